@@ -1,0 +1,1 @@
+"""Facts about the typed tree that rules and verdicts rest on."""

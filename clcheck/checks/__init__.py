@@ -1,0 +1,1 @@
+"""The rules: small functions, one module for each topic."""

@@ -1,0 +1,1 @@
+"""Builds on real drivers, each in a process of its own."""

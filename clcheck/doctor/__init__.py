@@ -1,0 +1,1 @@
+"""Explains why OpenCL is missing, or different, in a process."""

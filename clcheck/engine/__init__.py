@@ -1,0 +1,1 @@
+"""Runs the front end and the rules over programs, in parallel and with a cache."""

@@ -1,0 +1,111 @@
+"""What clcheck has to say about a place in a file, from a rule or from a driver's log."""
+
+from typing import Any, NamedTuple
+
+SEVERITIES = ("error", "warning", "note")
+
+
+class Span(NamedTuple):
+    """Lines and columns count from 1, in characters; `end_column` is just past the end."""
+
+    path: str
+    line: int = 1
+    column: int = 1
+    end_line: int = 1
+    end_column: int = 1
+
+
+class Note(NamedTuple):
+    message: str
+    span: Span
+
+
+class Edit(NamedTuple):
+    """Replace the span with the text. An empty span inserts."""
+
+    span: Span
+    text: str
+
+
+class Fix(NamedTuple):
+    title: str
+    edits: tuple[Edit, ...]
+    safe: bool  # it cannot change the results of a kernel that built before
+
+
+class Finding(NamedTuple):
+    rule: str
+    family: str
+    severity: str
+    message: str
+    span: Span
+    notes: tuple[Note, ...] = ()
+    help: str = ""  # the remedy
+    fix: Fix | None = None
+    variants: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        fix = self.fix and {
+            "title": self.fix.title,
+            "safe": self.fix.safe,
+            "edits": [{"text": edit.text, **edit.span._asdict()} for edit in self.fix.edits],
+        }
+        return {
+            "rule": self.rule,
+            "family": self.family,
+            "severity": self.severity,
+            "message": self.message,
+            **self.span._asdict(),
+            "notes": [{"message": note.message, **note.span._asdict()} for note in self.notes],
+            "help": self.help,
+            "fix": fix,
+            "variants": list(self.variants),
+            "targets": list(self.targets),
+            "devices": list(self.devices),
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Finding":
+        fix = data["fix"] and Fix(
+            data["fix"]["title"],
+            tuple(Edit(_span(edit), edit["text"]) for edit in data["fix"]["edits"]),
+            data["fix"]["safe"],
+        )
+        return cls(
+            data["rule"],
+            data["family"],
+            data["severity"],
+            data["message"],
+            _span(data),
+            tuple(Note(note["message"], _span(note)) for note in data["notes"]),
+            data["help"],
+            fix,
+            tuple(data["variants"]),
+            tuple(data["targets"]),
+            tuple(data["devices"]),
+        )
+
+
+def _span(data: dict[str, Any]) -> Span:
+    return Span(data["path"], data["line"], data["column"], data["end_line"], data["end_column"])
+
+
+def merge(findings: list[Finding]) -> list[Finding]:
+    """Sort by place, and say once what several programs, variants, targets or devices share."""
+    merged: dict[tuple[Span, str, str], Finding] = {}
+    for finding in findings:
+        key = (finding.span, finding.rule, finding.message)
+        first = merged.setdefault(key, finding)
+        if first is not finding:
+            merged[key] = first._replace(
+                variants=_union(first.variants, finding.variants),
+                targets=_union(first.targets, finding.targets),
+                devices=_union(first.devices, finding.devices),
+            )
+    return [merged[key] for key in sorted(merged)]
+
+
+def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(first + second))

@@ -1,0 +1,1 @@
+"""From files, options and configuration to programs."""

@@ -1,0 +1,91 @@
+"""Everything that one run found out. Each output format is written from this alone."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from clcheck.findings import Finding
+
+BUILD_STATUSES = ("ok", "warnings", "failed", "suspect", "crashed", "timeout", "skipped")
+
+
+class Kernel(NamedTuple):
+    name: str
+    path: str
+    line: int
+    variant: str | None = None
+    verdict: str | None = None  # from `verify`: race-free, racy or unknown
+    reason: str | None = None  # why it is racy or unknown; from `lint`, why the analysis gave up
+    assumptions: tuple[str, ...] = ()
+
+
+class CheckedProgram(NamedTuple):
+    name: str
+    variant: str | None
+    files: tuple[str, ...]  # its sources, and then each header that it included
+
+
+class Device(NamedTuple):
+    id: str  # unique in a result, and readable; `Build.device` and `Finding.devices` hold it
+    name: str
+    platform: str
+    vendor: str
+    type: str
+    version: str
+    driver_version: str
+    languages: tuple[str, ...]  # "CL1.2", ...
+    extensions: tuple[str, ...]
+    features: tuple[str, ...]
+    address_bits: int
+    # local_memory, constant_memory, constant_args, parameter_size, work_group_size
+    limits: dict[str, int]
+
+
+class KernelResources(NamedTuple):
+    """What a driver tells of one built kernel; None where it tells nothing meaningful."""
+
+    name: str
+    work_group_size: int | None = None
+    local_memory: int | None = None
+    private_memory: int | None = None
+    registers: int | None = None
+    spill_bytes: int | None = None
+
+
+class Build(NamedTuple):
+    program: str
+    variant: str | None
+    device: str
+    status: str
+    log: str = ""
+    reason: str = ""  # why it is suspect, crashed, timed out or was skipped
+    stage: str = ""  # how far it got
+    stderr: str = ""
+    options: str = ""
+    source_hash: str = ""
+    seconds: float = 0.0
+    debug: bool = False  # the extra build of --debug
+    kernels: tuple[KernelResources, ...] = ()
+    findings: tuple[Finding, ...] = ()  # its own; `Result.findings` holds them merged
+
+
+@dataclass
+class Result:
+    findings: list[Finding] = field(default_factory=list)
+    programs: list[CheckedProgram] = field(default_factory=list)
+    kernels: list[Kernel] = field(default_factory=list)
+    builds: list[Build] = field(default_factory=list)
+    devices: list[Device] = field(default_factory=list)
+    texts: dict[str, str] = field(default_factory=dict)  # by path: text that is not on this disk
+    doctor: dict[str, Any] | None = None  # a snapshot, when a build found no device
+    failure: str | None = None  # why part of the job could not be done
+
+    @property
+    def exit_status(self) -> int:
+        if self.failure:
+            return 2
+        wrong = (
+            any(finding.severity != "note" for finding in self.findings)
+            or any(build.status not in ("ok", "warnings", "skipped") for build in self.builds)
+            or any(kernel.verdict in ("racy", "unknown") for kernel in self.kernels)
+        )
+        return int(wrong)

@@ -1,0 +1,1 @@
+"""The typed tree: scopes, types, constants, overloads and layout."""

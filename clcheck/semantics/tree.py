@@ -1,0 +1,423 @@
+"""The typed tree.
+
+`start` and `end` are the positions of a node's first and last token; a `Unit` turns them into
+places in files. A header's nodes are shared by every program that includes it, so nothing may
+change a node once its declaration is complete.
+
+Implicit conversions are `Cast` nodes, so operands, arguments, initial values and returned values
+already have the type that is needed. Parentheses only widen a node.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from clcheck.semantics.types import Enum, Field, Signature, Type
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Node:
+    start: int
+    end: int
+    parts: ClassVar[tuple[str, ...]] = ()  # the attributes that hold children, in source order
+
+    def children(self) -> "list[Node]":
+        found: list[Node] = []
+        for name in self.parts:
+            part = getattr(self, name)
+            if type(part) is list:
+                found += part
+            elif part is not None:
+                found.append(part)
+        return found
+
+    def walk(self) -> "Iterator[Node]":
+        """This node and all below it, in source order. Depth is no problem."""
+        stack = [self]
+        while stack:
+            node = stack.pop()
+            yield node
+            if node.parts:
+                stack += reversed(node.children())
+
+
+# Expressions
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Expr(Node):
+    type: Type
+    value: Any  # an int or a float if this is a scalar constant, or else None
+    place: int  # an lvalue's address space and qualifiers; 0 for any other expression
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Literal(Expr):
+    """A number, a character, true or false."""
+
+    text: str
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class String(Expr):
+    text: str  # with escapes resolved and neighbours joined
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Name(Expr):
+    symbol: "Symbol"  # a Variable or an Enumerator; a Prototype only as a callee
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Unknown(Expr):
+    """An undefined macro, a placeholder, or an expression that was in error."""
+
+    operands: list[Expr]
+    parts = ("operands",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Unary(Expr):
+    op: str  # + - ~ !
+    operand: Expr
+    parts = ("operand",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Increment(Expr):
+    op: str  # ++ --
+    target: Expr
+    postfix: bool
+    parts = ("target",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class AddressOf(Expr):
+    operand: Expr
+    parts = ("operand",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Deref(Expr):
+    pointer: Expr
+    parts = ("pointer",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Binary(Expr):
+    """Any binary operator but assignment, `,` `&&` and `||` included.
+
+    In pointer arithmetic the pointer is on the left, however it was written.
+    """
+
+    op: str
+    left: Expr
+    right: Expr
+    parts = ("left", "right")
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Assign(Expr):
+    """With `=`, `source` has the target's type; with `+=` and the like, the operation's type."""
+
+    op: str
+    target: Expr
+    source: Expr
+    parts = ("target", "source")
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Conditional(Expr):
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+    parts = ("condition", "then", "otherwise")
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Cast(Expr):
+    """Also an array's decay to a pointer, and a scalar's widening to a vector."""
+
+    operand: Expr
+    implicit: bool
+    parts = ("operand",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Index(Expr):
+    base: Expr  # a pointer, a vector, or an array, which does not decay here
+    index: Expr
+    parts = ("base", "index")
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Member(Expr):
+    """`p->x` is a Member of a Deref. Each anonymous struct on the way is a Member too."""
+
+    base: Expr
+    field: Field
+    parts = ("base",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Swizzle(Expr):
+    base: Expr
+    lanes: tuple[int, ...]
+    text: str
+    parts = ("base",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Call(Expr):
+    """`unit.definition(call)` finds the body. A built-in's `callee` is None."""
+
+    name: str
+    callee: "Symbol | None"  # a Prototype, or a Variable that holds a block
+    arguments: list[Expr]
+    parts = ("arguments",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class VectorLiteral(Expr):
+    items: list[Expr]  # scalars of the element type, and shorter vectors; one scalar fills all
+    parts = ("items",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Initializer(Expr):
+    """A list in braces, flattened. Whatever no path leads to is zero.
+
+    A path holds an index for each array or vector on the way, and a Field for each struct.
+    """
+
+    paths: list[tuple[int | Field, ...]]
+    items: list[Expr]
+    parts = ("items",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class CompoundLiteral(Expr):
+    initializer: Expr
+    parts = ("initializer",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class TypeQuery(Expr):
+    """sizeof, alignof, vec_step or offsetof. Its operand is never evaluated, so is no child."""
+
+    op: str
+    of: Type
+    operand: Expr | None
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class StatementExpr(Expr):
+    body: "Block"  # its last statement gives the value
+    parts = ("body",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class BlockLiteral(Expr):
+    parameters: "list[Variable]"
+    body: "Block"
+    parts = ("parameters", "body")
+
+
+# Statements. An expression stands as a statement by itself, and `;` is an empty Block.
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Block(Node):
+    statements: list[Node]
+    parts = ("statements",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Declaration(Node):
+    """One declaration, in a function or at program scope."""
+
+    symbols: "list[Symbol]"  # Variables, Typedefs and Prototypes
+    parts = ("symbols",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class If(Node):
+    condition: Expr
+    then: Node
+    otherwise: Node | None
+    parts = ("condition", "then", "otherwise")
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Loop(Node):
+    kind: str  # for, while or do
+    init: Node | None
+    condition: Expr | None
+    step: Expr | None
+    body: Node
+    unroll: str | None  # what follows `#pragma unroll`, which may be ""; None without it
+    parts = ("init", "condition", "step", "body")
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Switch(Node):
+    selector: Expr
+    body: Node
+    cases: "list[Case]"
+    parts = ("selector", "body")
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Case(Node):
+    """A `case` or `default` label. Like Label, it stands just before its statement in a Block."""
+
+    low: Expr | None  # None for `default`
+    high: Expr | None  # of a GNU range
+    parts = ("low", "high")
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Label(Node):
+    name: str
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Goto(Node):
+    label: str
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Break(Node):
+    """Leaves the innermost loop or switch."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Continue(Node):
+    """Goes on with the innermost loop."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Return(Node):
+    result: Expr | None
+    parts = ("result",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Asm(Node):
+    outputs: list[Expr]
+    inputs: list[Expr]
+    parts = ("outputs", "inputs")
+
+
+# What names stand for. A symbol's `start` and `end` are those of its name.
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Specifiers(Node):
+    """The words before a declaration's first name."""
+
+    type: Type
+    qualifiers: int
+    words: dict[str, int]  # static, extern, inline, kernel, const, ...: each one's position
+    attributes: dict[str, list[Expr]]
+    typedef: "Typedef | None"  # if the type was spelt with one
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Symbol(Node):
+    name: str
+    type: Type
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Variable(Symbol):
+    place: int
+    scope: str  # program, parameter or block
+    specifiers: Specifiers
+    attributes: dict[str, list[Expr]]  # by name, without underscores around it
+    init: Expr | None = None
+    value: Any = None  # of a const scalar with a constant initial value
+    written_as: Type | None = None  # the array type of a parameter written as `int a[4]`
+    uses: int = 0  # how often it is named; not kept at program scope
+    parts = ("init",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Typedef(Symbol):
+    qualifiers: int = 0
+    aligned: int | None = None
+    specifiers: Specifiers | None = None  # None if it is built in
+    previous: "Typedef | None" = None  # the typedef of the same name that it repeats or hides
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Enumerator(Symbol):
+    value: int | None
+    enum: Enum
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Prototype(Symbol):
+    type: Signature
+    parameters: list[Variable]
+    specifiers: Specifiers
+    attributes: dict[str, list[Expr]]
+    is_kernel: bool
+    key: str  # of `Unit.functions`: the name, with the parameter types if it is overloadable
+    overloads: "tuple[Prototype, ...]" = ()  # earlier overloadable functions of this name
+    parts = ("parameters",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Definition(Node):
+    """A top-level item, with an index of what is in it so that no rule has to walk it.
+
+    The index holds each node under its class, except that a Binary, Assign or Unary is under its
+    operator ("<<", "+=", "unary -"), an implicit Cast is under "implicit", and a call of a built-in
+    is under its name too. Struct and Enum types defined here are under those classes, and "()"
+    holds what is in parentheses. Of Names it holds those of program-scope variables, and of
+    Literals the floating-point ones and those with an `ll` suffix.
+    """
+
+    index: dict[object, list[Any]]
+    broken: bool  # it has an error or an unknown name, so its tree may be incomplete
+    extensions: frozenset[str]  # enabled by pragma by its end
+    facts: dict[object, Any]  # for analyses to keep what follows from this definition alone
+
+    def find(self, key: object) -> list[Any]:
+        return self.index.get(key) or []
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Global(Definition):
+    """A declaration at program scope."""
+
+    declaration: Declaration
+    parts = ("declaration",)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Function(Definition):
+    prototype: Prototype  # of this definition, with attributes of earlier declarations added
+    body: Block
+    callees: dict[str, Call] = field(default_factory=dict)  # the first call, by `Prototype.key`
+    parts = ("prototype", "body")
+
+    @property
+    def name(self) -> str:
+        return self.prototype.name
+
+    @property
+    def parameters(self) -> list[Variable]:
+        return self.prototype.parameters
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.prototype.is_kernel
+
+
+def as_written(expr: Expr) -> Expr:
+    """The expression without the implicit conversions around it."""
+    while type(expr) is Cast and expr.implicit:
+        expr = expr.operand
+    return expr

@@ -1,0 +1,33 @@
+"""A finding before it is placed: it points at tokens, which are cheap, not at lines and columns."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from clcheck.findings import Fix, Span
+
+
+class Located(Protocol):
+    """Anything with a first and a last token: a node, a field, or `Tokens`."""
+
+    @property
+    def start(self) -> int: ...
+
+    @property
+    def end(self) -> int: ...
+
+
+class Tokens(NamedTuple):
+    start: int
+    end: int
+
+
+Where = Located | Span | int  # an int is one token's position
+
+
+class Problem(NamedTuple):
+    where: Where
+    message: str  # the cause, in lower case, with code in backticks
+    help: str = ""  # the remedy
+    notes: Sequence[tuple[Where, str]] = ()
+    fix: Fix | None = None
+    severity: str | None = None  # if not the one on the rule's page

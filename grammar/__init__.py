@@ -1,0 +1,1 @@
+"""The OpenCL C grammar and the data tables that describe the language and its targets."""
