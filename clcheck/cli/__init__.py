@@ -37,6 +37,12 @@ class _Commands(click.Group):
         command: click.Command = getattr(import_module(f"clcheck.cli.{cmd_name}"), cmd_name)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        ctx.meta["arguments"] = tuple(args[1:])  # for the order of -D and -U
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

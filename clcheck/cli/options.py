@@ -1,0 +1,190 @@
+"""The options that `lint`, `build`, `verify` and `layout` share, and what they amount to.
+
+@click.command()
+@shared_options
+@format_option()
+def verify(format: str, **shared: Any) -> None:
+    plan = load_plan(shared)
+    result = check(plan.programs, jobs=shared["jobs"], cache=shared["cache"])
+    emit(plan.finish(result), format)
+    exit_with(result, shared)
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, TypeVar
+
+import click
+
+from clcheck.catalogue import FAMILIES, Selection, check_rule_name, rule_names
+from clcheck.errors import ClcheckError
+from clcheck.files import decode
+from clcheck.project.discovery import shown
+from clcheck.project.options import (
+    VERSIONS,
+    combine,
+    parse_define,
+    parse_options,
+    parse_sizes,
+    parse_undefine,
+    parse_version,
+)
+from clcheck.project.plan import Plan, Request, make_plan
+from clcheck.project.program import Launch, Options
+from clcheck.project.settings import Recipe
+from clcheck.result import Result
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _complete(choices: Callable[[], Sequence[str]]) -> Callable[..., list[str]]:
+    """Shell completion for the last item of a comma-separated list."""
+
+    def complete(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+        before, comma, last = typed.rpartition(",")
+        return [before + comma + choice for choice in choices() if choice.startswith(last)]
+
+    return complete
+
+
+def _rules_option(name: str, help: str) -> Callable[[F], F]:
+    choices = _complete(lambda: (*rule_names(), *FAMILIES, "all"))
+    return click.option(name, multiple=True, metavar="RULES", shell_complete=choices, help=help)
+
+
+def shared_options(command: F) -> F:
+    """Add PATH... and the shared options; the command takes them as `**shared`."""
+    option = click.option
+    decorators: list[Callable[[F], F]] = [
+        click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False)),
+        option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro."),
+        option("-U", "undefines", multiple=True, metavar="NAME", help="Undefine a macro."),
+        option(
+            "-I",
+            "include_dirs",
+            multiple=True,
+            type=click.Path(file_okay=False, exists=True),
+            help="Search a folder for includes.",
+        ),
+        option(
+            "--std",
+            metavar="VERSION",
+            shell_complete=_complete(lambda: VERSIONS),
+            help="The OpenCL C version, CL1.0 to CL3.0.  [default: CL1.2]",
+        ),
+        option(
+            "--options", multiple=True, metavar="STRING", help="A clBuildProgram option string."
+        ),
+        option(
+            "--target",
+            "targets",
+            multiple=True,
+            metavar="NAME|FILE",
+            help="Check for a kind of device, or for a saved profile.  [default: portable]",
+        ),
+        option("--local-size", metavar="X[,Y[,Z]]", help="The size of a work-group."),
+        option("--num-groups", metavar="X[,Y[,Z]]", help="The number of work-groups."),
+        _rules_option("--select", "Run only these rules or families, comma-separated."),
+        _rules_option("--extend-select", "Run these rules or families too."),
+        _rules_option("--ignore", "Do not run these rules or families."),
+        option("--stdin-filename", metavar="PATH", help="The path that standard input stands for."),
+        option("--shard", metavar="K/N", help="Check only the Kth of N equal shares of programs."),
+        option("--exit-zero", is_flag=True, help="Exit with 0 despite findings; 2 stays 2."),
+        option("--no-cache", "cache", flag_value=False, default=True, help="Use no cache."),
+        option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Use up to N processes."),
+    ]
+    for decorator in reversed(decorators):
+        command = decorator(command)
+    return command
+
+
+def format_option(formats: Sequence[str] = ()) -> Callable[[F], F]:
+    """`--format`, with every format of `clcheck.output` unless a command has fewer."""
+    if not formats:
+        from clcheck.output import FORMATS
+
+        formats = tuple(FORMATS)
+    return click.option(
+        "--format",
+        type=click.Choice(formats),
+        default=formats[0],
+        show_default=True,
+        help="How to print the results.",
+    )
+
+
+def html_option(command: F) -> F:
+    path = click.Path(dir_okay=False, readable=False)
+    return click.option("--html", type=path, help="Write an HTML report too.")(command)
+
+
+def load_plan(shared: dict[str, Any]) -> Plan:
+    """The programs, the selection of rules and the settings that the shared options ask for."""
+    request = Request(
+        _recipe(shared),
+        Selection(*(_rules(shared[key]) for key in ("select", "extend_select", "ignore"))),
+        _shard(shared["shard"] or "1/1"),
+    )
+    stdin_path = shared["stdin_filename"]
+    paths = list(shared["paths"]) or ["-" if stdin_path else "."]
+    texts = {}
+    if "-" in paths:
+        stdin_path = shown(stdin_path or "<stdin>")
+        texts[stdin_path] = decode(sys.stdin.buffer.read(), "standard input")
+        paths = [stdin_path if path == "-" else path for path in paths]
+    elif stdin_path:
+        raise ClcheckError("--stdin-filename names standard input, so give `-` or no path at all")
+    return make_plan(paths, request, texts)
+
+
+def exit_with(result: Result, shared: dict[str, Any]) -> NoReturn:
+    status = result.exit_status
+    sys.exit(0 if status == 1 and shared["exit_zero"] else status)
+
+
+def _recipe(shared: dict[str, Any]) -> Recipe:
+    own = Options(
+        _defines(shared["defines"], shared["undefines"]),
+        shared["include_dirs"],
+        shared["std"] and parse_version(shared["std"]),
+    )
+    sizes = (shared[key] for key in ("local_size", "num_groups"))
+    launch = Launch(*(None if text is None else parse_sizes(text) for text in sizes))
+    return Recipe(
+        combine(parse_options(" ".join(shared["options"])), own),
+        _items(shared["targets"]),
+        launches=(("*", launch),) if any(launch) else (),
+    )
+
+
+def _defines(
+    defines: Sequence[str], undefines: Sequence[str]
+) -> tuple[tuple[str, str | None], ...]:
+    """`-D` and `-U` in the order given, since the later of two for one macro wins."""
+    queues = {"defines": map(parse_define, defines), "undefines": map(parse_undefine, undefines)}
+    order = ["defines"] * len(defines) + ["undefines"] * len(undefines)
+    ctx = click.get_current_context()
+    if defines and undefines and "arguments" in ctx.meta:
+        # click hands over each option's values apart; only its parser knows how they interleave.
+        _, _, seen = ctx.command.make_parser(ctx).parse_args(list(ctx.meta["arguments"]))
+        order = [param.name for param in seen if param.name in queues]
+    return tuple(next(queues[name]) for name in order)
+
+
+def _items(lists: Sequence[str]) -> tuple[str, ...]:
+    items = (item.strip() for text in lists for item in text.split(","))
+    return tuple(dict.fromkeys(item for item in items if item))
+
+
+def _rules(lists: Sequence[str]) -> tuple[str, ...]:
+    names = _items(lists)
+    for name in names:
+        check_rule_name(name)
+    return names
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise ClcheckError(f"`{text}` is not a shard: write K/N, with K from 1 to N")
+    return int(index), int(count)
