@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+VERSIONS = {"CL1.0": 100, "CL1.1": 110, "CL1.2": 120, "CL2.0": 200, "CL3.0": 300}
+
 
 class Dialect(NamedTuple):
     version: int = 120  # 100, 110, 120, 200 or 300
@@ -9,9 +11,27 @@ class Dialect(NamedTuple):
     extensions: frozenset[str] = frozenset()  # that the target offers
     features: frozenset[str] = frozenset()  # `__opencl_c_*`, also those that the version implies
     flags: frozenset[str] = frozenset()  # build options such as -cl-fast-relaxed-math
-    macros: tuple[tuple[str, str], ...] = ()  # the target's own, such as ("__NV_CL_C_VERSION", "120")
+    macros: tuple[tuple[str, str], ...] = ()  # the target's own, such as __NV_CL_C_VERSION
 
     @property
     def generic(self) -> bool:
         """Whether a pointer with no address space is generic rather than private."""
         return "__opencl_c_generic_address_space" in self.features
+
+    def meets(self, condition: str) -> bool:
+        """Test a heading of the tables in `grammar`, such as "200 cl_khr_fp16|cl_khr_fp64".
+
+        Each word must hold, by one of its alternatives: a least version, an extension, a feature
+        or a build option.
+        """
+        return all(any(map(self.has, word.split("|"))) for word in condition.split())
+
+    def has(self, name: str) -> bool:
+        if name.isdigit():
+            return self.version >= int(name)
+        return name in self.extensions or name in self.features or name in ("always", *self.flags)
+
+
+def std_name(version: int) -> str:
+    """The version as `--std` spells it."""
+    return f"CL{version // 100}.{version // 10 % 10}"
