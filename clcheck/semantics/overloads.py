@@ -52,6 +52,11 @@ def takes(candidate: t.Signature, count: int) -> bool:
 
 
 def _beats(first: tuple[list[int], t.Signature], second: tuple[list[int], t.Signature]) -> bool:
+    # An overload that needs a pointer of the wrong type loses, whatever the other arguments say.
+    pairs = zip(first[0], second[0], strict=True)
+    wrong = {mine == WRONG_POINTER for mine, theirs in pairs if WRONG_POINTER in {mine} ^ {theirs}}
+    if wrong:
+        return wrong == {False}
     better = False
     for index, (mine, theirs) in enumerate(zip(first[0], second[0], strict=True)):
         if mine == theirs and mine in (QUALIFIED, CONVERTED):
