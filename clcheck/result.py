@@ -68,6 +68,13 @@ class Build(NamedTuple):
     findings: tuple[Finding, ...] = ()  # its own; `Result.findings` holds them merged
 
 
+class Excerpt(NamedTuple):
+    """The part of a source file that a stored result carries to other machines."""
+
+    digest: str  # of the whole text, whatever its line ends
+    lines: dict[int, str]  # by line number
+
+
 @dataclass
 class Result:
     findings: list[Finding] = field(default_factory=list)
@@ -78,6 +85,9 @@ class Result:
     texts: dict[str, str] = field(default_factory=dict)  # by path: text that is not on this disk
     doctor: dict[str, Any] | None = None  # a snapshot, when a build found no device
     failure: str | None = None  # why part of the job could not be done
+    fixed: int = 0  # how many findings --fix mended; they are no longer in `findings`
+    # By path, in a result that was read from JSON. The files on this disk are then never opened.
+    excerpts: dict[str, Excerpt] | None = None
 
     @property
     def exit_status(self) -> int:

@@ -1,1 +1,32 @@
-"""Results for people and for other programs."""
+"""Results for people and for other programs. Each format is a module with a `render` function."""
+
+from importlib import import_module
+
+from clcheck.files import write_atomically
+from clcheck.output import terminal
+from clcheck.result import Result
+
+FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "junit", "markdown")
+
+
+def render(result: Result, format: str) -> str:
+    """The result in one of `FORMATS`, or as "html"."""
+    module = "stored" if format == "json" else format
+    text: str = import_module(f"{__name__}.{module}").render(result)
+    return text
+
+
+def emit(result: Result, format: str, html: str | None = None) -> None:
+    """Print the result, write the report if one is asked for, and say why a run was cut short."""
+    # The report comes first, since printing ends the process when a pipe is closed early.
+    try:
+        if html:
+            write_atomically(html, render(result, "html").encode())
+    finally:
+        terminal.write(render(result, format), for_people=format in ("text", "concise"))
+    if result.failure:
+        from clcheck.output.text import describe_failure
+
+        terminal.write(describe_failure(result), error=True)
+    if html:
+        terminal.write(f"Wrote the report to {terminal.printable(html)}\n", error=True)

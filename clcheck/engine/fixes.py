@@ -1,0 +1,240 @@
+"""Applying the fixes that findings offer.
+
+Fixes are tried in memory, in rounds: each round applies those that do not overlap and checks again,
+until none is left. A fix that makes a program fail to build, as one that suits a single variant
+may, is taken back. Files are written once, at the end.
+"""
+
+import os
+import re
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from clcheck.errors import ClcheckError
+from clcheck.files import decode, read_bytes, write_atomically
+from clcheck.findings import Edit, Finding
+from clcheck.result import Result
+
+MAX_ROUNDS = 100
+BOM = "\ufeff"
+
+Check = Callable[[dict[str, str]], Result]  # lints with this unsaved text, by path
+
+
+class Change(NamedTuple):
+    """A whole file before and after, each with its byte-order mark if it has one."""
+
+    old: str
+    new: str
+
+
+class Splice(NamedTuple):
+    """An edit, by offsets."""
+
+    start: int
+    end: int
+    text: str
+
+
+def fix_files(check: Check, *, unsafe: bool, write: bool) -> tuple[Result, dict[str, Change]]:
+    """What is left to say once the fixes are made, and how each file changes, by path.
+
+    Text that came from no file, such as standard input, is fixed too, but never written.
+    """
+    result = check({})
+    if not any(finding.fix for finding in result.findings):
+        return result, {}
+    files = _Files(result)
+    refused: set[object] = set()
+    fixed = rounds = 0
+
+    def attempt(findings: list[Finding]) -> Result:
+        return check(files.overlay(files.edited(findings)))
+
+    while batch := files.next_batch(result, refused, unsafe):
+        trial = attempt(batch)
+        errors = _build_errors(result)
+        # Mending one error may bring the next to light, so that is not held against a fix.
+        if _build_errors(trial) > errors and not _stops_build(batch[0]):
+            culprit = bisect_left(
+                range(len(batch) - 1),
+                True,
+                key=lambda n: _build_errors(attempt(batch[: n + 1])) > errors,
+            )
+            refused.add(files.identity(batch[culprit]))
+            continue
+        rounds += 1
+        if rounds > MAX_ROUNDS:
+            raise ClcheckError(
+                f"the fix of `{batch[0].rule}` in {batch[0].span.path} does not settle, so nothing "
+                f"was changed; add --ignore {batch[0].rule}, and please report this"
+            )
+        files.texts = files.edited(batch)
+        result, fixed = trial, fixed + len(batch)
+
+    result.fixed = fixed
+    result.texts |= files.overlay(files.texts)
+    result.findings = [
+        finding._replace(fix=None) if files.identity(finding) in refused else finding
+        for finding in result.findings
+    ]
+    if write:
+        files.write()
+    return result, files.changes()
+
+
+def splice(text: str, edit: Edit) -> Splice:
+    """Place an edit in a text, and give it that text's line ends."""
+    starts, line_end = _lines(text)
+    span = edit.span
+
+    def offset(line: int, column: int) -> int:
+        return starts[line - 1] + column - 1 if line <= len(starts) else len(text)
+
+    new = re.sub(r"\r?\n", line_end, edit.text)
+    return Splice(offset(span.line, span.column), offset(span.end_line, span.end_column), new)
+
+
+def apply(text: str, splices: Iterable[Splice]) -> str:
+    """The text after edits that do not overlap. Insertions at one place keep their order."""
+    parts, done = [], 0
+    for start, end, new in sorted(dict.fromkeys(splices), key=lambda splice: splice[:2]):
+        parts += [text[done:start], new]
+        done = end
+    return "".join([*parts, text[done:]])
+
+
+def compatible(findings: Iterable[Finding], text_of: Callable[[str], str]) -> list[Finding]:
+    """Those whose fixes can be made together. Of two that touch, the later one has to wait."""
+    taken: dict[str, list[Splice]] = {}
+    chosen = []
+    for finding in findings:
+        edits = [(e.span.path, splice(text_of(e.span.path), e)) for e in _edits(finding)]
+        if edits and not any(_touches(taken.setdefault(path, []), new) for path, new in edits):
+            chosen.append(finding)
+            for path, new in edits:
+                insort(taken[path], new)
+    return chosen
+
+
+def _touches(taken: list[Splice], new: Splice) -> bool:
+    at = bisect_left(taken, new)
+    if taken[at : at + 1] == [new]:
+        return False  # several findings may share an edit, such as a pragma that each one needs
+    neighbours = taken[max(at - 1, 0) : at + 1]
+    return any(old.start <= new.end and new.start <= old.end for old in neighbours)
+
+
+@lru_cache(maxsize=16)
+def _lines(text: str) -> tuple[list[int], str]:
+    """Where each line starts, and how the first one ends."""
+    ends = list(re.finditer(r"\r\n|\r|\n", text))
+    return [0, *(end.end() for end in ends)], ends[0][0] if ends else "\n"
+
+
+def _edits(finding: Finding) -> tuple[Edit, ...]:
+    return finding.fix.edits if finding.fix else ()
+
+
+def _stops_build(finding: Finding) -> bool:
+    return finding.severity == "error" and finding.family in ("syntax", "language", "setup")
+
+
+def _build_errors(result: Result) -> int:
+    return sum(len(f.variants) or 1 for f in result.findings if _stops_build(f))
+
+
+class _Files:
+    """The text of each file as it is being fixed. A file with two names has one text."""
+
+    def __init__(self, result: Result) -> None:
+        names = {path for program in result.programs for path in program.files}
+        self.real = {path: os.path.realpath(path) for path in sorted(names | set(result.texts))}
+        self.unsaved = {self.real[path]: text for path, text in result.texts.items()}
+        self.old: dict[str, str] = {}  # by real path, as are `texts`
+        self.texts: dict[str, str] = {}
+        self.names: dict[str, str] = {}
+        # A header that -I brings in from elsewhere belongs to someone else.
+        roots = {self.real[program.files[0]] for program in result.programs if program.files}
+        folders = {os.path.dirname(root) for root in roots} | {os.path.realpath(".")}
+        self.folders = tuple(os.path.join(folder, "") for folder in folders)
+
+    def text(self, path: str) -> str:
+        real = self._real(path)
+        if real not in self.texts:
+            self.old[real] = self.unsaved[real] if real in self.unsaved else _read(path)
+            self.texts[real] = self.old[real].removeprefix(BOM)
+            self.names[real] = path
+        return self.texts[real]
+
+    def next_batch(self, result: Result, refused: set[object], unsafe: bool) -> list[Finding]:
+        wanted = [
+            finding
+            for finding in result.findings
+            if finding.fix
+            and (unsafe or finding.fix.safe)
+            and all(self._is_ours(edit.span.path) for edit in finding.fix.edits)
+            and not (refused and self.identity(finding) in refused)
+        ]
+        return compatible([f for f in wanted if _stops_build(f)] or wanted, self.text)
+
+    def identity(self, finding: Finding) -> object:
+        """What tells a fix from others even after its lines have moved."""
+        if not finding.fix or not all(self._is_ours(e.span.path) for e in finding.fix.edits):
+            return None
+        context = []
+        for edit in finding.fix.edits:
+            text = self.text(edit.span.path)
+            start, end, new = splice(text, edit)
+            context.append((edit.span.path, text[start - edit.span.column + 1 : end], new))
+        return finding.rule, finding.message, *context
+
+    def edited(self, findings: list[Finding]) -> dict[str, str]:
+        splices: dict[str, list[Splice]] = {}
+        for finding in findings:
+            for edit in _edits(finding):
+                path = edit.span.path
+                splices.setdefault(self._real(path), []).append(splice(self.text(path), edit))
+        return self.texts | {real: apply(self.texts[real], own) for real, own in splices.items()}
+
+    def overlay(self, texts: dict[str, str]) -> dict[str, str]:
+        return {path: texts[real] for path, real in self.real.items() if real in texts}
+
+    def changes(self) -> dict[str, Change]:
+        changes = {
+            self.names[real]: Change(old, BOM * old.startswith(BOM) + self.texts[real])
+            for real, old in self.old.items()
+        }
+        return {path: change for path, change in sorted(changes.items()) if len(set(change)) > 1}
+
+    def write(self) -> None:
+        changes = {p: c for p, c in self.changes().items() if self.real[p] not in self.unsaved}
+        # One fix may span several files, so none is written unless all can be.
+        for path, change in changes.items():
+            if not os.access(path, os.W_OK):
+                raise ClcheckError(f"{path} is read-only, so nothing was fixed")
+            if _read(path) != change.old:
+                raise ClcheckError(f"{path} changed while it was checked, so nothing was fixed")
+        for path, change in changes.items():
+            write_atomically(path, change.new.encode("utf-8", "surrogateescape"))
+
+    def _real(self, path: str) -> str:
+        if path not in self.real:
+            self.real[path] = os.path.realpath(path)
+        return self.real[path]
+
+    def _is_ours(self, path: str) -> bool:
+        """Whether to edit a file. Of the names that a file has, only the first is used."""
+        real = self._real(path)
+        if real not in self.texts and real not in self.unsaved:
+            if not (real.startswith(self.folders) and os.path.isfile(real)):
+                return False
+        self.text(path)
+        return self.names[real] == path
+
+
+def _read(path: str) -> str:
+    data = read_bytes(path)
+    return BOM * data.startswith(BOM.encode()) + decode(data, path)
