@@ -1,0 +1,100 @@
+"""What a device can really do, learnt by building a kernel that is known to be good."""
+
+import threading
+
+from clcheck.devices.inventory import POCL, Found
+from clcheck.devices.logs import parse_log
+from clcheck.devices.processes import Outcome, Workers
+from clcheck.project.extensions import full_name, with_synonyms
+from clcheck.project.program import Program
+
+CONTROL_LOCAL_BYTES = 1024
+CONTROL = f"""
+__kernel void control(__global int *o)
+{{
+    __local int tile[{CONTROL_LOCAL_BYTES // 4}];
+    tile[o[0]] = o[1];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    o[0] = tile[o[2]];
+}}
+"""
+
+
+class Abilities:
+    """One device. Each control build is made once, when its answer is first needed."""
+
+    def __init__(self, found: Found, workers: Workers) -> None:
+        self.found = found
+        self.device = found.device
+        self._workers = workers
+        self._controls: dict[str, Outcome] = {}
+        self._lock = threading.Lock()
+        platform = found.device.platform
+        self.is_nvidia = "cl_nv_compiler_options" in found.device.extensions
+        self.obeys_line = not (self.is_nvidia or platform == "Oclgrind")
+        self.tells_private_memory = platform not in (POCL, "Oclgrind")
+        self.may_cache = not (self.is_nvidia or platform in (POCL, "Oclgrind", "rusticl", "Clover"))
+
+    def control(self, options: str = "") -> Outcome:
+        with self._lock:
+            if options not in self._controls:
+                self._controls[options] = self._workers.build(
+                    self.found.address,
+                    source=CONTROL,
+                    options=options,
+                    folder=self._workers.scratch,
+                    compile_only=False,
+                )
+            return self._controls[options]
+
+    def fault(self, options: str = "", *, ask: bool = True) -> str:
+        """Why the device builds nothing at all with these options, if that is so."""
+        outcome = self.control(options) if ask else self._controls.get(options)
+        if not outcome or outcome.succeeded or outcome.ended == "timeout":
+            return ""
+        errors = [m.text for m in parse_log(outcome.log) if m.severity == "error"]
+        said = outcome.stderr.strip().rpartition("\n")[2]
+        cause = errors[0] if errors else "; ".join(filter(None, (outcome.cause, said)))
+        with_options = f" with `{options}`" if options else ""
+        return (
+            f"the driver cannot build even a trivial kernel{with_options}: {cause or outcome.error}"
+        )
+
+    def lacks(self, program: Program) -> str:
+        """Why the device, by its own account, cannot take the program."""
+        device, std = self.device, program.options.std
+        if not self.found.has_compiler:
+            return "the device has no compiler"
+        if std and std not in device.languages:
+            return f"the device lacks {std}; it has {', '.join(device.languages)}"
+        offered = with_synonyms((*device.extensions, *device.features))
+        # Before OpenCL 3.0 a device lists no features, and the compiler must decide.
+        listed = "CL3.0" in device.languages
+        missing = [
+            name
+            for name in map(full_name, program.requires)
+            if name not in offered and (listed or not name.startswith("__opencl_c_"))
+        ]
+        return f"the device lacks {', '.join(missing)}, which the program requires" * bool(missing)
+
+    def debug_options(self) -> list[str]:
+        with_information = self.control("-cl-opt-disable -g").succeeded
+        return ["-cl-opt-disable", "-g"] if with_information else ["-cl-opt-disable"]
+
+    def local_memory(self, reported: int) -> int:
+        """Some releases of Mesa count each byte twice."""
+        doubled = reported and self._measured("local_memory") == 2 * CONTROL_LOCAL_BYTES
+        return reported // 2 if doubled else reported
+
+    def group_limit(self, reported: int) -> int:
+        """The largest work-group for a kernel, given what the driver reports for it.
+
+        NVIDIA and Mesa report a small figure for any kernel, and launch larger groups all the same.
+        So the figure counts only if it is below that of a trivial kernel.
+        """
+        lowered = reported < self._measured("work_group_size")
+        return reported if lowered else self.device.limits["work_group_size"]
+
+    def _measured(self, figure: str) -> int:
+        kernels = self.control().kernels
+        return int(kernels[0].get(figure, 0)) if kernels else 0

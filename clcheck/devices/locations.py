@@ -1,0 +1,155 @@
+"""From the places that a driver names to the user's own files, lines and columns."""
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from clcheck.devices.logs import Place
+from clcheck.devices.submission import Submission
+from clcheck.errors import ClcheckError
+from clcheck.files import read_text
+from clcheck.findings import Span
+from clcheck.project.discovery import shown
+from clcheck.project.places import Places
+from clcheck.project.program import Source
+
+# What drivers call the text that they were given.
+_MAIN = re.compile(
+    r"(?:.*[/\\])?(?:tempfile[_-]\w+\.cl|OCL\w+(?:\.tmp)?\.cl|CompileSource|CompileCLSource)"
+    r"|input\.cl|\d*|<kernel>|<source>|<stdin>|<program source>|program_source|BC-src-code"
+)
+_DRIVERS_HEADER = re.compile(r"(?:opencl-c(?:-[\w-]+)?|_kernel(?:_\w+)?|cl_kernel)\.h|CTHeader\.h")
+_LINE_DIRECTIVE = re.compile(r'[ \t]*#[ \t]*(?:line)?[ \t]+(\d{1,9})(?:[ \t]+"(.*?)")?')
+_LINE_END = re.compile(r"\r\n|\n|\r")
+_TOKEN = re.compile(r"\w+|\S|")
+_NOT_CODE = re.compile(r"//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+
+
+class _File:
+    """The lines of one text."""
+
+    def __init__(self, source: Source, text: str) -> None:
+        self.source = source
+        self.text = text
+
+    @cached_property
+    def starts(self) -> list[int]:
+        ends = (match.end() for match in _LINE_END.finditer(self.text))
+        return [0, *(end for end in ends if end < len(self.text))]
+
+    @cached_property
+    def _places(self) -> Places:
+        return Places(self.source, self.text)
+
+    @cached_property
+    def code(self) -> str:
+        """The text with its comments blanked."""
+        return _NOT_CODE.sub(lambda comment: re.sub(r"[^\r\n]", " ", comment[0]), self.text)
+
+    def span(self, line: int, byte_column: int) -> Span:
+        line = min(line, len(self.starts))
+        start = self.starts[line - 1]
+        end = self.starts[line] if line < len(self.starts) else len(self.text)
+        text = self.text[start:end].rstrip("\r\n")
+        if not byte_column:
+            return self.token_at(start + len(text) - len(text.lstrip()))
+        before = text.encode("utf-8", "surrogateescape")[: byte_column - 1]
+        return self.token_at(start + min(len(before.decode("utf-8", "surrogateescape")), len(text)))
+
+    def token_at(self, offset: int) -> Span:
+        # The end comes from the source, not from the log's underline, so that drivers agree on it.
+        token = _TOKEN.match(self.text, offset)
+        line, column = self._places.at(offset)
+        return Span(self.source.path, line, column, line, column + len(token[0] if token else ""))
+
+
+class _Renumbering(NamedTuple):
+    """The lines that follow one `#line` directive."""
+
+    file: str | None  # None if it keeps the driver's name
+    number: int  # that it gives to the first of them
+    first: int  # the real numbers
+    last: int
+
+
+class Locator:
+    """Finds places in one submission and its headers."""
+
+    def __init__(self, submission: Submission) -> None:
+        self._submission = submission
+        self._sources = list(map(_File, submission.program.sources, submission.texts))
+        self._headers: dict[str, _File | None] = {}
+
+    def start(self) -> Span:
+        return self._sources[0].token_at(0)
+
+    def span(self, place: Place, *, obeys_line: bool = True) -> Span | None:
+        """None for a place that is not the user's, such as the driver's own header."""
+        main = bool(_MAIN.fullmatch(place.file))
+        for run in self._renumberings if obeys_line else ():
+            line = run.first + place.line - run.number
+            named = run.file == place.file or (main and run.file is None)
+            if named and run.first <= line <= run.last:
+                return self._in_sources(line, place.column)
+        if main:
+            return self._in_sources(place.line, place.column)
+        if _DRIVERS_HEADER.fullmatch(os.path.basename(place.file)):
+            return None
+        header = self._header(self._users_path(place.file))
+        return header.span(place.line, place.column) if header else None
+
+    def symbol(self, name: str, headers: Iterable[str]) -> Span | None:
+        """Where a function is first called, or else first named. Linkers give no place."""
+        pattern = re.compile(rf"(?<![\w$]){re.escape(name)}\s*\(")
+        first = None
+        for file in (*self._sources, *filter(None, map(self._header, headers))):
+            for match in pattern.finditer(file.code) if name in file.text else ():
+                before = file.code[max(0, match.start() - 80) : match.start()]
+                declares = re.search(r"(?<!\breturn)(?<!\belse)(?<=\w)\s+$", before)
+                if not declares:
+                    return file.token_at(match.start())
+                first = first or file.token_at(match.start())
+        return first
+
+    @cached_property
+    def _first_lines(self) -> list[int]:
+        first = self._submission.prelude.count("\n") + 1
+        return list(accumulate((len(file.starts) for file in self._sources[:-1]), initial=first))
+
+    def _in_sources(self, line: int, column: int) -> Span | None:
+        index = bisect_right(self._first_lines, line) - 1
+        if index < 0:
+            return None
+        return self._sources[index].span(line - self._first_lines[index] + 1, column)
+
+    @cached_property
+    def _renumberings(self) -> list[_Renumbering]:
+        code = self._submission.prelude + "".join(file.code for file in self._sources)
+        lines = _LINE_END.split(code)
+        runs = [_Renumbering(None, 1, 1, len(lines))]
+        for number, line in enumerate(lines, 1):
+            if match := _LINE_DIRECTIVE.match(line):
+                runs[-1] = runs[-1]._replace(last=number)
+                name = match[2].replace("\\\\", "\\") if match[2] else runs[-1].file
+                runs.append(_Renumbering(name, int(match[1]), number + 1, len(lines)))
+        # Lines before the first directive are tried last: they are mostly comments and includes.
+        return runs[1:]
+
+    def _users_path(self, path: str) -> str:
+        for given, folder in self._submission.include_dirs.items():
+            if path.startswith((given + "/", given + os.sep)):
+                return shown(os.path.join(folder, path[len(given) + 1 :]))
+        own_folder = os.path.dirname(self._sources[0].source.path)
+        return shown(os.path.join(own_folder, path))
+
+    def _header(self, path: str) -> _File | None:
+        if path not in self._headers:
+            try:
+                self._headers[path] = _File(Source(path), read_text(path))
+            except ClcheckError:
+                self._headers[path] = None
+        return self._headers[path]
