@@ -228,9 +228,9 @@ class _Files:
     def _is_ours(self, path: str) -> bool:
         """Whether to edit a file. Of the names that a file has, only the first is used."""
         real = self._real(path)
-        if real not in self.texts and real not in self.unsaved:
-            if not (real.startswith(self.folders) and os.path.isfile(real)):
-                return False
+        known = real in self.texts or real in self.unsaved
+        if not known and not (real.startswith(self.folders) and os.path.isfile(real)):
+            return False
         self.text(path)
         return self.names[real] == path
 

@@ -7,7 +7,7 @@ from clcheck.files import read_text
 from clcheck.findings import Span
 from clcheck.result import Excerpt, Result
 
-CONTEXT = 8  # lines kept on each side of a finding
+CONTEXT = 5  # lines kept on each side of a finding
 KERNEL_SUFFIXES = (".cl", ".clh", ".opencl", ".ocl", "<stdin>")
 
 

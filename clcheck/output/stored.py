@@ -23,6 +23,7 @@ from clcheck.result import (
 )
 
 VERSION = 1
+_PROBLEM = {"title": str, "evidence": list[str], "remedy": str, "certain": bool}
 Record = TypeVar("Record", Build, CheckedProgram, Device, Kernel, KernelResources)
 
 
@@ -112,6 +113,9 @@ def _result(data: dict[str, Any]) -> Result:
         excerpts=excerpts,
     )
     _check(result, Result, "the result")
+    for problem in (result.doctor or {}).get("problems", ()):
+        for key, kind in _PROBLEM.items():
+            _check(problem[key], kind, f"`{key}`")
     return result
 
 

@@ -41,7 +41,8 @@ def describe_failure(result: Result) -> str:
     paint = Paint(sys.stderr)
     lines = [paint("Error:", "error") + " " + "\n".join(printable_lines(result.failure or ""))]
     for problem in (result.doctor or {}).get("problems", ()):
-        lines.append("  " + paint(problem["title"], "bold"))
+        cause = "Cause" if problem.get("certain") else "Possible cause"
+        lines.append(f"  {cause}: {paint(problem['title'], 'bold')}")
         lines += [f"    {line}" for line in printable_lines(problem["remedy"])]
     return "\n".join(lines) + "\n"
 

@@ -1,5 +1,6 @@
 """What the formats for people say in the same words. Nothing here is escaped yet."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -16,6 +17,12 @@ def count(number: int, noun: str) -> str:
 
 def join(words: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def parts(message: str) -> list[tuple[str, bool]]:
+    """A message in pieces, each with whether it stood in backticks."""
+    pieces = re.split(r"`([^`\n]+)`(?!`)", message)
+    return [(piece, index % 2 == 1) for index, piece in enumerate(pieces) if piece]
 
 
 def place(span: Span) -> str:

@@ -1,0 +1,72 @@
+"""What the formats for CI services have in common."""
+
+import os
+from collections import Counter
+from functools import cache
+from hashlib import sha256
+from typing import NamedTuple
+
+from clcheck.findings import Finding, Span
+from clcheck.output import wording
+from clcheck.output.sources import Sources
+from clcheck.result import Result
+
+
+class Repository:
+    """Services want paths from the root of the checkout, wherever in it clcheck was run."""
+
+    def __init__(self) -> None:
+        folder = self.root = os.getcwd()
+        while folder != os.path.dirname(folder):
+            if os.path.exists(os.path.join(folder, ".git")):
+                self.root = folder
+                break
+            folder = os.path.dirname(folder)
+        else:  # a checkout may come as an archive
+            named = os.environ.get("GITHUB_WORKSPACE") or os.environ.get("CI_PROJECT_DIR")
+            if named and self.root.startswith(os.path.join(os.path.realpath(named), "")):
+                self.root = os.path.realpath(named)
+        self.path = cache(self._path)
+
+    def _path(self, path: str) -> str:
+        """With forward slashes; absolute if the file is outside the checkout."""
+        inside = os.path.abspath(path).removeprefix(os.path.join(self.root, ""))
+        return inside.replace(os.sep, "/")
+
+
+def fingerprints(result: Result, repository: Repository) -> list[str]:
+    """For each finding a name of its own, which it keeps when lines above it come and go."""
+    sources = Sources(result)
+    seen: Counter[tuple[str, ...]] = Counter()
+    prints = []
+    for finding in result.findings:
+        line = sources.line(finding.span.path, finding.span.line) or ""
+        key = (repository.path(finding.span.path), finding.rule, "".join(line.split()))
+        seen[key] += 1
+        text = "\0".join((*key, str(seen[key])))
+        prints.append(sha256(text.encode(errors="replace")).hexdigest()[:32])
+    return prints
+
+
+class Gap(NamedTuple):
+    """A kernel that could not be judged. It is no finding, yet no format may pass over it."""
+
+    severity: str
+    message: str
+    span: Span
+
+
+def gaps(result: Result) -> list[Gap]:
+    found = []
+    for kernel in result.kernels:
+        name = wording.with_variant(f"`{kernel.name}`", kernel.variant)
+        span = Span(kernel.path, kernel.line, 1, kernel.line, 1)
+        if kernel.verdict == "unknown":
+            found.append(Gap("warning", f"cannot tell if {name} races: {kernel.reason}", span))
+        elif kernel.reason and not kernel.verdict:
+            found.append(Gap("note", f"the analysis gave up on {name}: {kernel.reason}", span))
+    return found
+
+
+def full_text(finding: Finding) -> str:
+    return "\n".join([wording.headline(finding), *wording.details(finding)])

@@ -1,0 +1,117 @@
+"""Results made by hand, so that the formats are tested apart from the analyses and the drivers."""
+
+from clcheck.findings import Edit, Finding, Fix, Note, Span
+from clcheck.result import Build, CheckedProgram, Device, Kernel, KernelResources, Result
+
+SOURCE = """\
+__kernel void blur(__global float *out, int n)
+{
+    if (get_global_id(0) >= n)
+        return;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[0] = 0.5 * missing;
+}
+"""
+HOSTILE = "<script>document.title='owned'</script> \x1b[2J\u202e\udce9 ]]> %0A | [x](y) {0} & \"'"
+
+
+def span(line, column, end_column, path="k/blur.cl"):
+    return Span(path, line, column, line, end_column)
+
+
+def device(name, local_memory=32768):
+    limits = {"local_memory": local_memory, "work_group_size": 1024, "constant_args": 8}
+    about = ("platform", "vendor", "GPU", "OpenCL 3.0", "1.0", ("CL1.2",), ("cl_khr_fp64",), ())
+    return Device(name, name, *about, 64, limits)
+
+
+BARRIER = Finding(
+    "divergent-barrier",
+    "concurrency",
+    "error",
+    "some work-items skip this `barrier`",
+    span(5, 5, 33),
+    (Note("this differs between work-items", span(3, 9, 30)),),
+    "let every work-item reach it",
+)
+LITERAL = Finding(
+    "double-literal",
+    "portability",
+    "warning",
+    "`0.5` is a double",
+    span(6, 14, 17),
+    fix=Fix("write `0.5f`", (Edit(span(6, 14, 17), "0.5f"),), False),
+    variants=("fast",),
+)
+UNDECLARED = Finding(
+    "build-error", "build", "error", "use of undeclared 'missing'", span(6, 20, 27), devices=("B",)
+)
+
+
+def sample():
+    """A run with something of every kind."""
+    log = "input.cl:6:20: error: use of undeclared 'missing'\n1 error generated.\n"
+    used = (KernelResources("blur", 256, 16384, 64, 40, 8),)
+    return Result(
+        findings=[BARRIER, LITERAL, UNDECLARED],
+        programs=[
+            CheckedProgram("k/blur.cl", "fast", ("k/blur.cl",)),
+            CheckedProgram("k/clean.cl", None, ("k/clean.cl",)),
+            CheckedProgram("k/deep.cl", None, ("k/deep.cl",)),
+        ],
+        kernels=[
+            Kernel("blur", "k/blur.cl", 1, "fast"),
+            Kernel("deep", "k/deep.cl", 3, reason="the solver reached its limit"),
+        ],
+        builds=[
+            Build("k/blur.cl", "fast", "A", "ok", options="-D N=4", seconds=0.25, kernels=used),
+            Build("k/blur.cl", "fast", "B", "failed", log, findings=(UNDECLARED,)),
+            Build("k/clean.cl", None, "A", "ok"),
+            Build("k/clean.cl", None, "B", "skipped", reason="it lacks CL2.0"),
+            Build("k/deep.cl", None, "A", "crashed", reason="SIGSEGV", stderr="stack overflow"),
+            Build("k/deep.cl", None, "B", "timeout", reason="no answer in 60 s"),
+        ],
+        devices=[device("A"), device("B")],
+        texts={"k/blur.cl": SOURCE},
+    )
+
+
+def hostile():
+    """A run in which all text that a user or a driver supplies is out to do harm."""
+    text, where = HOSTILE, Span(HOSTILE, 1, 2, 1, 9)
+    notes, fix = (Note(text, where),), Fix(text, (Edit(where, text),), True)
+    message = f"{text}\n::error::{text}"
+    found = Finding("build-error", "build", "error", message, where, notes, text, fix, (text,))
+    used = (KernelResources(text, 1, 1),)
+    build = Build(text, text, text, "suspect", *[text] * 6, kernels=used, findings=(found,))
+    problem = {"title": text, "evidence": [text], "remedy": text, "certain": False}
+    return Result(
+        findings=[found],
+        programs=[CheckedProgram(text, text, (text,))],
+        kernels=[Kernel(text, text, 1, text, "unknown", text, (text,))],
+        builds=[build],
+        devices=[Device(*[text] * 7, (text,), (text,), (text,), 64, {text: 1})],
+        texts={text: text},
+        doctor={"problems": [problem]},
+        failure=text,
+    )
+
+
+def large(programs, devices=4):
+    """Five kernels in each program; every tenth program fails on one device."""
+    result = Result(devices=[device(f"device {n}") for n in range(devices)])
+    for number in range(programs):
+        path = f"kernels/m{number:05}.cl"
+        result.programs.append(CheckedProgram(path, None, (path, "kernels/common.h")))
+        result.texts[path] = SOURCE
+        result.findings.append(LITERAL._replace(span=span(6, 14, 17, path), variants=()))
+        used = tuple(KernelResources(f"m{number}_{n}", 256, 4096 * n, 64, 32) for n in range(5))
+        for column, about in enumerate(result.devices):
+            build = Build(path, None, about.id, "ok", options="-I kernels", kernels=used)
+            if number % 10 == 9 and column == 1:
+                error = UNDECLARED._replace(span=span(6, 20, 27, path), devices=(about.id,))
+                log = f"input.cl:6:20: error: {error.message}"
+                build = build._replace(status="failed", log=log, kernels=(), findings=(error,))
+                result.findings.append(error)
+            result.builds.append(build)
+    return result
