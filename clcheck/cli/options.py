@@ -11,7 +11,7 @@ def verify(format: str, **shared: Any) -> None:
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, TypeVar
 
 import click
@@ -19,9 +19,8 @@ import click
 from clcheck.catalogue import FAMILIES, Selection, check_rule_name, rule_names
 from clcheck.errors import ClcheckError
 from clcheck.files import decode
-from clcheck.project.discovery import shown
+from clcheck.project.dialect import VERSIONS
 from clcheck.project.options import (
-    VERSIONS,
     combine,
     parse_define,
     parse_options,
@@ -29,9 +28,10 @@ from clcheck.project.options import (
     parse_undefine,
     parse_version,
 )
-from clcheck.project.plan import Plan, Request, make_plan
+from clcheck.project.paths import STDIN, shown
+from clcheck.project.plan import Plan, make_plan
 from clcheck.project.program import Launch, Options
-from clcheck.project.settings import Recipe
+from clcheck.project.settings import Recipe, Request
 from clcheck.result import Result
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -45,6 +45,12 @@ def _complete(choices: Callable[[], Sequence[str]]) -> Callable[..., list[str]]:
         return [before + comma + choice for choice in choices() if choice.startswith(last)]
 
     return complete
+
+
+def _target_names() -> list[str]:
+    from clcheck.project.targets import target_names
+
+    return target_names()
 
 
 def _rules_option(name: str, help: str) -> Callable[[F], F]:
@@ -69,7 +75,7 @@ def shared_options(command: F) -> F:
         option(
             "--std",
             metavar="VERSION",
-            shell_complete=_complete(lambda: VERSIONS),
+            shell_complete=_complete(lambda: tuple(VERSIONS)),
             help="The OpenCL C version, CL1.0 to CL3.0.  [default: CL1.2]",
         ),
         option(
@@ -80,6 +86,7 @@ def shared_options(command: F) -> F:
             "targets",
             multiple=True,
             metavar="NAME|FILE",
+            shell_complete=_complete(_target_names),
             help="Check for a kind of device, or for a saved profile.  [default: portable]",
         ),
         option("--local-size", metavar="X[,Y[,Z]]", help="The size of a work-group."),
@@ -87,6 +94,26 @@ def shared_options(command: F) -> F:
         _rules_option("--select", "Run only these rules or families, comma-separated."),
         _rules_option("--extend-select", "Run these rules or families too."),
         _rules_option("--ignore", "Do not run these rules or families."),
+        option(
+            "--config",
+            type=click.Path(dir_okay=False, readable=False),
+            help="Use this configuration file in place of the nearest.",
+        ),
+        option("--isolated", is_flag=True, help="Use no configuration file."),
+        option("--variant", multiple=True, metavar="NAME", help="Check only this variant."),
+        option("--exclude", multiple=True, metavar="PATTERN", help="Leave out these paths."),
+        option("--force-exclude", is_flag=True, help="Leave out excluded files even when named."),
+        option(
+            "--changed",
+            is_flag=True,
+            help="Take the paths as changed files, and check every program that they are part of.",
+        ),
+        option(
+            "--baseline",
+            type=click.Path(dir_okay=False, readable=False),
+            help="Hide the findings that this file has accepted.",
+        ),
+        option("--no-baseline", is_flag=True, help="Show those findings too."),
         option("--stdin-filename", metavar="PATH", help="The path that standard input stands for."),
         option("--shard", metavar="K/N", help="Check only the Kth of N equal shares of programs."),
         option("--exit-zero", is_flag=True, help="Exit with 0 despite findings; 2 stays 2."),
@@ -120,21 +147,39 @@ def html_option(command: F) -> F:
 
 def load_plan(shared: dict[str, Any]) -> Plan:
     """The programs, the selection of rules and the settings that the shared options ask for."""
+    return make_plan(*read_shared(shared))
+
+
+def read_shared(shared: dict[str, Any]) -> tuple[list[str], Request, dict[str, str]]:
+    """The paths, what is asked of them, and the text of standard input if it is one of them."""
+    if shared["config"] and shared["isolated"]:
+        raise ClcheckError("give --config or --isolated, not both")
     request = Request(
         _recipe(shared),
         Selection(*(_rules(shared[key]) for key in ("select", "extend_select", "ignore"))),
+        shared["config"],
+        shared["isolated"],
+        _items(shared["variant"]),
+        shared["exclude"],
+        shared["force_exclude"],
+        shared["changed"],
         _shard(shared["shard"] or "1/1"),
+        shared["baseline"],
+        not shared["no_baseline"],
     )
     stdin_path = shared["stdin_filename"]
-    paths = list(shared["paths"]) or ["-" if stdin_path else "."]
+    paths = list(shared["paths"])
+    # An empty list of changed files must not mean all of them.
+    if not paths and (stdin_path or not request.changed):
+        paths = ["-" if stdin_path else "."]
     texts = {}
     if "-" in paths:
-        stdin_path = shown(stdin_path or "<stdin>")
+        stdin_path = shown(stdin_path or STDIN)
         texts[stdin_path] = decode(sys.stdin.buffer.read(), "standard input")
         paths = [stdin_path if path == "-" else path for path in paths]
     elif stdin_path:
         raise ClcheckError("--stdin-filename names standard input, so give `-` or no path at all")
-    return make_plan(paths, request, texts)
+    return paths, request, texts
 
 
 def exit_with(result: Result, shared: dict[str, Any]) -> NoReturn:
@@ -161,6 +206,7 @@ def _defines(
     defines: Sequence[str], undefines: Sequence[str]
 ) -> tuple[tuple[str, str | None], ...]:
     """`-D` and `-U` in the order given, since the later of two for one macro wins."""
+    queues: dict[str, Iterator[tuple[str, str | None]]]
     queues = {"defines": map(parse_define, defines), "undefines": map(parse_undefine, undefines)}
     order = ["defines"] * len(defines) + ["undefines"] * len(undefines)
     ctx = click.get_current_context()

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 
 from clcheck.errors import ClcheckError
+from clcheck.project.dialect import VERSIONS
 from clcheck.project.program import Options
-
-VERSIONS = ("CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0")
 
 # The specification's own. Vendors add more, so only a near miss of these is refused.
 STANDARD_FLAGS = (

@@ -1,48 +1,336 @@
 """From paths and flags to the programs that a run checks."""
 
 import os
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from clcheck.catalogue import Selection
 from clcheck.errors import ClcheckError
-from clcheck.project.discovery import shown, walk
+from clcheck.project.assembly import Assembler
+from clcheck.project.discovery import NO_SETTINGS, Tree, repository_root
+from clcheck.project.includes import Includes, file_names, has_kernel
+from clcheck.project.paths import (
+    BASELINE_NAME,
+    C_SUFFIXES,
+    KERNEL_SUFFIXES,
+    PYTHON_SUFFIXES,
+    STDIN,
+    missing,
+    shown,
+)
+from clcheck.project.patterns import within
 from clcheck.project.program import Program, Source
-from clcheck.project.settings import Recipe, Settings
+from clcheck.project.review import Review, Scope
+from clcheck.project.settings import Entry, Recipe, Request, Settings, override
 from clcheck.result import Result
 
 
-class Request(NamedTuple):
-    """What the flags say. They override the configuration."""
+class Part(NamedTuple):
+    """The programs under one configuration file."""
 
-    recipe: Recipe = Recipe()
-    selection: Selection = Selection()
-    shard: tuple[int, int] = (1, 1)
+    settings: Settings
+    selection: Selection
+    programs: list[Program]
 
 
 class Plan(NamedTuple):
-    programs: list[Program]
-    selection: Selection
-    settings: Settings
-    texts: dict[str, str]  # by path: text that is not on this disk
+    parts: list[Part]  # never empty, though their programs may be
+    review: Review
 
-    def finish(self, result: Result) -> Result:
-        """Apply the project's own choices to a result, before it is shown."""
-        result.texts.update(self.texts)
-        return result
+    @property
+    def programs(self) -> list[Program]:
+        return [program for part in self.parts for program in part.programs]
+
+    @property
+    def selection(self) -> Selection:
+        return self.parts[0].selection
+
+    @property
+    def settings(self) -> Settings:
+        return self.parts[0].settings
+
+    def finish(self, result: Result, *, linted: bool = False) -> Result:
+        """Apply the project's own choices to a result, just before it is shown.
+
+        Only a result that `linted` can tell that a suppression is unused.
+        """
+        return self.review.apply(result, linted=linted)
 
 
-def make_plan(paths: list[str], request: Request, texts: dict[str, str]) -> Plan:
-    files = []
+def make_plan(paths: list[str], request: Request, texts: dict[str, str] | None = None) -> Plan:
+    """`texts` stand in for the files on disk, by path."""
+    planner = _Planner(request, texts or {})
     for path in paths:
-        if os.path.isdir(path):
-            files += walk(path)
-        elif path in texts or os.path.exists(path):
-            files.append(path)
-        else:
-            raise ClcheckError(f"there is no file or folder {path}")
-    programs = [
-        request.recipe.program(path, (Source(path, texts.get(path)),), None)
-        for path in dict.fromkeys(map(shown, files))
-    ]
+        planner.add(os.path.abspath(path))
+    plan = planner.plan()
+    if planner.fruitless and not (request.changed or plan.programs or plan.review.embedded):
+        raise ClcheckError(_nothing_in(planner.fruitless[0]))
     index, count = request.shard
-    return Plan(programs[index - 1 :: count], request.selection, Settings(), texts)
+    parts, before = [], 0
+    for part in plan.parts:
+        parts.append(part._replace(programs=part.programs[(index - 1 - before) % count :: count]))
+        before += len(part.programs)
+    return plan._replace(parts=parts)
+
+
+def plan_for_file(path: str, overlay: dict[str, str] | None = None) -> Plan:
+    """The plan for a file in an editor. For a header, one program that includes it is enough."""
+    planner = _Planner(Request(), overlay or {}, editor=True)
+    planner.add(os.path.abspath(path))
+    return planner.plan()
+
+
+def plan_for_texts(name: str, texts: dict[str, str], request: Request) -> Plan:
+    """One program made of these texts, by path, with nothing taken from the project around it."""
+    sources = tuple(Source(path, text) for path, text in texts.items())
+    part = Part(NO_SETTINGS, request.selection, [request.recipe.program(name, sources, None)])
+    scope = Scope(headers=frozenset(map(os.path.abspath, texts)))
+    alone = request._replace(use_baseline=False)
+    return Plan([part], Review(alone, [part[:2]], scope, texts, []))
+
+
+def _nothing_in(path: str) -> str:
+    if not os.path.isdir(path):
+        return f"there is no kernel in the strings of {shown(path)}"
+    kinds = ", ".join(f"*{suffix}" for suffix in KERNEL_SUFFIXES)
+    return (
+        f"there is no kernel file ({kinds}) under {shown(path)} that is not ignored or excluded; "
+        "name other files, such as those with kernels in their strings, or run `clcheck init`"
+    )
+
+
+class _Found:
+    """Files that may be programs, and groups of sources that are, each with its settings."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, Settings] = {}
+        self.groups: dict[Entry, Settings] = {}
+
+    def sources(self) -> set[str]:
+        return {path for entry in self.groups for path in entry.sources}
+
+
+class _Planner:
+    def __init__(self, request: Request, texts: dict[str, str], *, editor: bool = False) -> None:
+        self._request = request
+        self._editor = editor
+        self._texts = {os.path.abspath(path): text for path, text in texts.items()}
+        self._tree = Tree(_only_settings(request), request.excludes)
+        self._includes = Includes(self._texts)
+        self._assembler = Assembler(request.recipe, self._texts, self._includes)
+        self._found = _Found()
+        self._folders: list[str] = []
+        self._named: dict[str, Settings] = {}
+        self._parts: dict[str, Settings] = {}  # named files that other programs may be made of
+        self._plain: set[str] = set()  # headers to be checked by themselves
+        self.fruitless: list[str] = []  # paths in which there may be nothing to check
+
+    def add(self, path: str) -> None:
+        if os.path.isdir(path):
+            return self._add_folder(path)
+        if path not in self._texts and not os.path.exists(path):
+            if self._request.changed:  # deleted: what included it is now broken
+                return self._add_folder(self._project(path, self._settings_for(path)))
+            raise missing(path)
+        settings = self._settings_for(path)
+        if self._request.changed and _configures(path, settings):
+            return self._add_folder(settings.root or os.path.dirname(path))
+        if self._may_be_part(path, settings):
+            self._parts[path] = settings
+        elif not self._refused(path, settings):
+            self._named[path] = settings
+            self.fruitless.append(path)
+        return None
+
+    def plan(self) -> Plan:
+        found = self._found
+        found.files |= self._named
+        if self._parts:
+            self._add_users()
+        fragments = self._fragments(found)
+        programs: dict[str | None, list[Program]] = {}
+        owners = [*found.files.values(), *found.groups.values(), *self._parts.values()]
+        every = {settings.path: settings for settings in owners} or {None: NO_SETTINGS}
+        for path, settings in sorted(found.files.items(), key=lambda item: item[0]):
+            if path not in fragments:
+                made = self._assembler.from_file(path, settings, plain=path in self._plain)
+                programs.setdefault(settings.path, []).extend(made)
+        for entry, settings in found.groups.items():
+            programs.setdefault(settings.path, []).extend(
+                self._assembler.from_entry(entry, settings)
+            )
+        parts = [
+            Part(
+                settings,
+                override(settings.selection, self._request.selection),
+                self._chosen_variants(programs.get(key, []), every.values()),
+            )
+            for key, settings in every.items()
+        ]
+        whole = self._request.shard[1] == 1 and not self._editor
+        scope = Scope(
+            tuple(self._folders) if whole else (),
+            frozenset(self._parts) if whole else frozenset(),
+            frozenset(fragments) if whole else frozenset(),
+        )
+        texts = {shown(path): text for path, text in self._texts.items()}
+        chosen = [(part.settings, part.selection) for part in parts]
+        return Plan(parts, Review(self._request, chosen, scope, texts, self._assembler.embedded))
+
+    def _settings_for(self, path: str) -> Settings:
+        return self._tree.settings(os.path.dirname(path))
+
+    def _refused(self, path: str, settings: Settings) -> bool:
+        """A file that is named is checked even if excluded, unless a tool did the naming."""
+        forced = self._request.force_exclude or self._request.changed or self._editor
+        return forced and self._tree.excluded(path, settings)
+
+    def _may_be_part(self, path: str, settings: Settings) -> bool:
+        if path.endswith(PYTHON_SUFFIXES) or os.path.basename(path) == STDIN:
+            return False
+        if self._request.changed or self._editor or path in settings.pieces():
+            return True
+        if settings.claims(path):
+            return False
+        text = self._includes.text(path)
+        return bool(text) and not has_kernel(text)
+
+    def _add_folder(self, folder: str) -> None:
+        if folder in self._folders:
+            return
+        settings = self._tree.settings(folder)
+        if self._request.force_exclude and self._tree.excluded(folder, settings, is_folder=True):
+            return
+        self._folders.append(folder)
+        self.fruitless.append(folder)
+        self._gather(folder, self._found)
+
+    def _gather(self, folder: str, found: _Found) -> None:
+        """All under a folder, and all that a configuration file under it speaks of."""
+        found.files.update(self._tree.walk(folder))
+        for settings in self._tree.settings_met():
+            if not settings.root:
+                continue
+            whole = within(settings.root, folder)
+            for entry in settings.entries:
+                wanted = (path for path in entry.sources if whole or within(path, folder))
+                if any(not self._tree.excluded(path, settings) for path in wanted):
+                    found.groups[entry] = settings
+                for path in self._tree.matches(entry, settings, None if whole else folder):
+                    found.files.setdefault(path, settings)
+
+    def _project(self, path: str, settings: Settings) -> str:
+        """The folder in which to look for the programs that a file is part of."""
+        folder = os.path.dirname(path)
+        while not os.path.isdir(folder):
+            folder = os.path.dirname(folder)
+        if self._editor and path not in settings.pieces() and has_kernel(self._includes.text(path)):
+            return folder  # most likely a program, and an answer is due at once
+        repository = repository_root(folder)
+        if self._request.changed and repository:
+            return repository
+        own = settings.root if settings.root and within(path, settings.root) else None
+        return own or repository or folder
+
+    def _add_users(self) -> None:
+        """Add the programs that the named parts belong to; a part of none is checked by itself."""
+        project = _Found()
+        for folder in {self._project(path, settings) for path, settings in self._parts.items()}:
+            self._gather(folder, project)
+        for path, settings in self._parts.items():
+            if path.endswith(KERNEL_SUFFIXES) and not self._refused(path, settings):
+                project.files.setdefault(path, settings)
+        fragments = self._fragments(project)
+        users: dict[str, list[str | Entry]] = {}  # of each file, the programs that name it
+        for path, settings in project.files.items():
+            if path not in fragments:
+                entries = [entry for entry in settings.entries if entry.matches(path)]
+                for name in (path, *self._attached(settings, entries)):
+                    users.setdefault(name, []).append(path)
+        for entry, settings in project.groups.items():
+            for name in (*entry.sources, *self._attached(settings, [entry])):
+                users.setdefault(name, []).append(entry)
+
+        above = self._includes.includers(users)
+        for part, settings in self._parts.items():
+            found = [user for path in _upwards(part, above) for user in users.get(path, ())]
+            for user in found[:1] if self._editor else found:
+                if isinstance(user, str):
+                    self._found.files[user] = project.files[user]
+                else:
+                    self._found.groups[user] = project.groups[user]
+            if part in fragments:
+                self._found.files.setdefault(part, settings)
+            elif not found and not self._refused(part, settings):
+                self._add_orphan(part, settings)
+
+    def _add_orphan(self, path: str, settings: Settings) -> None:
+        text = self._includes.text(path)
+        if has_kernel(text) or (path.endswith(C_SUFFIXES) and not path.endswith(".h")):
+            self.fruitless.append(path)
+        elif self._request.changed or (self._editor and path.endswith(".h")):
+            return  # most likely the host's own
+        else:
+            self._plain.add(path)
+        self._found.files[path] = settings
+
+    def _attached(self, settings: Settings, entries: list[Entry]) -> list[str]:
+        """The files that recipes add to a program: prepended ones, host headers and profiles."""
+        recipes = [self._request.recipe, *settings._replace(entries=tuple(entries)).recipes()]
+        names = (name for r in recipes for name in (*r.prepend, *r.host_headers, *r.targets))
+        return [*map(os.path.abspath, names), *self._defined_includes(recipes)]
+
+    def _defined_includes(self, recipes: list[Recipe]) -> list[str]:
+        """Files that a define names, as `-D IMPL="a.cl"` does for `#include IMPL`."""
+        values = (value for recipe in recipes for _, value in recipe.options.defines)
+        names = (name for value in values if value and "." in value for name in file_names(value))
+        return [path for name in names if (path := self._includes.find(name, ""))]
+
+    def _fragments(self, found: _Found) -> set[str]:
+        """The files that are only ever parts of other programs."""
+        every = {s.path: s for s in (*found.files.values(), *found.groups.values())}.values()
+        recipes = [self._request.recipe, *(r for settings in every for r in settings.recipes())]
+        self._includes.search(folder for r in recipes for folder in r.options.include_dirs)
+        pieces = {path for settings in every for path in settings.pieces()}
+        pieces.update(self._defined_includes(recipes))
+        files = [path for path in found.files if not path.endswith(PYTHON_SUFFIXES + C_SUFFIXES)]
+        fragments = pieces & found.files.keys()
+        if len(files) > 1 or pieces:
+            fragments |= self._includes.fragments(files, pieces)
+        return {path for path in fragments if not found.files[path].lists(path)}
+
+    def _chosen_variants(self, programs: list[Program], every: Iterable[Settings]) -> list[Program]:
+        wanted = self._request.variants
+        if not wanted:
+            return programs
+        from clcheck.project.tables import choose
+
+        layers = [s.variants for s in every] + [e.variants or () for s in every for e in s.entries]
+        known = dict.fromkeys(name for variants in layers for name, _ in variants)
+        for name in wanted:
+            choose(name, known, "variant")
+        return [program for program in programs if program.variant in (None, *wanted)]
+
+
+def _only_settings(request: Request) -> Settings | None:
+    if request.config:
+        from clcheck.project.config import require_settings
+
+        return require_settings(request.config)
+    return NO_SETTINGS if request.isolated else None
+
+
+def _configures(path: str, settings: Settings) -> bool:
+    own = (settings.path, settings.baseline, *settings.extended)
+    return path in own or os.path.basename(path) == BASELINE_NAME
+
+
+def _upwards(path: str, above: dict[str, list[str]]) -> list[str]:
+    """A file, and then all that include it, the nearest first."""
+    found = {path: None}
+    waiting = [path]
+    for current in waiting:
+        new = [includer for includer in above.get(current, ()) if includer not in found]
+        found |= dict.fromkeys(new)
+        waiting += new
+    return waiting

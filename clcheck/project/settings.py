@@ -1,9 +1,11 @@
 """What a configuration file, the command line or a caller of the API asks for."""
 
+import os
 from typing import NamedTuple
 
 from clcheck.catalogue import Selection
 from clcheck.project.options import combine
+from clcheck.project.patterns import Glob, Ignores
 from clcheck.project.program import Launch, Options, Program, Source
 
 
@@ -16,6 +18,8 @@ class Recipe(NamedTuple):
     launches: tuple[tuple[str, Launch], ...] = ()
     host_headers: tuple[str, ...] = ()
     prepend: tuple[str, ...] = ()  # files that go before the program's own sources
+    placeholders: tuple[tuple[str, str], ...] = ()  # values for those of embedded templates
+    strip_includes: bool | None = None
 
     def under(self, over: "Recipe") -> "Recipe":
         """Both recipes; where they disagree, `over` wins."""
@@ -32,6 +36,8 @@ class Recipe(NamedTuple):
             tuple(launches.items()),
             tuple(dict.fromkeys(self.host_headers + over.host_headers)),
             tuple(dict.fromkeys(self.prepend + over.prepend)),
+            self.placeholders + over.placeholders,
+            self.strip_includes if over.strip_includes is None else over.strip_includes,
         )
 
     def program(self, name: str, sources: tuple[Source, ...], variant: str | None) -> Program:
@@ -47,9 +53,84 @@ class Recipe(NamedTuple):
         )
 
 
+Variants = tuple[tuple[str, Recipe], ...]
+
+
+class Entry(NamedTuple):
+    """One of a configuration's `programs`. It has `files` or `sources`."""
+
+    key: str  # "clcheck.toml: `programs[2]`", for messages
+    files: tuple[Glob, ...]  # each match is a program
+    sources: tuple[str, ...]  # together they are one program
+    name: str | None
+    recipe: Recipe
+    variants: Variants | None  # None leaves those of the layer below
+
+    def matches(self, path: str) -> bool:
+        return any(glob.matches(path) for glob in self.files)
+
+
 class Settings(NamedTuple):
-    """One configuration file. Its paths are absolute."""
+    """One configuration file. Paths are absolute, but those in recipes, which are as shown."""
 
     path: str | None = None
     selection: Selection = Selection()
     recipe: Recipe = Recipe()
+    variants: Variants = ()
+    entries: tuple[Entry, ...] = ()
+    severities: tuple[tuple[str, str], ...] = ()  # by rule or family; later ones win
+    per_file_ignores: tuple[tuple[Ignores, tuple[str, ...]], ...] = ()
+    excludes: tuple[Ignores, ...] = ()
+    respect_gitignore: bool = True
+    baseline: str | None = None
+    extended: tuple[str, ...] = ()  # the files that it builds on
+
+    @property
+    def root(self) -> str | None:
+        return self.path and os.path.dirname(self.path)
+
+    def claims(self, path: str) -> bool:
+        return any(entry.matches(path) for entry in self.entries)
+
+    def lists(self, path: str) -> bool:
+        """Whether the file is declared a program by name, not by a wildcard."""
+        return any((path, ()) in entry.files for entry in self.entries)
+
+    def recipes(self) -> list[Recipe]:
+        found = [self.recipe, *(recipe for _, recipe in self.variants)]
+        for entry in self.entries:
+            found += [entry.recipe, *(recipe for _, recipe in entry.variants or ())]
+        return found
+
+    def pieces(self) -> set[str]:
+        """The files that are joined to others, and so are no programs by themselves."""
+        prepended = (path for recipe in self.recipes() for path in recipe.prepend)
+        joined = (path for entry in self.entries for path in entry.sources)
+        return {*map(os.path.abspath, prepended), *joined}
+
+
+class Request(NamedTuple):
+    """What the flags say. They override the configuration."""
+
+    recipe: Recipe = Recipe()
+    selection: Selection = Selection()
+    config: str | None = None  # the one file to use, in place of the nearest
+    isolated: bool = False  # use none
+    variants: tuple[str, ...] = ()  # only these
+    excludes: tuple[str, ...] = ()
+    force_exclude: bool = False
+    changed: bool = False  # the paths are files that changed: check whatever they are part of
+    shard: tuple[int, int] = (1, 1)
+    baseline: str | None = None
+    use_baseline: bool = True
+
+
+def override(base: Selection, over: Selection) -> Selection:
+    """A new `select` starts afresh; `extend` and `ignore` amend what there is."""
+    if over.select:
+        return over
+    return Selection(
+        base.select,
+        base.extend + over.extend,
+        tuple(name for name in base.ignore if name not in over.extend) + over.ignore,
+    )

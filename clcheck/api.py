@@ -1,0 +1,161 @@
+"""The Python API, for projects that make their kernels as they run and check them in tests.
+
+Faults in a kernel come back as findings. `ClcheckError` is raised only for a bad argument.
+"""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypedDict, Unpack
+
+from clcheck import output
+from clcheck.catalogue import Selection, check_rule_name
+from clcheck.errors import ClcheckError
+from clcheck.findings import Finding
+from clcheck.project.options import combine, parse_define, parse_options, parse_sizes, parse_version
+from clcheck.project.paths import missing, shown
+from clcheck.project.plan import Plan, make_plan, plan_for_texts
+from clcheck.project.program import Launch, Options
+from clcheck.project.settings import Recipe, Request
+from clcheck.result import Result
+
+__all__ = ["ClcheckError", "Finding", "Result", "build", "lint", "lint_files", "render"]
+
+Path = str | os.PathLike[str]
+Names = str | Iterable[str]
+Sizes = int | Sequence[int]
+
+
+class Choices(TypedDict, total=False):
+    """The keyword arguments that `lint`, `lint_files` and `build` share."""
+
+    options: Names  # as given to clBuildProgram, or a list as pyopencl takes
+    defines: Mapping[str, object]
+    include_dirs: Path | Iterable[Path]
+    std: str
+    targets: Names
+    requires: Names
+    local_size: Sizes
+    num_groups: Sizes
+    host_headers: Path | Iterable[Path]
+    select: Names
+    extend_select: Names
+    ignore: Names
+
+
+def lint(
+    source: str | Sequence[str], *, path: Path = "<source>", **choices: Unpack[Choices]
+) -> Result:
+    """Check one program, given as text or as several texts to be joined.
+
+    `path` names it in findings, and its folder is searched for includes; it need not exist.
+    No configuration file, baseline or cache is used.
+    """
+    from clcheck.engine.project import lint_plan
+
+    plan = _plan(source, path, choices)
+    return plan.finish(lint_plan(plan, jobs=1, cache=False), linted=True)
+
+
+def lint_files(
+    *paths: Path, config: Path | None = None, jobs: int | None = 1, **choices: Unpack[Choices]
+) -> Result:
+    """Do what `clcheck lint PATH...` does, with the project's configuration and baseline."""
+    from clcheck.engine.project import lint_plan
+
+    request = _request(choices)._replace(config=None if config is None else os.fspath(config))
+    plan = make_plan([os.fspath(path) for path in paths] or ["."], request)
+    return plan.finish(lint_plan(plan, jobs=jobs), linted=True)
+
+
+def build(
+    source: str | Sequence[str],
+    *,
+    path: Path = "<source>",
+    devices: Names = (),
+    timeout: float | None = None,
+    **choices: Unpack[Choices],
+) -> Result:
+    """Build one program on every device, or on those that `devices` match, as `--device` does.
+
+    Drivers run in other processes, so one that crashes or hangs cannot take the caller with it.
+    With no device, `Result.failure` says so.
+    """
+    from clcheck.devices import DEFAULT_TIMEOUT
+    from clcheck.devices.builds import build_programs
+
+    if timeout is not None and not timeout > 0:
+        raise ClcheckError("`timeout` must be a number of seconds above 0")
+    plan = _plan(source, path, choices)
+    result = build_programs(
+        plan.programs,
+        device_filters=_names(devices),
+        timeout=timeout or DEFAULT_TIMEOUT,
+        selection=plan.selection,
+    )
+    return plan.finish(result)
+
+
+def render(result: Result, format: str = "text") -> str:
+    """A result as the command line prints it: in any `--format`, or as "html"."""
+    formats = (*output.FORMATS, "html")
+    if format not in formats:
+        raise ClcheckError(f"there is no format `{format}`; choose from {', '.join(formats)}")
+    return output.render(result, format)
+
+
+def _plan(source: str | Sequence[str], path: Path, choices: Choices) -> Plan:
+    texts = [source] if isinstance(source, str) else source
+    if not isinstance(texts, Sequence) or not texts or not all(isinstance(t, str) for t in texts):
+        raise ClcheckError("`source` must be text or a list of texts; `lint_files` takes paths")
+    name = shown(os.fspath(path))
+    names = [name] if len(texts) == 1 else [f"{name}#{n}" for n in range(1, len(texts) + 1)]
+    return plan_for_texts(name, dict(zip(names, texts, strict=True)), _request(choices))
+
+
+def _request(choices: Choices) -> Request:
+    if unknown := sorted(choices.keys() - Choices.__optional_keys__):
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    # `True` would otherwise reach the kernel as a name.
+    defines = (
+        parse_define(f"{name}={int(value) if isinstance(value, bool) else value}")
+        for name, value in choices.get("defines", {}).items()
+    )
+    std = choices.get("std")
+    own = Options(
+        tuple(defines), _existing(choices.get("include_dirs", ())), std and parse_version(std)
+    )
+    launch = Launch(_sizes(choices.get("local_size")), _sizes(choices.get("num_groups")))
+    recipe = Recipe(
+        combine(parse_options(" ".join(_names(choices.get("options", ())))), own),
+        _names(choices.get("targets", ())),
+        _names(choices.get("requires", ())),
+        (("*", launch),) if any(launch) else (),
+        _existing(choices.get("host_headers", ())),
+    )
+    selection = Selection(
+        _names(choices.get("select", ())),
+        _names(choices.get("extend_select", ())),
+        _names(choices.get("ignore", ())),
+    )
+    for name in (*selection.select, *selection.extend, *selection.ignore):
+        check_rule_name(name)
+    return Request(recipe, selection)
+
+
+def _names(given: Names) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _existing(given: Path | Iterable[Path]) -> tuple[str, ...]:
+    listed = [given] if isinstance(given, str | os.PathLike) else given
+    paths = tuple(os.fspath(path) for path in listed)
+    for path in paths:
+        if not os.path.exists(path):
+            raise missing(path)
+    return paths
+
+
+def _sizes(given: Sizes | None) -> tuple[int, ...] | None:
+    if given is None:
+        return None
+    return parse_sizes(",".join(map(str, given)) if isinstance(given, Iterable) else str(given))

@@ -1,0 +1,38 @@
+"""Linting a whole plan, in which each configuration file chooses its own rules."""
+
+from collections.abc import Callable
+
+from clcheck.catalogue import Selection
+from clcheck.engine.lint import lint_programs
+from clcheck.project.plan import Plan
+from clcheck.project.program import Program
+from clcheck.result import Result
+
+
+def lint_plan(
+    plan: Plan,
+    *,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Callable[[int, int], None] | None = None,
+) -> Result:
+    """The findings of every part. `plan.finish` is still to be applied to them."""
+    by_selection: dict[Selection, list[Program]] = {}
+    for part in plan.parts:
+        by_selection.setdefault(part.selection, []).extend(part.programs)
+    session = None
+    if plan.review.texts:
+        from clcheck.engine.session import Session
+
+        session = Session(overlay=plan.review.texts)
+    whole, *others = (
+        lint_programs(programs, selection, jobs=jobs, cache=cache, session=session)
+        for selection, programs in by_selection.items()
+    )
+    for result in others:
+        whole.findings += result.findings
+        whole.programs += result.programs
+        whole.kernels += result.kernels
+        whole.texts |= result.texts
+        whole.failure = whole.failure or result.failure
+    return whole

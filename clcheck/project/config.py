@@ -1,0 +1,308 @@
+"""Reading `clcheck.toml`, or `[tool.clcheck]` in `pyproject.toml`."""
+
+import os
+from collections.abc import Callable
+
+from clcheck.catalogue import Selection, check_rule_name, did_you_mean
+from clcheck.errors import ClcheckError
+from clcheck.findings import SEVERITIES
+from clcheck.project import extensions
+from clcheck.project.options import (
+    combine,
+    parse_define,
+    parse_options,
+    parse_sizes,
+    parse_undefine,
+    parse_version,
+)
+from clcheck.project.paths import KERNEL_SUFFIXES, missing, shown
+from clcheck.project.patterns import Glob, Ignores, expand_braces, is_ignore_pattern
+from clcheck.project.program import PLACEHOLDER, Launch, Options
+from clcheck.project.settings import Entry, Recipe, Settings, Variants, override
+from clcheck.project.tables import Table, choose, kind_of
+from clcheck.project.targets import target_names
+
+LAUNCH_KEYS = ("local-size", "num-groups")
+RECIPE_KEYS = (
+    "std",
+    "defines",
+    "undefines",
+    "host-macros",
+    "include-dirs",
+    "options",
+    "targets",
+    "requires",
+    "prepend",
+    "strip-includes",
+    "placeholders",
+    "host-headers",
+    "kernels",
+    *LAUNCH_KEYS,
+)
+ENTRY_KEYS = ("files", "sources", "name", "variants")
+TOP_KEYS = (
+    "extend",
+    "select",
+    "extend-select",
+    "ignore",
+    "severity",
+    "per-file-ignores",
+    "exclude",
+    "respect-gitignore",
+    "baseline",
+    "variants",
+    "programs",
+)
+
+
+def load_settings(path: str, extending: tuple[str, ...] = ()) -> Settings | None:
+    """The settings in a file, or None for a `pyproject.toml` that has none."""
+    path = os.path.abspath(path)
+    table = Table.load(path)
+    if os.path.basename(path) == "pyproject.toml" or list(table.data) == ["tool"]:
+        if "clcheck" not in table.table("tool").data:
+            return None
+        table = table.table("tool").table("clcheck")
+    table.allow(TOP_KEYS + RECIPE_KEYS)
+    base = _extended(table, (*extending, os.path.realpath(path)))
+    variants = tuple(dict(base.variants + _variants(table.table("variants"))).items())
+    selection = Selection(
+        *(table.each(key, _rule) for key in ("select", "extend-select", "ignore"))
+    )
+    severity, per_file = table.table("severity"), table.table("per-file-ignores")
+    gitignore, baseline = table.get("respect-gitignore", bool), _one(table, "baseline")
+    return Settings(
+        path,
+        override(base.selection, selection),
+        base.recipe.under(_recipe(table)),
+        variants,
+        base.entries + tuple(_entry(entry, variants) for entry in table.tables("programs")),
+        base.severities + tuple(_severity(severity, rule) for rule in severity.data),
+        base.per_file_ignores
+        + tuple(
+            (_ignores(per_file, key, [key]), per_file.each(key, _rule)) for key in per_file.data
+        ),
+        (*base.excludes, _ignores(table, "exclude", table.strings("exclude"))),
+        base.respect_gitignore if gitignore is None else gitignore,
+        _absolute(table, baseline) if baseline else base.baseline,
+        (base.path, *base.extended) if base.path else (),
+    )
+
+
+def require_settings(path: str, extending: tuple[str, ...] = ()) -> Settings:
+    if not os.path.exists(path):
+        raise missing(path, "file")
+    settings = load_settings(path, extending)
+    if settings is None:
+        raise ClcheckError(f"{shown(path)} has no [tool.clcheck] table")
+    return settings
+
+
+def _extended(table: Table, extending: tuple[str, ...]) -> Settings:
+    name = _one(table, "extend")
+    if name is None:
+        return Settings()
+    path = table.parse("extend", _existing(table, "file"), name)
+    if os.path.realpath(path) in extending:
+        raise table.error("extend", f"{path} would extend itself")
+    return require_settings(path, extending)
+
+
+def _one(table: Table, key: str) -> str | None:
+    return None if table.get(key, str) is None else table.strings(key)[0]
+
+
+def _rule(name: str) -> str:
+    check_rule_name(name)
+    return name
+
+
+def _severity(table: Table, rule: str) -> tuple[str, str]:
+    table.parse(rule, _rule, rule)
+    level = table.get(rule, str) or ""
+    if level in ("off", "ignore"):
+        raise table.error(rule, "to turn a rule off, list it in `ignore`")
+    return rule, table.parse(rule, lambda word: choose(word, SEVERITIES, "severity"), level)
+
+
+def _ignores(table: Table, key: str, patterns: list[str]) -> Ignores:
+    lines = []
+    for pattern in patterns:
+        for line in table.parse(key, expand_braces, pattern.replace("\\", "/")):
+            if not is_ignore_pattern(line):
+                raise table.error(key, f"`{pattern}` is not a valid pattern")
+            lines.append(line[1:] if line.startswith("./") else line)
+    return Ignores(table.folder, lines)
+
+
+def _entry(table: Table, shared: Variants) -> Entry:
+    table.allow(ENTRY_KEYS + RECIPE_KEYS, TOP_KEYS)
+    files = [glob for globs in table.each("files", _globs(table)) for glob in globs]
+    sources = tuple(map(os.path.abspath, _files(table, "sources")))
+    if bool(files) == bool(sources):
+        raise table.error(
+            "", "give either `files` (each is a program) or `sources` (joined into one program)"
+        )
+    if files and "name" in table.data:
+        raise table.error("name", "only `sources` take a name; each of `files` goes by its path")
+    variants = None
+    if isinstance(table.data.get("variants"), dict):
+        variants = _variants(table.table("variants"))
+    elif "variants" in table.data:
+        known = dict(shared)
+        names = table.each("variants", lambda name: choose(name, known, "variant"))
+        variants = tuple((name, known[name]) for name in dict.fromkeys(names))
+    return Entry(
+        table.where(), tuple(files), sources, _one(table, "name"), _recipe(table), variants
+    )
+
+
+def _variants(table: Table) -> Variants:
+    variants = []
+    for name in table.data:
+        variant = table.table(name)
+        variant.allow(RECIPE_KEYS, TOP_KEYS)
+        variants.append((name, _recipe(variant)))
+    return tuple(variants)
+
+
+def _recipe(table: Table) -> Recipe:
+    kernels, placeholders = table.table("kernels"), table.table("placeholders")
+    launches = [("*", _launch(table))]
+    for name in kernels.data:
+        kernels.table(name).allow(LAUNCH_KEYS, TOP_KEYS)
+        launches.append((name, _launch(kernels.table(name))))
+    return Recipe(
+        _options(table),
+        table.each("targets", lambda name: _target(table, name)),
+        table.each("requires", _extension),
+        tuple((name, launch) for name, launch in launches if any(launch)),
+        _files(table, "host-headers"),
+        _files(table, "prepend"),
+        tuple((name, _scalar(placeholders, name)) for name in placeholders.data),
+        table.get("strip-includes", bool),
+    )
+
+
+def _options(table: Table) -> Options:
+    written = table.parse("options", parse_options, " ".join(table.strings("options")))
+    folder = _existing(table, "folder")
+    folders = tuple(table.parse("options", folder, name) for name in written.include_dirs)
+    unknown = [(name, PLACEHOLDER + name) for name, _ in table.each("host-macros", parse_undefine)]
+    std = table.data.get("std")
+    own = Options(
+        (*unknown, *_defines(table), *table.each("undefines", parse_undefine)),
+        table.each("include-dirs", folder),
+        None if std is None else table.parse("std", parse_version, str(std)),
+    )
+    return combine(written._replace(include_dirs=folders), own)
+
+
+def _defines(table: Table) -> list[tuple[str, str | None]]:
+    """`["A", "B=2"]`, or `{A = true, B = 2}`, in which `false` undefines."""
+    if not isinstance(table.data.get("defines"), dict):
+        return list(table.each("defines", parse_define))
+    defines = table.table("defines")
+    return [
+        defines.parse(name, parse_undefine, name)
+        if value is False
+        else defines.parse(name, parse_define, f"{name}={_scalar(defines, name)}")
+        for name, value in defines.data.items()
+    ]
+
+
+def _scalar(table: Table, key: str) -> str:
+    value = table.data[key]
+    if isinstance(value, str):
+        return table.strings(key)[0]
+    if isinstance(value, float):
+        return str(value)
+    if not isinstance(value, int):
+        raise table.error(key, f"it must be a string or a number, not {kind_of(value)}")
+    if value.bit_length() > 64:
+        raise table.error(key, "the number is too large")
+    return str(int(value))
+
+
+def _launch(table: Table) -> Launch:
+    def sizes(key: str) -> tuple[int, ...] | None:
+        if key not in table.data:
+            return None
+        value = table.data[key]
+        text = ",".join(map(repr, value)) if isinstance(value, list) else str(value)
+        return table.parse(key, parse_sizes, text)
+
+    return Launch(*map(sizes, LAUNCH_KEYS))
+
+
+def _target(table: Table, name: str) -> str:
+    if name.endswith(".json") or os.path.isfile(_absolute(table, name)):
+        return _existing(table, "file")(name)
+    return choose(name.lower(), target_names(), "target")
+
+
+def _extension(name: str) -> str:
+    """Vendors have too many extensions to know them all, so theirs are taken on trust."""
+    known = tuple(extensions.known())
+    if name.startswith("cl_") and not name.startswith("cl_khr_"):
+        return name
+    short = (full.removeprefix("cl_khr_").removeprefix(extensions.FEATURE) for full in known)
+    names = (*known, *short)
+    if name not in names:
+        hint = did_you_mean(name, names) or "give a name such as `fp64` or `cl_khr_subgroups`"
+        raise ClcheckError(f"there is no extension or feature `{name}`; {hint}")
+    return name
+
+
+def _absolute(table: Table, name: str) -> str:
+    return os.path.abspath(os.path.join(table.folder, name.replace("\\", "/")))
+
+
+def _existing(table: Table, what: str) -> Callable[[str], str]:
+    def existing(name: str) -> str:
+        path = _absolute(table, name)
+        if not (os.path.isdir if what == "folder" else os.path.isfile)(path):
+            raise missing(path, what)
+        return shown(path)
+
+    return existing
+
+
+def _globs(table: Table) -> Callable[[str], list[Glob]]:
+    def globs(pattern: str) -> list[Glob]:
+        found = []
+        for text in expand_braces(pattern.replace("\\", "/")):
+            path = _absolute(table, text)
+            glob = Glob(path, ()) if os.path.exists(path) else Glob.parse(table.folder, text)
+            if not os.path.exists(glob.base):
+                raise missing(glob.base)
+            if not glob.rest and os.path.isdir(glob.base):
+                found += [Glob(glob.base, ("**", f"*{suffix}")) for suffix in KERNEL_SUFFIXES]
+            else:
+                found.append(glob)
+        return found
+
+    return globs
+
+
+def _files(table: Table, key: str) -> tuple[str, ...]:
+    """Files in the order written; those of one wildcard in the order of their names."""
+    return tuple(
+        path for paths in table.each(key, lambda text: _expand(table, text)) for path in paths
+    )
+
+
+def _expand(table: Table, pattern: str) -> list[str]:
+    found = []
+    for text in expand_braces(pattern.replace("\\", "/")):
+        if os.path.exists(_absolute(table, text)) or not set(text) & set("*?["):
+            found.append(_existing(table, "file")(text))
+            continue
+        from glob import glob
+
+        names = sorted(glob(text, root_dir=table.folder, recursive=True))
+        paths = [path for name in names if os.path.isfile(path := _absolute(table, name))]
+        if not paths:
+            raise ClcheckError(f"no file matches `{text}`")
+        found += map(shown, paths)
+    return found

@@ -1,0 +1,89 @@
+"""The strings that a C or C++ file builds from literals."""
+
+import re
+
+from clcheck.project.embedded.text import Candidate, Text, at, hole, join, unescape, verbatim
+
+_COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
+_TOKEN = (
+    rf"{_COMMENT}"
+    r'|(?:\b(?:u8|[uUL]))?(?:R"(?P<fence>[^\s()\\]{0,16})\((?P<raw>(?s:.*?))\)(?P=fence)"'
+    r'|"(?P<plain>(?:\\(?:\r\n|(?s:.))|[^"\\\n])*+)")(?:sv?\b)?'
+    r"|(?<!\w)'(?:\\.|[^'\\\n]){1,8}'"
+)
+_ONE_OPERAND = r"(?:[^;,(){}]|\((?:[^;()]|\([^;()]*\))*\))+"
+
+
+def c_strings(host: str) -> list[Candidate]:
+    """Literals that stand side by side, or are joined by `+`, `<<` or `+=`, are one string."""
+    found: list[Candidate] = []
+    pieces: list[Text] = []
+    before, done, gap, gap_start, partial = "", 0, "", 0, False
+    for match in re.finditer(_TOKEN, host):
+        gap += host[done : match.start()].replace("\\\n", " ").replace("\\\r\n", " ")
+        done = match.end()
+        if match["raw"] is not None:
+            piece = verbatim(host, *match.span("raw"))
+        elif match["plain"] is not None:
+            piece = unescape(verbatim(host, *match.span("plain")), python=False)
+        else:
+            gap += match[0] if match[0][0] == "'" else " "
+            continue
+        gap = gap.strip()
+        between = _between(gap, before, gap_start, match.start()) if pieces else None
+        if between is None:
+            found += _finish(pieces, gap, partial)
+            before, pieces = gap[-200:], [piece]
+            # Something is put before it: `preamble + "..."`, or `PREAMBLE "..."`.
+            partial = re.search(r"(?:\+=?|<<|\b[A-Z_][A-Z_0-9]*)\Z", before) is not None
+            partial = partial and not re.search(r"#\s*define\s+\w+\Z", before)
+        else:
+            pieces += [between, piece]
+            partial |= gap == ","
+        gap, gap_start = "", done
+    found += _finish(pieces, (gap + host[done:]).strip(), partial)
+    return found + _stringified(host)
+
+
+def _finish(pieces: list[Text], after: str, partial: bool) -> list[Candidate]:
+    if not pieces:
+        return []
+    return [Candidate(join(pieces), partial=partial or after.startswith(("+", "<<")))]
+
+
+def _between(gap: str, before: str, start: int, end: int) -> Text | None:
+    """What the code between two literals adds to their string; None if it ends the string."""
+    if gap in ("", "+", "<<") or (gap == "," and before.endswith("{")):
+        return Text()
+    if len(gap) > 400:
+        return None
+    if variable := re.search(r"(\w+)\s*(?:\+?=|<<|\()\Z", before):
+        # The next statement goes on with the same variable.
+        gap = re.sub(rf";\s*{variable[1]}\s*(?:\+=|<<)", "+", gap)
+    operands = re.fullmatch(rf"(?:\+|<<)(?:({_ONE_OPERAND})(?:\+|<<))?", gap)
+    if operands is None:
+        is_macro = re.fullmatch(r"[A-Z_][A-Z_0-9]*(?:\([^;{}]*\))?", gap)
+        return hole(gap, start, end) if is_macro else None
+    parts = [part.strip() for part in re.split(r"\+|<<", operands[1] or "") if part.strip()]
+    newline = bool(parts) and parts[-1] in ("std::endl", "endl", r"'\n'")
+    name = " ".join(parts[: len(parts) - newline])
+    return join([hole(name, start, end) if name else Text(), at("\n" * newline, start, end)])
+
+
+def _stringified(host: str) -> list[Candidate]:
+    """The arguments of macros such as `#define STRINGIFY(...) #__VA_ARGS__`."""
+    names = re.findall(r"#\s*define\s+(\w+)\([^()\n]*\)[^#\n]{0,40}#\s*\w+", host)
+    if not names:
+        return []
+    found, depth, start = [], 0, 0
+    for match in re.finditer(rf"{_TOKEN}|\b(?:{'|'.join(names)})\s*\(|[()]", host):
+        if match[0].endswith("(") and match[0][0] != "/" and (depth or match[0] != "("):
+            start = start if depth else match.end()
+            depth += 1
+        elif match[0] == ")" and depth and not (depth := depth - 1):
+            found.append(Candidate(verbatim(host, start, match.start()), partial=True))
+    return found
+
+
+def without_strings(host: str) -> str:
+    return re.sub(_TOKEN, " ", host)

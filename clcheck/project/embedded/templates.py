@@ -1,0 +1,164 @@
+"""Turning a template's placeholders into unknown values, where that leaves OpenCL C."""
+
+import re
+from typing import NamedTuple
+
+from clcheck.project.embedded.text import CLOSE, OPEN, Candidate, Text, hole, join
+from clcheck.project.program import PLACEHOLDER
+
+_HOLE = f"{OPEN}[^{CLOSE}]*{CLOSE}"
+_CONVERSION = r"[-+#0]*\d*(?:\.\d+)?(?:hh?|ll?|z)?[sdiuxXofFeEgGrc]"
+_COMMENT_OR_STRING = r'//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"'
+_BRACED = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
+# In each, a group that matched is a placeholder's name; any other match is a doubled character.
+_STYLES = {
+    "%": rf"%%|%\(([^()\n]*)\){_CONVERSION}|(%{_CONVERSION})",
+    "{": rf"\{{\{{|\}}\}}|{_BRACED}",
+    "$": rf"\$\$|\$([A-Za-z_]\w*)|\${_BRACED}",
+}
+
+
+class Filled(NamedTuple):
+    text: Text
+    templated: bool = False
+    partial: bool = False  # a placeholder between declarations was left out
+    problem: str = ""  # why the template cannot be understood
+
+
+def fill(candidate: Candidate, values: dict[str, str]) -> Filled:
+    """Replace each placeholder by its configured value, or else by an unknown identifier."""
+    text = candidate.text
+    control = re.search(r"(?m)^[ \t]*%[ \t]*(?:end)?(?:for|if)\b.*|<%.*|\{%[- ].*%\}", text.value)
+    if control:
+        return Filled(text, problem=f"`{control[0].strip()[:40]}` makes code as the host runs")
+    text = settle(candidate)
+    for pattern in _evident_patterns(text.value):
+        text = _mark(text, pattern)
+    if OPEN not in text.value:
+        return Filled(text)
+    given = [
+        (match.span(), values[match[0][1:-1]])
+        for match in re.finditer(_HOLE, text.value)
+        if match[0][1:-1] in values
+    ]
+    return _name_holes(_replace(text, given))
+
+
+def settle(candidate: Candidate) -> Text:
+    """The text with a hole wherever the host is seen to fill it."""
+    text = candidate.text
+    for part in candidate.replaced:
+        if part.strip():
+            text = _mark(text, f"({re.escape(part)})")
+    for style in sorted(candidate.styles):
+        text = _mark(text, _STYLES[style])
+    return text
+
+
+def _evident_patterns(text: str) -> list[str]:
+    """The host may fill a string out of sight. Forms that are not OpenCL C show how."""
+    code = re.sub(f"{_HOLE}|{_COMMENT_OR_STRING}", " _ ", text)
+    if re.search(r"\)\s*\{\{", code) and not re.search(r"\)\s*\{\s", code):
+        return [_STYLES["{"]]
+    patterns = [rf"\${_BRACED}", r"@(\w+)@"]
+    if re.search(rf"%\(\w+\){_CONVERSION}|[-*/=<>(\[,;{{][ \t]*%{_CONVERSION}|%%", code):
+        patterns.append(_STYLES["%"])
+    # `{n}` and `{{ n }}` can be initializers, but only of a name that is declared.
+    braced = r"\{\{ ?([A-Za-z_][\w.|]*) ?\}\}|(?<!\$)\{([A-Za-z_]\w*)\}"
+    declared = {"true", "false", *re.findall(r"\w+", re.sub(braced, " ", code))}
+    for match in re.finditer(braced, code):
+        name = match[1] or match[2]
+        before = code[max(0, match.start() - 40) : match.start()].rstrip()
+        if not ((name in declared or name.isupper()) and before.endswith(("=", ",", "{", ")"))):
+            opening, _, closing = map(re.escape, match[0].partition(name))
+            patterns.append(f"{opening}({re.escape(name)}){closing}")
+    return list(dict.fromkeys(patterns))
+
+
+def _mark(text: Text, pattern: str) -> Text:
+    """Make a hole of each placeholder, and one character of each doubled one, as `%%`."""
+    pieces, done = [], 0
+    for match in re.finditer(f"{_HOLE}|{pattern}", text.value):
+        if match[0].startswith(OPEN):
+            continue
+        written = text.part(*match.span())
+        if match.lastindex:
+            name = re.sub(r"[!:].*", "", match[match.lastindex]) or match[0]
+            piece = hole(name, written.offsets[0], written.offsets[-1] + 1)
+        else:
+            piece = written.part(0, 1)
+        pieces += [text.part(done, match.start()), piece]
+        done = match.end()
+    return join([*pieces, text.part(done)]) if pieces else text
+
+
+def _replace(text: Text, changes: list[tuple[tuple[int, int], str]]) -> Text:
+    pieces, done = [], 0
+    for (start, end), value in changes:
+        pieces += [text.part(done, start), text.part(start, end).standing_for(value)]
+        done = end
+    return join([*pieces, text.part(done)])
+
+
+def _name_holes(text: Text) -> Filled:
+    """Give a name to each word with a hole in it, as `float{n}` or `%d.0f`."""
+    word = rf"(?:\d+\.)?(?:\w|{_HOLE})+(?:(?<={CLOSE})\.\d*f?(?!\w))?"
+    tokens = list(re.finditer(rf"{_COMMENT_OR_STRING}|{word}|\\\r?\n|\n|\S", text.value))
+    # What follows each token, comments and line breaks aside.
+    following, upcoming = [], ""
+    for token in reversed(tokens):
+        following.append(upcoming)
+        if token[0] != "\n" and token[0][:2] not in ("//", "/*"):
+            upcoming = token[0]
+    following.reverse()
+
+    changes: list[tuple[tuple[int, int], str]] = []
+    names: dict[str, str] = {}
+    previous, braces, partial = ";", 0, False
+    directive = in_attribute = initializer = False
+    for index, token in enumerate(tokens):
+        written, after = token[0], following[index]
+        if written[:2] in ("//", "/*") or written[0] == '"':
+            if OPEN in written:
+                changes.append((token.span(), re.sub(_HOLE, "_", written)))
+            continue
+        if written in ("\n", "#"):
+            directive = written == "#"
+            continue
+        if OPEN in written:
+            shown = written.replace(OPEN, "").replace(CLOSE, "")
+            name = _identifier(shown, token.start(), names)
+            whole = re.fullmatch(_HOLE, written) is not None and not directive
+            alone = index + 1 == len(tokens) or tokens[index + 1][0] == "\n" or after in ";}"
+            if whole and previous in ";{}" and not initializer:
+                if braces == 0 and (alone or _starts_declaration(after)):
+                    changes.append((token.span(), " "))
+                    partial = True
+                    continue
+                if alone:
+                    return Filled(text, problem=f"`{shown}` stands for statements")
+            if whole and braces == 0 and previous in "(," and after in ",)" and not in_attribute:
+                return Filled(text, problem=f"`{shown}` stands for parameters")
+            changes.append((token.span(), name))
+        if not directive:
+            braces += (written == "{") - (written == "}")
+            initializer = written != ";" and (initializer or (previous, written) == ("=", "{"))
+            in_attribute = written not in ("void", ";", "{") and (
+                in_attribute or written in ("__attribute__", "=", "[")
+            )
+            previous = written
+    return Filled(_replace(text, changes), templated=True, partial=partial)
+
+
+def _starts_declaration(word: str) -> bool:
+    return word in ("kernel", "__kernel", "typedef") or word.startswith(OPEN)
+
+
+def _identifier(shown: str, offset: int, names: dict[str, str]) -> str:
+    """The same placeholder gets the same identifier, unless it goes by position, as `%d` does."""
+    key = f"{shown} {offset}" if "%" in shown or "{}" in shown else shown
+    if key not in names:
+        name = re.sub(r"\W+", "_", shown, flags=re.ASCII).strip("_") or "value"
+        taken = PLACEHOLDER + name in names.values()
+        names[key] = PLACEHOLDER + name + f"_{len(names)}" * taken
+    return names[key]

@@ -1,0 +1,96 @@
+"""The value of a host language's string, with each character's place in the host file."""
+
+import re
+from bisect import bisect_right
+from typing import NamedTuple
+
+from clcheck.project.program import Anchor
+
+# In `Text.value`, the characters that open and close a part that only the host knows.
+OPEN, CLOSE = "\ue000", "\ue001"
+IN_STEP = -1  # an offset for a character that is not in the host file
+
+_SIMPLE_ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True))
+
+
+class Text(NamedTuple):
+    value: str = ""
+    offsets: tuple[int, ...] = ()
+
+    def part(self, start: int, end: int | None = None) -> "Text":
+        return Text(self.value[start:end], self.offsets[start:end])
+
+    def standing_for(self, value: str) -> "Text":
+        """Another value in this text's place."""
+        return at(value, self.offsets[0], self.offsets[-1] + 1)
+
+
+def at(value: str, start: int, end: int) -> Text:
+    """A value that is not written in the host file, but stands for what is from start to end."""
+    offsets = (start, *[IN_STEP] * (len(value) - 2), end - 1)
+    return Text(value, offsets[: len(value)])
+
+
+def hole(name: str, start: int, end: int) -> Text:
+    """A part that the host computes."""
+    return at(OPEN + " ".join(name.split())[:60] + CLOSE, start, end)
+
+
+def join(texts: list[Text]) -> Text:
+    offsets = tuple(offset for text in texts for offset in text.offsets)
+    return Text("".join(text.value for text in texts), offsets)
+
+
+def verbatim(host: str, start: int, end: int) -> Text:
+    return Text(host[start:end], tuple(range(start, end)))
+
+
+def unescape(text: Text, *, python: bool) -> Text:
+    """Resolve the backslashes of a string literal's body."""
+    hexadecimal = r"x[0-9a-fA-F]{2}" if python else r"x[0-9a-fA-F]+"
+    pattern = rf"\\(\r\n|[0-7]{{1,3}}|{hexadecimal}|u[0-9a-fA-F]{{4}}|U[0-9a-fA-F]{{8}}|(?s:.))"
+    pieces, done = [], 0
+    for match in re.finditer(pattern, text.value):
+        escape = match[1]
+        if escape[0] in "\r\n":
+            value = ""
+        elif escape[0] in "01234567":
+            value = chr(int(escape, 8))
+        elif len(escape) > 1:
+            value = chr(min(int(escape[1:], 16), 0x10FFFF))
+        else:
+            value = _SIMPLE_ESCAPES.get(escape, match[0] if python else escape)
+        written = text.part(*match.span())
+        pieces += [text.part(done, match.start()), written.standing_for(value.replace("\0", ""))]
+        done = match.end()
+    return join([*pieces, text.part(done)])
+
+
+class Lines:
+    """From offsets in a host file to lines and columns."""
+
+    def __init__(self, host: str) -> None:
+        self.starts = [0, *(match.end() for match in re.finditer(r"\r\n?|\n", host))]
+
+    def at(self, offset: int) -> tuple[int, int]:
+        line = bisect_right(self.starts, offset)
+        return line, offset - self.starts[line - 1] + 1
+
+    def anchors(self, text: Text) -> tuple[Anchor, ...]:
+        """One wherever the text stops running in step with the host file, and on each line."""
+        anchors = []
+        expected = -2
+        for index, offset in enumerate(text.offsets):
+            if offset != IN_STEP and (offset != expected or text.value[index - 1] == "\n"):
+                anchors.append(Anchor(index, *self.at(offset)))
+            expected = -2 if offset == IN_STEP else offset + 1
+        return tuple(anchors)
+
+
+class Candidate(NamedTuple):
+    """A string that a host file builds, and what the host then does to it."""
+
+    text: Text
+    styles: frozenset[str] = frozenset()  # of templates: "%", "{", "$"
+    replaced: tuple[str, ...] = ()  # substrings that the host replaces
+    partial: bool = False  # the host may put more code before it

@@ -1,0 +1,175 @@
+"""Which files include which, judged from their text alone.
+
+This runs before the preprocessor and far faster, so it errs on the wide side: it takes every
+branch of an `#if`, and reads a computed include as the file names that can be seen in it.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from clcheck.errors import ClcheckError
+from clcheck.files import read_text
+from clcheck.project.paths import shown
+
+# `#include ...`, or a macro that ends in a file's name, which is there to be included.
+_MENTION = (
+    r"#[ \t]*(?:include\b[ \t]*(.*)"
+    r'|define[ \t]+\w+[ \t]+([^\n.]{0,200}(?:\.\.?/[^\n.]{0,200})*\.(?:cl|clh|h|inc|opencl)[">)]))'
+)
+# Also under a macro's name, such as `KERNEL_FQ void`.
+_KERNEL = r"(?:kernel|KERNEL)\w*\s+(?:[\w$]+\s*(?:\([^;{}]{0,400}\)\s*)?){0,3}?void\b"
+
+
+def has_kernel(text: str) -> bool:
+    return re.search(_KERNEL, text) is not None
+
+
+def without_comments(text: str) -> str:
+    return re.sub(r"//.*|/\*(?s:.*?)(?:\*/|\Z)", " ", text)
+
+
+class Includes:
+    """The include graph around some files. Every path here is absolute."""
+
+    def __init__(self, texts: dict[str, str]) -> None:
+        """`texts` stand in for the files on disk."""
+        self._texts = texts
+        self._folders: list[str] = []
+        self._direct: dict[str, dict[str, int]] = {}
+        self._wrapped: dict[str, bool] = {}
+        self._found: dict[tuple[str, str], str | None] = {}
+
+    def search(self, folders: Iterable[str]) -> None:
+        """Look for includes in these folders too."""
+        if new := [path for path in map(os.path.abspath, folders) if path not in self._folders]:
+            self._folders += dict.fromkeys(new)
+            self._direct.clear()
+            self._found.clear()
+
+    def text(self, path: str, *, strict: bool = False) -> str:
+        """Empty for a file that cannot be read, of which the check itself will speak."""
+        try:
+            return self._texts[path] if path in self._texts else read_text(shown(path))
+        except ClcheckError:
+            if strict:
+                raise
+            return ""
+
+    def is_wrapped(self, path: str) -> bool:
+        """Whether a file is one C++ string, for the host to include."""
+        if path not in self._wrapped:
+            self._wrapped[path] = _is_wrapped(self.text(path))
+        return self._wrapped[path]
+
+    def direct(self, path: str) -> dict[str, int]:
+        """The files that one includes, each with the offset at which it first does."""
+        if path not in self._direct:
+            folder, text = os.path.dirname(path), self.text(path)
+            self._wrapped[path] = _is_wrapped(text)
+            found = self._direct[path] = {}
+            for name, offset in _mentions(text):
+                if (target := self.find(name, folder)) and target != path:
+                    found.setdefault(target, offset)
+        return self._direct[path]
+
+    def reached(self, paths: Iterable[str]) -> set[str]:
+        """These files, and all that they include at any depth."""
+        seen = set(paths)
+        waiting = list(seen)
+        while waiting:
+            new = self.direct(waiting.pop()).keys() - seen
+            seen |= new
+            waiting += new
+        return seen
+
+    def includers(self, paths: Iterable[str]) -> dict[str, list[str]]:
+        """For each file included on the way from these, the files that include it directly."""
+        above: dict[str, list[str]] = {}
+        for path in sorted(self.reached(paths)):
+            for target in self.direct(path):
+                above.setdefault(target, []).append(path)
+        return above
+
+    def fragments(self, files: list[str], others: Iterable[str] = ()) -> set[str]:
+        """Those of the files that are only parts of other programs, or of the `others`."""
+        above = self.includers([*files, *others])
+        roots = [path for path in files if path not in above]
+        # Files that only include one another still have to be checked somehow.
+        reached = self.reached([*roots, *others])
+        included = (path for path in files if path in above and path in reached)
+        # Where an includer is itself included, too much of what comes before is out of sight.
+        return {
+            path
+            for path in included
+            if any(includer in above for includer in above[path])
+            or not self._stands_alone(path, above[path])
+        }
+
+    def _stands_alone(self, path: str, includers: list[str]) -> bool:
+        """Whether a file has a kernel, and uses no name that it is given by being included."""
+        code = without_comments(self.text(path))
+        if not has_kernel(code):
+            return False
+        own = self.reached([path])
+        words = set(re.findall(r"\w+", code))
+        for includer in includers:
+            offsets = self.direct(includer)
+            before = self.text(includer)[: offsets[path]]
+            earlier = self.reached(other for other in offsets if offsets[other] < offsets[path])
+            given = _defined(before).union(*(_defined(self.text(p)) for p in earlier - own))
+            needed = words & given
+            # A macro that both define is a default which the includer overrides.
+            if needed and needed.difference(
+                _defined(code, macros=False), *(_defined(self.text(p)) for p in own - {path})
+            ):
+                return False
+        return True
+
+    def find(self, name: str, folder: str) -> str | None:
+        if (name, folder) not in self._found:
+            places = (os.path.join(place, name) for place in (folder, *self._folders, ""))
+            paths = map(os.path.abspath, places)
+            found = next((p for p in paths if p in self._texts or os.path.isfile(p)), None)
+            self._found[name, folder] = found
+        return self._found[name, folder]
+
+
+def _is_wrapped(text: str) -> bool:
+    return re.match(r'(?:\s+|//.*|/\*(?s:.*?)\*/)*+(?:R"[^\s()]*\(|".*\\n")', text) is not None
+
+
+def _mentions(text: str) -> Iterator[tuple[str, int]]:
+    for match in re.finditer(_MENTION, text):
+        start = match.start()
+        if text[text.rfind("\n", 0, start) + 1 : start].strip():
+            continue  # after `//`, say
+        operand = match[1] or match[2] or ""
+        if match[1] and operand[0] in '"<':
+            yield re.split(r'[">]', operand[1:])[0].replace("\\", "/"), start
+        else:
+            yield from ((name, start) for name in file_names(operand))
+
+
+def file_names(text: str) -> Iterator[str]:
+    """For `M2S(ROOT/sub/a.cl)`: `ROOT/sub/a.cl`, `sub/a.cl` and `a.cl`, as ROOT may be a macro."""
+    for word in re.findall(r"[\w./+-]+", text[:400]):
+        parts = word.split("/")
+        if "." in parts[-1]:
+            yield from ("/".join(parts[n:]) for n in range(len(parts)) if parts[n])
+
+
+def _defined(text: str, *, macros: bool = True) -> set[str]:
+    """Roughly the names that a text defines: its macros, and what is named outside braces."""
+    code = without_comments(text)
+    names = set(re.findall(r"#[ \t]*define[ \t]+(\w+)", code)) if macros else set()
+    for enumerators in re.findall(r"enum\b[^{;]{0,200}\{([^{}]*)\}", code):
+        names.update(re.findall(r"\w+", enumerators))
+    depth = 0
+    for piece in re.split(r"([{}])", re.sub(r"#(?:.*\\\r?\n)*.*", "", code)):
+        if piece in ("{", "}"):
+            depth = max(0, depth + (1 if piece == "{" else -1))
+        elif depth == 0:
+            bare = re.sub(r"\([^()]*\)", "(", piece) + "{"
+            names.update(re.findall(r"\b([A-Za-z_]\w*)\s*[(=;\[{]", bare))
+    return names

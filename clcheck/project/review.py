@@ -1,0 +1,195 @@
+"""What a project's own choices do to the findings of a run."""
+
+import os
+from typing import TYPE_CHECKING, NamedTuple
+
+from clcheck.catalogue import Selection, finding
+from clcheck.errors import ClcheckError
+from clcheck.files import read_text
+from clcheck.findings import Finding, Span, merge
+from clcheck.project.discovery import repository_root
+from clcheck.project.paths import BASELINE_NAME, shown
+from clcheck.project.patterns import within
+from clcheck.project.settings import Request, Settings
+from clcheck.result import Result
+
+if TYPE_CHECKING:
+    from clcheck.project.embedded import Embedded
+
+
+class Scope(NamedTuple):
+    """What a run saw in full, and so may say something is absent from. Paths are absolute."""
+
+    folders: tuple[str, ...] = ()
+    headers: frozenset[str] = frozenset()  # checked through every program that includes them
+    fragments: frozenset[str] = frozenset()  # left to the programs that seem to include them
+
+
+class Review:
+    def __init__(
+        self,
+        request: Request,
+        parts: list[tuple[Settings, Selection]],
+        scope: Scope,
+        texts: dict[str, str],
+        embedded: "list[Embedded]",
+    ) -> None:
+        self.request = request
+        self.scope = scope
+        self.texts = texts
+        self.embedded = embedded
+        self._parts = parts
+        self._governing: dict[str, tuple[Settings, Selection]] = {}
+        self._covered: set[str] = set()
+
+    def apply(self, result: Result, *, linted: bool) -> Result:
+        result.texts.update(self.texts)
+        findings = result.findings
+        notices: list[Finding] = []
+        if self.embedded:
+            from clcheck.project.embedded.findings import translate
+
+            findings, notices = translate(findings, self.embedded, self.text)
+            if self.request.shard[0] > 1:  # the first shard says it for all
+                unread = {item.span for item in self.embedded if item.problem}
+                notices = [notice for notice in notices if notice.span not in unread]
+        read = {path for program in result.programs for path in program.files}
+        if not self.request.variants:
+            self._covered = self._covered_in(result, read)
+            notices += self._unread(read) if linted else []
+        findings = findings + [
+            notice for notice in notices if self.enables(notice.span, notice.rule)
+        ]
+        findings = self._suppress(findings, result, read if linted else None)
+        findings = [self._graded(item) for item in findings if not self._ignored(item)]
+        if self.request.use_baseline:
+            findings = self._without_baselines(findings, result)
+        result.findings = merge(findings)
+        kept = {(item.span, item.rule) for item in findings}
+        result.builds = [
+            build._replace(findings=tuple(f for f in build.findings if (f.span, f.rule) in kept))
+            for build in result.builds
+        ]
+        return result
+
+    def text(self, path: str) -> str:
+        """Empty for a place that is no file, such as one that a driver's log made up."""
+        try:
+            return self.texts[path] if path in self.texts else read_text(path)
+        except (ClcheckError, ValueError):
+            return ""
+
+    def settings(self, path: str) -> Settings:
+        return self._part(path)[0]
+
+    def enables(self, span: Span, rule: str) -> bool:
+        return self._part(span.path)[1].enables(rule)
+
+    def covers(self, path: str) -> bool:
+        """Whether the run found all that there is to find in a file."""
+        return os.path.abspath(path) in self._covered
+
+    def baseline(self, settings: Settings) -> str:
+        """Where the baseline is, or would be written."""
+        if self.request.baseline:
+            return os.path.abspath(self.request.baseline)
+        home = settings.root or repository_root(os.getcwd()) or os.getcwd()
+        return settings.baseline or os.path.join(home, BASELINE_NAME)
+
+    def by_baseline(self, findings: list[Finding]) -> dict[str, list[Finding]]:
+        """Each baseline of the run, with the findings that it answers for."""
+        places = {settings.path: self.baseline(settings) for settings, _ in self._parts}
+        grouped: dict[str, list[Finding]] = {place: [] for place in places.values()}
+        for item in findings:
+            grouped[places[self.settings(item.span.path).path]].append(item)
+        return grouped
+
+    def _part(self, path: str) -> tuple[Settings, Selection]:
+        """That of the innermost configuration file that the path is under."""
+        if len(self._parts) > 1 and path not in self._governing:
+            full = os.path.abspath(path)
+            under = [part for part in self._parts if within(full, part[0].root or full)]
+            self._governing[path] = max(under or self._parts, key=lambda p: len(p[0].root or ""))
+        return self._governing.get(path, self._parts[0])
+
+    def _covered_in(self, result: Result, read: set[str]) -> set[str]:
+        included = {path for program in result.programs for path in program.files[1:]}
+        own = read - included if self.request.shard[1] == 1 else set()
+        return {
+            full
+            for path in read
+            if (full := os.path.abspath(path)) in self.scope.headers
+            or path in own
+            or any(within(full, folder) for folder in self.scope.folders)
+        }
+
+    def _unread(self, read: set[str]) -> list[Finding]:
+        """Say which files seemed to be included, so were no programs, and then never were."""
+        seen = set(map(os.path.realpath, read)) if self.scope.fragments else set()
+        unread = sorted(shown(p) for p in self.scope.fragments if os.path.realpath(p) not in seen)
+        if not unread:
+            return []
+        others = f", nor were {len(unread) - 1} more like it" if len(unread) > 1 else ""
+        return [
+            finding(
+                "unchecked-file",
+                Span(unread[0]),
+                f"this file was not checked{others}: it is included only under conditions "
+                "that no program meets",
+                "define the macro that selects it, name it by itself, or exclude it",
+            )
+        ]
+
+    def _suppress(
+        self, findings: list[Finding], result: Result, linted: set[str] | None
+    ) -> list[Finding]:
+        """Obey suppression comments, and report the faulty ones in the files that were linted."""
+        paths = sorted({item.span.path for item in findings}.union(linted or ()))
+        marked = {path: text for path in paths if "clcheck:" in (text := self.text(path))}
+        if not marked:
+            return findings
+        from clcheck.project.suppressions import Suppressions
+
+        suppressions = Suppressions(marked)
+        kept = [item for item in findings if not suppressions.hide(item)]
+        if linted is None:
+            return kept
+        # Code that could not be read has no findings for a comment to hide.
+        broken = {
+            item.span.path
+            for item in findings
+            if item.family in ("syntax", "language", "setup") and item.severity != "note"
+        }
+        unsure = {path for p in result.programs if broken.intersection(p.files) for path in p.files}
+
+        def ran(span: Span, rule: str) -> bool:
+            return self.covers(span.path) and span.path not in unsure and self.enables(span, rule)
+
+        problems = suppressions.problems(ran)
+        return kept + [item for item in problems if self.enables(item.span, item.rule)]
+
+    def _ignored(self, item: Finding) -> bool:
+        return any(
+            files.verdict(os.path.abspath(item.span.path))
+            for files, names in self.settings(item.span.path).per_file_ignores
+            if item.rule in names or item.family in names or "all" in names
+        )
+
+    def _graded(self, item: Finding) -> Finding:
+        severities = dict(self.settings(item.span.path).severities)
+        for name in (item.rule, item.family, "all"):
+            if name in severities:
+                return item._replace(severity=severities[name])
+        return item
+
+    def _without_baselines(self, findings: list[Finding], result: Result) -> list[Finding]:
+        named = {self.baseline(s) for s, _ in self._parts if s.baseline or self.request.baseline}
+        kept = []
+        for path, own in self.by_baseline(findings).items():
+            if path in named or (os.path.exists(path) and not self.request.isolated):
+                from clcheck.project.baseline import Baseline
+
+                own = Baseline(path, self.text).load().new_among(own)
+            kept += own
+        result.baselined = len(findings) - len(kept)
+        return kept
