@@ -53,3 +53,10 @@ def full_name(name: str) -> str:
         if prefix + name in known():
             return prefix + name
     return name
+
+
+@cache
+def all_names() -> frozenset[str]:
+    """The name of every extension and feature, also of those that change nothing in a kernel."""
+    _, _, others = read_text(data_path("grammar", "extension_names.txt")).partition("\n")
+    return frozenset((*known(), *others.split()))

@@ -41,6 +41,11 @@ class Target(NamedTuple):
     macros: tuple[tuple[str, str], ...] = ()
     limits: Limits = Limits()
 
+    @property
+    def is_minimum(self) -> bool:
+        """Whether it stands for whatever the specification allows, and not for real devices."""
+        return self.name in ("portable", "embedded")
+
     def guarantees(self, version: int) -> frozenset[str]:
         """The extensions and features that a program of this version may use without a check."""
         return _guarantees(self, version)

@@ -1,0 +1,169 @@
+"""Code that needs more of a device than the target promises."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from clcheck.analysis.capabilities import Use, uses_of
+from clcheck.analysis.in_use import definitions_in_use
+from clcheck.analysis.switches import conditions, is_switched
+from clcheck.checks.grouping import first_and_rest
+from clcheck.checks.registry import Context, rule
+from clcheck.findings import Span
+from clcheck.project import extensions
+from clcheck.project.dialect import std_name
+from clcheck.project.extensions import FP16, FP64
+from clcheck.project.targets import Target, required
+from clcheck.semantics.tree import Call, Definition, Typedef
+from clcheck.semantics.unit import Unit
+from clcheck.syntax.problems import Located, Problem
+
+# Other macros by which programs test for a capability.
+_ALSO_TESTED_AS = {
+    FP64: {"cl_amd_fp64", "cl_APPLE_fp64_basic_ops"},
+    extensions.IMAGES: {"__IMAGE_SUPPORT__"},
+    extensions.INT64: {"cles_khr_int64", "__EMBEDDED_PROFILE__"},
+    "__opencl_c_subgroups": {"cl_khr_subgroups"},
+    "cl_khr_integer_dot_product": {
+        "__opencl_c_integer_dot_product_input_4x8bit",
+        "__opencl_c_integer_dot_product_input_4x8bit_packed",
+    },
+}
+
+
+class _Found(NamedTuple):
+    use: Use
+    definition: Definition
+
+
+def in_use(ctx: Context) -> list[Definition]:
+    return definitions_in_use(ctx.unit)
+
+
+@cache
+def _unpromised(target: Target, version: int, requires: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(extensions.known().keys() - target.guarantees(version) - required(requires))
+
+
+def _uses(ctx: Context) -> dict[str, list[_Found]]:
+    """By capability, the uses of what may be missing, and of what has to be enabled."""
+    wanted = _unpromised(ctx.target, ctx.dialect.version, ctx.program.requires) | {FP16, FP64}
+    found: dict[str, list[_Found]] = {}
+    for definition in ctx.shared(in_use):
+        for use in () if definition.broken else uses_of(definition, ctx.dialect, wanted):
+            found.setdefault(use.capability, []).append(_Found(use, definition))
+    return found
+
+
+def _not_enabled(capability: str, ctx: Context) -> list[_Found]:
+    """The uses of a type that come before the pragma which it needs."""
+    if capability != FP16 and (capability != FP64 or ctx.dialect.version >= 120):
+        return []
+    pragmas = {capability, *_ALSO_TESTED_AS.get(capability, ())}
+    return [
+        found
+        for found in ctx.shared(_uses).get(capability, ())
+        if not pragmas & found.definition.extensions
+        and not isinstance(found.use.chain[0], Typedef)
+        and not (capability == FP16 and _is_storage(found.use))
+    ]
+
+
+def _is_storage(use: Use) -> bool:
+    """Without the pragma, the front end refuses a scalar half wherever it is more than storage."""
+    return use.what == "`half`"
+
+
+@rule("extension-not-enabled", Unit)
+def extension_not_enabled(unit: Unit, ctx: Context) -> Iterator[Problem]:
+    for capability in (FP16, FP64):
+        if found := _not_enabled(capability, ctx):
+            first, notes = first_and_rest([it.use.chain[0] for it in found], ctx)
+            what = next(it.use.what for it in found if it.use.chain[0] is first)
+            help = f"put `#pragma OPENCL EXTENSION {capability} : enable` before this"
+            if capability == FP16:
+                help += ", or compute in float and store with `vload_half` and `vstore_half`"
+            yield Problem(first, f"{what} is used, but `{capability}` is not enabled", help, notes)
+
+
+@rule("unchecked-feature", Unit)
+def unchecked_feature(unit: Unit, ctx: Context) -> Iterator[Problem]:
+    unpromised = _unpromised(ctx.target, ctx.dialect.version, ctx.program.requires)
+    for capability, all_found in ctx.shared(_uses).items():
+        names = capability.split("|")
+        offered = any(map(ctx.dialect.has, names))  # if not, the front end has refused it
+        if names[0] not in unpromised or not offered or _not_enabled(capability, ctx):
+            continue
+        macros = set(extensions.with_synonyms(names))
+        macros.update(*(_ALSO_TESTED_AS.get(name, ()) for name in names))
+        found = [it for it in all_found if not _is_checked(it.use, macros, ctx)]
+        if not found:
+            continue
+        use = min((it.use for it in found), key=lambda use: ctx.stream.order(use.chain[0].start))
+        _, notes = first_and_rest([it.use.chain[0] for it in found], ctx, "also needed here")
+        cause = use.chain[-1]
+        if cause is not use.chain[0]:
+            notes.insert(0, (use.chain[0], "used here"))
+        name = _as_tested(names[0], ctx)
+        devices = "device" if ctx.target.name == "portable" else f"`{ctx.target.name}` device"
+        yield Problem(
+            cause,
+            f"{use.what} needs `{name}`, which not every {devices} has",
+            f'test for it with `#ifdef {name}`, or add "{name}" to `requires` in the configuration',
+            notes,
+            # With the pragma, the author knows of the need.
+            severity="note" if any(macros & it.definition.extensions for it in found) else None,
+        )
+
+
+def _as_tested(name: str, ctx: Context) -> str:
+    """The macro by which this version tests for a capability."""
+    if ctx.dialect.version < 300:
+        older = {extensions.IMAGES: "__IMAGE_SUPPORT__", extensions.INT64: "cles_khr_int64"}
+        return older.get(name, name)
+    return name
+
+
+def _is_checked(use: Use, macros: set[str], ctx: Context) -> bool:
+    node = use.chain[0]
+    if macros & ctx.stream.tested:
+        # A type may come from a typedef or a macro that the test chose, so only a call that
+        # stands outside the test can be shown to have escaped it.
+        if not isinstance(node, Call) or use.what != f"`{node.name}`":
+            return True
+        if macros & conditions(ctx.stream, node.start) or _has_fallback(node.name, macros, ctx):
+            return True
+    return any(is_switched(ctx.stream, at) for place in use.chain for at in _spelling(place))
+
+
+def _spelling(place: Located) -> set[int]:
+    """The positions of the tokens that may spell a declaration's or a cast's type."""
+    specifiers = getattr(place, "specifiers", None)
+    if specifiers:
+        return {place.start, specifiers.start, specifiers.end}
+    if hasattr(place, "type_end"):
+        return {place.start, place.type_end}
+    return {place.start, min(place.start + 1, max(place.end, place.start))}
+
+
+def _has_fallback(function: str, macros: set[str], ctx: Context) -> bool:
+    """Whether a file that tests for a capability may stop the build, or define a stand-in."""
+    pattern = rf"#\s*error|(?!return)\b\w+[ \t]+{function}\b"
+    files = [file for file in ctx.stream.files.values() if any(map(file.mentions, macros))]
+    return any(re.search(pattern, file.clean) for file in files)
+
+
+@rule("unsupported-target", Unit)
+def unsupported_target(unit: Unit, ctx: Context) -> Iterator[Problem]:
+    target, std = ctx.target, std_name(ctx.dialect.version)
+    where = Span(ctx.stream.path)
+    if ctx.program.options.std and std not in target.languages:
+        message = f"`{target.name}` cannot build {std}; it has {', '.join(target.languages)}"
+        yield Problem(where, message, "choose another `--std` for this target")
+    available = target.guarantees(ctx.dialect.version) | extensions.with_synonyms(target.optional)
+    for name in () if target.is_minimum else ctx.program.requires:
+        if extensions.full_name(name) not in available:
+            message = f"`{target.name}` lacks `{name}`, which the project requires"
+            help = "the program was checked as if the target had it, but it will not build there"
+            yield Problem(where, message, help, severity="note")

@@ -1,0 +1,105 @@
+"""Names at program scope that some drivers fail to link, or take for their own."""
+
+from collections.abc import Iterator
+
+from clcheck.analysis.switches import conditions
+from clcheck.checks.features import in_use
+from clcheck.checks.registry import Context, rule
+from clcheck.semantics import builtin_table, builtins
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import Function, Global, Prototype, Typedef, Variable
+from clcheck.semantics.unit import Unit
+from clcheck.syntax.problems import Problem, Where
+
+
+@rule("inline-without-static", Unit)
+def inline_without_static(unit: Unit, ctx: Context) -> Iterator[Problem]:
+    functions = [it for it in ctx.shared(in_use) if isinstance(it, Function)]
+    candidates = [it for it in functions if _is_only_inline(it.prototype)]
+    called = {key for function in functions for key in function.callees} if candidates else ()
+    macros_named = set()
+    for function in candidates:
+        if function.prototype.key not in called or _is_declared_otherwise(function, ctx):
+            continue
+        position = function.prototype.specifiers.words["inline"]
+        macro = ctx.stream.macros.get(ctx.stream.macro(position) or "")
+        harm = "so the program fails to link wherever a call is not inlined"
+        if macro is None or macro.chunk is None or not macro.chunk.file.written:
+            message = f"`{function.name}` is `inline` but not `static`, {harm}"
+            fix = ctx.fix("add `static`", (position, "static {}"), safe=True)
+            if ctx.dialect.version >= 120:
+                yield Problem(function.prototype, message, "write `static inline`", fix=fix)
+            else:
+                yield Problem(function.prototype, message, "remove `inline`")
+        elif macro.name not in macros_named:
+            macros_named.add(macro.name)
+            yield Problem(
+                macro.chunk.span(),
+                f"`{macro.name}` makes functions `inline` but not `static`, {harm}",
+                "define it as `static inline`",
+                [(function.prototype, "this function, for one")],
+            )
+
+
+def _is_only_inline(prototype: Prototype) -> bool:
+    """An inline definition in the sense of C99 6.7.4, which gives no function to link to."""
+    words = prototype.specifiers.words
+    return (
+        "inline" in words
+        and not ("static" in words or "extern" in words or prototype.is_kernel)
+        and not prototype.attributes.keys() & {"always_inline", "gnu_inline"}
+    )
+
+
+def _is_declared_otherwise(function: Function, ctx: Context) -> bool:
+    """One declaration that is not just `inline` is enough to make the function real."""
+    return function.prototype.key in ctx.shared(_plainly_declared)
+
+
+def _plainly_declared(ctx: Context) -> set[str]:
+    # Every declaration counts, but this runs only for a program that has a finding at stake.
+    return {
+        symbol.key
+        for definition in ctx.unit.definitions
+        if isinstance(definition, Global)
+        for symbol in definition.find(Prototype)
+        if not _is_only_inline(symbol)
+    }
+
+
+@rule("builtin-name-collision", Function, Global)
+def builtin_name_collision(definition: Function | Global, ctx: Context) -> Iterator[Problem]:
+    declared: list[tuple[str, Where, str]] = []
+    if isinstance(definition, Function):
+        if not _is_new_overload(definition.prototype, ctx):
+            kind = "kernel" if definition.is_kernel else "function"
+            declared.append((definition.name, definition.prototype, kind))
+    else:
+        for symbol in definition.declaration.symbols:
+            if isinstance(symbol, Typedef | Variable) and not definition.broken:
+                kind = "type" if isinstance(symbol, Typedef) else "variable"
+                declared.append((symbol.name, symbol, kind))
+        for enum in definition.find(t.Enum):
+            declared += [(name, enum.start, "enumerator") for name in enum.enumerators]
+
+    for name, where, kind in declared:
+        if name.startswith("__") or not builtins.is_builtin(name, ctx.dialect):
+            continue
+        if conditions(ctx.stream, definition.start):
+            continue  # a stand-in, for where the built-in is missing
+        if isinstance(where, int):
+            tokens = range(where, definition.end)
+            where = next((at for at in tokens if ctx.stream.token(at) == name), where)
+        harm = "a driver may rename it, so that the host cannot find it"
+        if kind != "kernel":
+            harm = "drivers that declare theirs first refuse this"
+        message = f"the {kind} `{name}` has the name of a built-in function, and {harm}"
+        yield Problem(where, message, "rename it")
+
+
+def _is_new_overload(prototype: Prototype, ctx: Context) -> bool:
+    if "overloadable" not in prototype.attributes:
+        return False
+    taken = builtin_table.overloads(prototype.name, ctx.dialect)
+    mine = prototype.type.plain.parameters
+    return all(overload.signature.plain.parameters != mine for overload in taken)

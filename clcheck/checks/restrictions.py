@@ -1,0 +1,226 @@
+"""What the specification forbids or leaves to each driver, though clang accepts it."""
+
+from collections.abc import Iterator
+
+from clcheck.analysis.switches import is_include_guard, is_switched, tested_around
+from clcheck.checks.features import in_use
+from clcheck.checks.grouping import first_and_rest
+from clcheck.checks.registry import Context, rule
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import (
+    Asm,
+    Block,
+    Call,
+    Case,
+    Declaration,
+    Definition,
+    Function,
+    Goto,
+    Label,
+    Loop,
+    Node,
+    StatementExpr,
+    String,
+    Typedef,
+    Variable,
+)
+from clcheck.semantics.unit import Unit
+from clcheck.syntax.problems import Problem
+
+
+def _is_empty_array(type: t.Type) -> bool:
+    while isinstance(type, t.Array):
+        if type.length == 0:
+            return True
+        type = type.element
+    return False
+
+
+@rule("zero-length-array", Variable, Typedef, t.Struct)
+def zero_length_array(node: Variable | Typedef | t.Struct, ctx: Context) -> Iterator[Problem]:
+    places: list[t.Field] | list[Variable | Typedef]
+    places = node.fields if isinstance(node, t.Struct) else [node]
+    for place in places:
+        if type(place.type) is t.Array and _is_empty_array(place.type):
+            typedef = getattr(getattr(place, "specifiers", None), "typedef", None)
+            if not (typedef and _is_empty_array(typedef.type)):
+                message = f"`{place.name}` is an array of no elements, which OpenCL C forbids"
+                yield Problem(place, message, "give it its real length, or leave it out")
+
+
+@rule("flexible-array-member", t.Struct)
+def flexible_array_member(struct: t.Struct, ctx: Context) -> Iterator[Problem]:
+    for field in struct.fields[-1:]:
+        unsized = isinstance(field.type, t.Array) and field.type.length is None
+        if unsized and not ctx.definition.broken:
+            message = f"`{field.name}` is an array of no given length, which OpenCL C forbids"
+            yield Problem(field, message, "give it a length, or pass the elements as a buffer")
+
+
+@rule("empty-struct", t.Struct)
+def empty_struct(struct: t.Struct, ctx: Context) -> Iterator[Problem]:
+    if struct.complete and not struct.fields and not ctx.definition.broken:
+        message = f"`{struct}` has no members, which C99 forbids; its size differs by compiler"
+        yield Problem(struct.start, message, "give it a member")
+
+
+@rule("variadic-macro", Unit)
+def variadic_macro(unit: Unit, ctx: Context) -> Iterator[Problem]:
+    stream = ctx.stream
+    for file in stream.files.values() if ctx.dialect.version < 300 else ():
+        if not (file.mentions("...)") or file.mentions("... )")):
+            continue
+        found = []
+        for chunk in file.chunks:
+            if chunk.directive == "define" and "..." in chunk.text:
+                macro = stream.macros.get(chunk.tokens()[0])
+                if macro and macro.variadic and macro.chunk is chunk:
+                    found.append((macro.name, chunk))
+        found = [
+            (name, chunk)
+            for name, chunk in found
+            if all(
+                is_include_guard(stream, it) or it[:9] == "__OPENCL_" for it in tested_around(chunk)
+            )
+        ]
+        if found:
+            yield Problem(
+                found[0][1].span(),
+                f"`{found[0][0]}` is a variadic macro, which needs OpenCL C 3.0",
+                "write a macro for each number of arguments, or pass them in parentheses",
+                [(chunk.span(), f"so is `{name}`") for name, chunk in found[1:9]],
+            )
+
+
+@rule("declaration-after-label", Case, Label)
+def declaration_after_label(label: Case | Label, ctx: Context) -> Iterator[Problem]:
+    facts = ctx.definition.facts
+    if Label not in facts:
+        facts[Label] = {
+            statement: following
+            for block in ctx.definition.find(Block)
+            for statement, following in zip(
+                block.statements, [*block.statements[1:], None], strict=False
+            )
+            if isinstance(statement, Case | Label)
+        }
+    following = facts[Label].get(label, label)
+    if not ctx.definition.broken and (following is None or isinstance(following, Declaration)):
+        colon = label.end + (ctx.stream.token(label.end) != ":")
+        what = "a declaration" if following else "a `}`"
+        yield Problem(
+            following or label,
+            f"{what} follows a label, where C99 needs a statement",
+            "put `;` after the label",
+            [(label, "the label")] if following else [],
+            ctx.fix("add `;`", (colon, "{};"), safe=True),
+        )
+
+
+@rule("goto-into-loop", Goto)
+def goto_into_loop(goto: Goto, ctx: Context) -> Iterator[Problem]:
+    for label in ctx.definition.find(Label):
+        if label.name == goto.label and not _loops(label, ctx) <= _loops(goto, ctx):
+            yield Problem(
+                goto,
+                "this jumps into a loop, and a driver may refuse a loop with two ways in",
+                "enter the loop at its start, and skip the first part with a flag",
+                [(label, "the label is inside the loop")],
+            )
+
+
+def _loops(node: Node, ctx: Context) -> set[Node]:
+    found: set[Node] = set()
+    while above := ctx.parent(node):
+        # `do { } while (0)`, which macros use, is no loop.
+        if isinstance(above, Loop) and not (above.condition and above.condition.value == 0):
+            found.add(above)
+        node = above
+    return found
+
+
+@rule("kernel-calls-kernel", Unit)
+def kernel_calls_kernel(unit: Unit, ctx: Context) -> Iterator[Problem]:
+    kernels = {kernel.prototype.key: kernel for kernel in unit.kernels}
+    for caller in ctx.shared(in_use) if len(kernels) > 1 else ():
+        callees = caller.callees if isinstance(caller, Function) else {}
+        for key in sorted(kernels.keys() & callees.keys()):
+            variables = kernels[key].find(Variable)
+            if local := [it for it in variables if it.place & t.SPACES == t.LOCAL]:
+                yield Problem(
+                    callees[key],
+                    f"kernel `{kernels[key].name}` declares local memory, so what a call of it "
+                    "does is up to each driver",
+                    "move its body to a function that takes a `__local` pointer, and call that",
+                    [(local[0], "declared here")],
+                )
+
+
+@rule("sampler-scope", Variable)
+def sampler_scope(variable: Variable, ctx: Context) -> Iterator[Problem]:
+    function = ctx.definition
+    if variable.type is not t.SAMPLER or variable.scope != "block":
+        return
+    assert isinstance(function, Function)
+    declaration = ctx.parent(variable)
+    if not function.is_kernel or (declaration and ctx.parent(declaration) is not function.body):
+        place = "an inner block" if function.is_kernel else "a function that is no kernel"
+        yield Problem(
+            variable,
+            f"the sampler `{variable.name}` is declared in {place}, which drivers need not allow",
+            "declare it at program scope",
+        )
+
+
+@rule("qualified-image", Function)
+def qualified_image(function: Function, ctx: Context) -> Iterator[Problem]:
+    for parameter in function.parameters:
+        if isinstance(parameter.type, t.Image):
+            words = parameter.specifiers.words
+            for word in sorted(words.keys() & {"const", "volatile", "private"}):
+                yield Problem(
+                    words[word],
+                    f"an image cannot be `{word}` in OpenCL C",
+                    "remove it; `read_only` and `write_only` say what may be done with an image",
+                    fix=ctx.fix(f"remove `{word}`", (words[word], ""), safe=True),
+                )
+
+
+_ASSEMBLY = "inline assembly"
+
+
+def _extensions(definition: Definition) -> list[tuple[str, Node]]:
+    """What a definition uses of GNU C and of clang's own built-ins."""
+    if _extensions not in definition.facts:
+        found: list[tuple[str, Node]] = [(_ASSEMBLY, it) for it in definition.find(Asm)]
+        found += [("a statement expression", it) for it in definition.find(StatementExpr)]
+        found += [("a range of cases", it) for it in definition.find(Case) if it.high]
+        calls = [it for it in definition.find(Call) if not it.callee and it.name[:2] == "__"]
+        definition.facts[_extensions] = found + [(f"`{call.name}`", call) for call in calls]
+    uses: list[tuple[str, Node]] = definition.facts[_extensions]
+    return uses
+
+
+@rule("compiler-extension", Unit)
+def compiler_extension(unit: Unit, ctx: Context) -> Iterator[Problem]:
+    by_kind: dict[str, list[Node]] = {}
+    for definition in ctx.shared(in_use):
+        for kind, node in _extensions(definition):
+            # Predefined macros, such as INFINITY, count as switched.
+            if not any(is_switched(ctx.stream, at) for at in {node.start, node.end}):
+                by_kind.setdefault(kind, []).append(node)
+    for kind, nodes in by_kind.items():
+        first, notes = first_and_rest(nodes, ctx)
+        if kind != _ASSEMBLY:
+            message = f"{kind} is an extension of clang's, and no part of OpenCL C"
+            yield Problem(first, message, "use it only inside `#ifdef __clang__`", notes)
+        elif ctx.target.is_minimum or "__NV_CL_C_VERSION" not in dict(ctx.target.macros):
+            message = "inline assembly suits one vendor, and crashes the drivers of some others"
+            help = "put it inside a test for that vendor, such as `#ifdef __NV_CL_C_VERSION`"
+            yield Problem(first, message, help, notes)
+
+
+@rule("predefined-identifier", String)
+def predefined_identifier(string: String, ctx: Context) -> Iterator[Problem]:
+    if ctx.dialect.version < 120 and ctx.stream.token(string.start) == "__func__":
+        yield Problem(string, "`__func__` needs OpenCL C 1.2", "write the name as a string")
