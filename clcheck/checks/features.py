@@ -92,8 +92,7 @@ def unchecked_feature(unit: Unit, ctx: Context) -> Iterator[Problem]:
     unpromised = _unpromised(ctx.target, ctx.dialect.version, ctx.program.requires)
     for capability, all_found in ctx.shared(_uses).items():
         names = capability.split("|")
-        offered = any(map(ctx.dialect.has, names))  # if not, the front end has refused it
-        if names[0] not in unpromised or not offered or _not_enabled(capability, ctx):
+        if names[0] not in unpromised or _not_enabled(capability, ctx):
             continue
         macros = set(extensions.with_synonyms(names))
         macros.update(*(_ALSO_TESTED_AS.get(name, ()) for name in names))
@@ -107,9 +106,11 @@ def unchecked_feature(unit: Unit, ctx: Context) -> Iterator[Problem]:
             notes.insert(0, (use.chain[0], "used here"))
         name = _as_tested(names[0], ctx)
         devices = "device" if ctx.target.name == "portable" else f"`{ctx.target.name}` device"
+        optional = any(map(ctx.dialect.has, names))
+        which = f"not every {devices} has" if optional else f"`{ctx.target.name}` lacks"
         yield Problem(
             cause,
-            f"{use.what} needs `{name}`, which not every {devices} has",
+            f"{use.what} needs `{name}`, which {which}",
             f'test for it with `#ifdef {name}`, or add "{name}" to `requires` in the configuration',
             notes,
             # With the pragma, the author knows of the need.

@@ -21,15 +21,17 @@ class Dialect(NamedTuple):
     def meets(self, condition: str) -> bool:
         """Test a heading of the tables in `grammar`, such as "200 cl_khr_fp16|cl_khr_fp64".
 
-        Each word must hold, by one of its alternatives: a least version, an extension, a feature
-        or a build option.
+        Each word must hold, by one of its alternatives: a least version, an extension, a feature,
+        a build option or a macro of the target's.
         """
         return all(any(map(self.has, word.split("|"))) for word in condition.split())
 
     def has(self, name: str) -> bool:
         if name.isdigit():
             return self.version >= int(name)
-        return name in self.extensions or name in self.features or name in ("always", *self.flags)
+        if name == "always" or name in self.extensions or name in self.features:
+            return True
+        return name in self.flags or name in dict(self.macros)
 
 
 def std_name(version: int) -> str:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from clcheck.result import Device
 
 PROFILE_VERSION = 1
+_PLATFORMS = {"NVIDIA": "nvidia", "AMD": "amd", "Apple": "apple", "Portable Computing": "pocl"}
 
 
 class Limits(NamedTuple):
@@ -176,6 +177,8 @@ def _dialect(
 
 def profile_text(device: "Device") -> str:
     """A real device as a profile, for `--target FILE` on a machine that lacks the device."""
+    # Before OpenCL 3.0 a device lists no features, and all of the full profile have long integers.
+    unlisted = [] if "CL3.0" in device.languages else [extensions.INT64]
     profile = {
         "version": PROFILE_VERSION,
         "name": device.name,
@@ -184,8 +187,20 @@ def profile_text(device: "Device") -> str:
         "languages": list(device.languages),
         "address_bits": device.address_bits,
         "extensions": sorted(device.extensions),
-        "features": sorted(device.features),
-        "macros": {},
+        "features": sorted({*device.features, *unlisted}),
+        "macros": _driver_macros(device),
         "limits": {key: device.limits[key] for key in Limits._fields if key in device.limits},
     }
     return json.dumps(profile, indent=2) + "\n"
+
+
+def _driver_macros(device: "Device") -> dict[str, str]:
+    """No query tells a driver's own macros, so they are taken from its vendor's profile."""
+    macros = {}
+    for platform, name in _PLATFORMS.items():
+        if device.platform.startswith(platform):
+            macros = dict(load_target(name).macros)
+    version = VERSIONS.get("CL" + device.version.removeprefix("OpenCL ")[:3])
+    if version and "__NV_CL_C_VERSION" not in macros:  # NVIDIA gives the language's version
+        macros["__OPENCL_VERSION__"] = str(version)
+    return macros

@@ -23,6 +23,21 @@ __all__ = [
 
 _KINDS = (table.ANY, table.POINTER, table.BLOCK, table.PIPE, table.READ_PIPE, table.WRITE_PIPE)
 
+# Large families that the table leaves out, by the macro or extension of the targets that have them.
+# Calls of these are taken on trust.
+_FAMILIES = {
+    "__builtin_amdgcn_": "__AMDGCN__",
+    "__nvvm_": "__NVPTX__",
+    "intel_sub_group_avc_": "cl_intel_device_side_avc_motion_estimation",
+    "intel_sub_group_media_block_": "cl_intel_media_block_io",
+    "qcom_read_image": "cl_qcom_vector_image_ops",
+    "qcom_write_image": "cl_qcom_vector_image_ops",
+}
+
+
+def _family(name: str) -> list[str]:
+    return [needed for prefix, needed in _FAMILIES.items() if name.startswith(prefix)]
+
 
 @cache
 def _reinterpretations(address_bits: int) -> dict[str, t.Type]:
@@ -39,7 +54,7 @@ def _conditions(name: str) -> list[str]:
     if name.startswith(("as_", "convert_")) and (found or name in _reinterpretations(64)):
         result = name.split("_")[1].rstrip("0123456789")
         return [{"double": extensions.FP64, "half": extensions.FP16}.get(result, "always")]
-    return found
+    return found or _family(name)
 
 
 @cache
@@ -74,6 +89,8 @@ def resolve(
     """The overload of a built-in that a call means. `null` indexes null pointer constants."""
     if name.startswith("as_"):
         return _reinterpret(name, arguments, dialect)
+    if _family(name):
+        return t.signature(t.UNKNOWN, arguments, False)
     chosen = choose(name, _candidates(name, dialect), arguments, dialect, null)
     if isinstance(chosen, Mismatch) or not any(type in _KINDS for type in chosen.parameters):
         return chosen

@@ -69,3 +69,10 @@ def test_results_that_follow_an_argument():
     assert chosen.result is t.pointer(t.FLOAT, t.LOCAL | t.CONST)
     wrong = builtins.resolve("read_pipe", (t.pipe(t.INT, "read_only"), generic), dialect("CL2.0"))
     assert "pipe of `int`" in wrong.message
+
+
+def test_a_vendors_intrinsics_are_trusted_on_its_target_alone():
+    name = "__builtin_amdgcn_ds_bpermute"
+    assert builtins.resolve(name, (t.INT, t.INT), dialect(target="amd")).result is t.UNKNOWN
+    assert builtins.is_builtin(name, dialect(target="amd"))
+    assert not builtins.is_builtin(name, dialect())
