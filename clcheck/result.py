@@ -85,6 +85,7 @@ class Result:
     texts: dict[str, str] = field(default_factory=dict)  # by path: text that is not on this disk
     doctor: dict[str, Any] | None = None  # a snapshot, when a build found no device
     failure: str | None = None  # why part of the job could not be done
+    baselined: int = 0  # how many findings the baseline hid
     fixed: int = 0  # how many findings --fix mended; they are no longer in `findings`
     # By path, in a result that was read from JSON. The files on this disk are then never opened.
     excerpts: dict[str, Excerpt] | None = None

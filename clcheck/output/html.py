@@ -1,6 +1,5 @@
 """The HTML report: one file that needs no network, and no JavaScript but for its search."""
 
-import re
 from base64 import b64encode
 from collections import Counter
 from hashlib import sha256
@@ -14,6 +13,7 @@ from clcheck import __version__
 from clcheck.catalogue import page, rule_names
 from clcheck.files import data_path, read_text
 from clcheck.output import listings, matrix, wording
+from clcheck.output.manual import why
 from clcheck.output.terminal import printable_lines
 from clcheck.result import BUILD_STATUSES, Build, Device, KernelResources, Result
 
@@ -102,9 +102,7 @@ def _rules(result: Result) -> dict[str, Rule]:
     rules = {}
     for name in sorted({finding.rule for finding in result.findings} & set(rule_names())):
         about = page(name)
-        why = re.search(r"^## Why\n(.*?)(?=^## |\Z)", about.text, re.DOTALL | re.MULTILINE)
-        html = Markup(markdown.render(why[1] if why else ""))
-        rules[name] = Rule(name, about.family, about.summary, html)
+        rules[name] = Rule(name, about.family, about.summary, Markup(markdown.render(why(about))))
     return rules
 
 

@@ -9,6 +9,11 @@ from clcheck.output import terminal
 from clcheck.output.stored import dump_list
 
 
+def why(page: Page) -> str:
+    """The page's section on the harm, as Markdown."""
+    return page.text.partition("\n## Why\n")[2].partition("\n## ")[0].strip()
+
+
 def rule_table(pages: list[Page]) -> str:
     """A row for each rule, by family. It wraps on a terminal only, so that grep finds it whole."""
     paint = terminal.Paint()

@@ -19,6 +19,7 @@ def merge_results(runs: dict[str, Result]) -> Result:
         merged.findings += run.findings
         merged.builds += [build for build in run.builds if columns.add(build)]
         merged.fixed += run.fixed
+        merged.baselined += run.baselined
         merged.doctor = merged.doctor or run.doctor
         kernels |= dict.fromkeys(run.kernels)
         for program in run.programs:

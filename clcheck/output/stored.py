@@ -37,6 +37,7 @@ def render(result: Result) -> str:
         "clcheck": __version__,
         "failure": result.failure,
         "fixed": result.fixed,
+        "baselined": result.baselined,
         "findings": [finding.to_json() for finding in result.findings],
         "builds": [_build_to_json(build) for build in result.builds],
         "kernels": [kernel._asdict() for kernel in result.kernels],
@@ -110,6 +111,7 @@ def _result(data: dict[str, Any]) -> Result:
         doctor=data.get("doctor"),
         failure=data.get("failure"),
         fixed=data.get("fixed", 0),
+        baselined=data.get("baselined", 0),
         excerpts=excerpts,
     )
     _check(result, Result, "the result")

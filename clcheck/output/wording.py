@@ -87,6 +87,8 @@ def summary(result: Result) -> list[str]:
         extent += f" with {count(len(result.kernels), 'kernel')}"
     found = join(severity_counts(result.findings))
     lines = [f"Found {found} in {extent}." if found else f"No findings in {extent}."]
+    if result.baselined:
+        lines.append(f"The baseline hid {count(result.baselined, 'finding')}.")
     if result.fixed:
         lines.append(f"Fixed {count(result.fixed, 'finding')}.")
     if verdicts := Counter(kernel.verdict for kernel in result.kernels if kernel.verdict):

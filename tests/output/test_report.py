@@ -132,6 +132,8 @@ def test_a_thousand_programs_on_four_devices(show):
     page = show(large(1000))
     assert page.locator(".matrix tbody tr").count() == 1000
     assert page.locator(".matrix tbody tr:nth-child(-n+100)[data-split]").count() == 100
+    page.locator(".matrix tbody tr:last-child td:last-child a").click()
+    expect(page.locator(".build:target")).to_be_in_viewport()
     page.fill("#search", "m777_3")
     expect(page.locator(".matrix tbody tr:not([hidden]) th")).to_have_text("kernels/m00777.cl")
 
