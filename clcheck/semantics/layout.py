@@ -1,5 +1,6 @@
 """Sizes, alignments and offsets on a device. Each is None where a problem left a type open."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -39,23 +40,35 @@ def layout_of(type: t.Type, address_bits: int = 64) -> Layout | None:
 
 @lru_cache(maxsize=4096)
 def _struct_layout(struct: t.Struct, address_bits: int) -> Layout | None:
-    members = [layout_of(field.type, address_bits) for field in struct.fields]
-    return arrange(struct, members)
-
-
-def arrange(struct: t.Struct, members: list[Layout | None]) -> Layout | None:
-    """Place members of these layouts as C does, honouring packing and alignment attributes."""
-    size, alignment, offsets = 0, struct.aligned or 1, []
-    for field, member in zip(struct.fields, members, strict=True):
+    members = []
+    for field in struct.fields:
+        member = layout_of(field.type, address_bits)
         if member is None:
             return None
-        wanted = max(1 if struct.packed or field.packed else member.alignment, field.aligned or 1)
-        wanted = min(wanted, struct.pack or wanted)
-        offset = 0 if struct.is_union else _round_up(size, wanted)
+        members.append(Layout(member.size, field_alignment(struct, field, member.alignment)))
+    return arrange(members, struct.is_union, struct.aligned)
+
+
+def field_alignment(struct: t.Struct, field: t.Field, natural: int) -> int:
+    """Where a field may start, if its type is aligned to `natural`."""
+    return packed_alignment(natural, struct.packed or field.packed, field.aligned, struct.pack)
+
+
+def packed_alignment(natural: int, packed: bool, aligned: int | None, pack: int | None) -> int:
+    """A member's alignment under `packed`, `aligned` and `#pragma pack`, as GCC has it."""
+    wanted = max(1 if packed else natural, aligned or 1)
+    return min(wanted, pack or wanted)
+
+
+def arrange(members: Iterable[Layout], is_union: bool, aligned: int | None) -> Layout:
+    """Place members as C does."""
+    size, alignment, offsets = 0, aligned or 1, []
+    for member in members:
+        offset = 0 if is_union else round_up(size, member.alignment)
         offsets.append(offset)
         size = max(size, offset + member.size)
-        alignment = max(alignment, wanted)
-    return Layout(_round_up(size, alignment), alignment, tuple(offsets))
+        alignment = max(alignment, member.alignment)
+    return Layout(round_up(size, alignment), alignment, tuple(offsets))
 
 
 def offset_of(struct: t.Struct, field: t.Field, address_bits: int = 64) -> int | None:
@@ -63,5 +76,5 @@ def offset_of(struct: t.Struct, field: t.Field, address_bits: int = 64) -> int |
     return layout.offsets[struct.fields.index(field)] if layout else None
 
 
-def _round_up(value: int, multiple: int) -> int:
+def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple

@@ -1,0 +1,213 @@
+"""Pairs a program's shared types and enumerators with the host's, and words what differs."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from clcheck.analysis.host.abis import titles
+from clcheck.analysis.host.compare import Difference, first_difference
+from clcheck.analysis.host.headers import Headers
+from clcheck.analysis.host.reader import Declared, HostEnumerator, HostType
+from clcheck.analysis.host.shapes import DeviceShapes, Open, Shape
+from clcheck.analysis.shared_types import SharedTypes
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import Enumerator
+from clcheck.semantics.unit import Unit
+from clcheck.syntax.problems import Problem, Where
+
+_REMEDIES = {
+    "offset": "give both sides the same members in the same order, and fill each gap with a "
+    "named member",
+    "size": "use the matching `cl_` type on the host, with the same array length",
+    "type": "use the matching `cl_` type on the host",
+    "missing": "declare the member on both sides, at the same place",
+}
+_AFFIXES = ("cl", "ocl", "host", "device", "dev", "gpu", "t", "s", "h", "d")
+
+
+class Counterpart(NamedTuple):
+    name: str
+    shape: Shape
+    difference: Difference | None
+
+
+@dataclass
+class Comparison:
+    counterparts: dict[t.Struct, dict[str, Counterpart]] = field(default_factory=dict)  # by ABI
+    agreed: set[t.Struct] = field(default_factory=set)  # on every ABI
+    layouts: list[Problem] = field(default_factory=list)
+    enumerators: list[Problem] = field(default_factory=list)
+    skipped: list[Problem] = field(default_factory=list)
+
+
+def compare_program(shapes: DeviceShapes, shared: SharedTypes, headers: Headers) -> Comparison:
+    comparison = Comparison()
+    outermost = {t.innermost(crossing.type) for crossing in shared.crossings}
+    for struct in shared.structs:
+        _compare_struct(struct, struct in outermost, shapes, headers, comparison)
+    comparison.layouts += _compare_typedefs(shapes, shared, headers)
+    _compare_enumerators(shapes.unit, headers, comparison)
+    comparison.skipped += [
+        Problem(span, f"part of a host header was not read: {why}", _DOUBT)
+        for span, why in headers.doubts.items()
+    ]
+    return comparison
+
+
+_DOUBT = "pass the -I and -D options that the host is compiled with, if a shared type needs them"
+
+
+def skipped_type(host: HostType) -> Problem:
+    return Problem(
+        host.span,
+        f"the host's `{host.name}` was not laid out: {host.shape}",
+        "if a kernel shares it, keep it a plain struct, and pass the -I and -D options that its "
+        "header needs",
+    )
+
+
+def _compare_struct(
+    struct: t.Struct, outermost: bool, shapes: DeviceShapes, headers: Headers, found: Comparison
+) -> None:
+    try:
+        device = shapes.of(struct)
+    except Open as error:
+        message = f"`{struct}` was not compared with the host's: {error}"
+        found.skipped.append(Problem(struct.start, message, "pass the host's -D options"))
+        return
+    assert device.span
+    counterparts = found.counterparts[struct] = {}
+    absent = []
+    for abi, declared in headers.declared.items():
+        host = _counterpart(shapes.names(struct), device, declared)
+        if host is None:
+            absent.append(abi)
+        elif isinstance(host.shape, str):
+            if skipped_type(host) not in found.skipped:
+                found.skipped.append(skipped_type(host))
+        else:
+            difference = first_difference(device, host.shape, device.span, host.span)
+            counterparts[abi] = Counterpart(host.name, host.shape, difference)
+    if absent and outermost:  # an inner struct is compared as a part of the outer one
+        where = "" if len(absent) == len(headers.declared) else f" for {titles(absent)}"
+        message = f"`{device.name}` was not compared: the host headers have no such struct{where}"
+        help = "add the header that declares it, or give it the same name on both sides"
+        found.skipped.append(Problem(device.span, message, help))
+    differences = {abi: host.difference for abi, host in counterparts.items() if host.difference}
+    if differences:
+        found.layouts.append(_mismatch(differences, len(headers.declared)))
+    elif len(counterparts) == len(headers.declared):
+        found.agreed.add(struct)
+
+
+@cache
+def _core(name: str) -> str:
+    """A name without the affixes by which projects tell one side's type from the other's."""
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+    return "".join(word for word in words if word not in _AFFIXES) or name
+
+
+def _counterpart(names: list[str], device: Shape, declared: Declared) -> HostType | None:
+    """The host's type of the same name; failing that, of a like name or with the same members."""
+    members = {member.name for member in device.members}
+
+    def common(host: HostType) -> int:
+        theirs = () if isinstance(host.shape, str) else host.shape.members
+        return sum(member.name in members for member in theirs)
+
+    cores = {_core(name) for name in names}
+    candidates = [host for host in declared.types if host.name in names]
+    if not candidates:
+        alike = [host for host in declared.types if _core(host.name) in cores]
+        candidates = [host for host in alike if isinstance(host.shape, str) or common(host)]
+    if not candidates and len(members) > 1:
+        twins = {
+            host.shape.span: host
+            for host in declared.types
+            if isinstance(host.shape, Shape)
+            and common(host) == len(members) == len(host.shape.members)
+        }
+        candidates = list(twins.values()) if len(twins) == 1 else []
+    # `typedef struct S S;` may come before the struct is defined, so the last is the fullest.
+    return max(reversed(candidates), key=lambda host: (common(host), host.has_body), default=None)
+
+
+def _compare_typedefs(
+    shapes: DeviceShapes, shared: SharedTypes, headers: Headers
+) -> Iterator[Problem]:
+    """Arguments such as `__global real *`, where the host has a `real` of its own."""
+    for typedef in dict.fromkeys(crossing.typedef for crossing in shared.crossings):
+        if not typedef or not typedef.specifiers or isinstance(typedef.type, t.Struct | t.Pointer):
+            continue
+        try:
+            device = shapes.of(typedef.type)
+        except Open:
+            continue
+        span = shapes.unit.stream.span(typedef)
+        differences = {}
+        for abi, declared in headers.declared.items():
+            host = next((host for host in declared.types[::-1] if host.name == typedef.name), None)
+            if host is None or isinstance(host.shape, str):
+                continue
+            if difference := first_difference(device, host.shape, span, host.span):
+                differences[abi] = difference._replace(owner=typedef.name)
+        if differences:
+            yield _mismatch(differences, len(headers.declared))
+
+
+def _mismatch(differences: dict[str, Difference], abis: int) -> Problem:
+    groups: dict[Difference, list[str]] = {}
+    for abi, difference in differences.items():
+        groups.setdefault(difference, []).append(abi)
+
+    def sentence(difference: Difference) -> str:
+        subject = f"`{difference.owner}`"
+        if difference.member:
+            subject = f"member `{difference.member}` of {subject}"
+        which = groups[difference]
+        host = "the host" if len(which) == abis > 1 else f"a {titles(which)} host"
+        if difference.what == "missing":
+            return f"{subject} {difference.device} on the device, but {host} {difference.host}"
+        theirs = difference.host.split(" ", 1)[1]
+        return f"{subject} {difference.device} on the device, but {theirs} on {host}"
+
+    first, *others = groups
+    notes: list[tuple[Where, str]] = [(first.host_span, "the host declares it here")]
+    notes += [(difference.host_span, sentence(difference)) for difference in others]
+    help = _REMEDIES[first.what]
+    if first.member is None and "takes" in first.device:
+        help = "give both sides the same members, and fill the padding at the end with a named one"
+    severity = None if len(differences) == abis else "warning"
+    return Problem(first.device_span, sentence(first), help, notes, severity=severity)
+
+
+def _compare_enumerators(unit: Unit, headers: Headers, found: Comparison) -> None:
+    """One finding for each enum, since one lost enumerator shifts all that follow."""
+    differing: dict[t.Enum, dict[Enumerator, HostEnumerator]] = {}
+    unknown: dict[t.Enum, HostEnumerator] = {}
+    for declared in headers.declared.values():
+        for host in declared.enumerators:
+            ours = unit.names.get(host.name)
+            if not isinstance(ours, Enumerator) or ours.value is None or not ours.start:
+                continue
+            if host.scope and _core(host.scope) != _core(ours.enum.name.removeprefix("enum ")):
+                continue  # another `enum class` may well use the same word
+            if host.value is None:
+                unknown.setdefault(ours.enum, host)
+            elif (host.value - ours.value) % (1 << 8 * max(ours.enum.size, 4)):
+                differing.setdefault(ours.enum, {}).setdefault(ours, host)
+    for pairs in differing.values():
+        (ours, host), *others = pairs.items()
+        notes: list[tuple[Where, str]] = [(host.span, "the host declares it here")]
+        notes += [(other[0], _values(*other)) for other in others]
+        help = "give the enumerators explicit values, or keep the enum in one header for both"
+        found.enumerators.append(Problem(ours, f"enumerator {_values(ours, host)}", help, notes))
+    for host in unknown.values():
+        message = f"the host's value of `{host.name}` is not known, so it was not compared"
+        found.skipped.append(Problem(host.span, message, _DOUBT))
+
+
+def _values(ours: Enumerator, host: HostEnumerator) -> str:
+    return f"`{ours.name}` is {ours.value} on the device, but {host.value} on the host"

@@ -1,0 +1,165 @@
+"""The types that cross between host and device: those that a kernel's parameters reach."""
+
+from typing import NamedTuple
+
+from clcheck.semantics import types as t
+from clcheck.semantics.layout import field_alignment, layout_of, round_up
+from clcheck.semantics.tree import (
+    Binary,
+    Cast,
+    Expr,
+    Function,
+    Name,
+    Typedef,
+    Variable,
+)
+from clcheck.semantics.unit import Unit
+
+
+class Crossing(NamedTuple):
+    """One way for data to pass between the host and a kernel."""
+
+    kernel: Function
+    parameter: Variable
+    type: t.Type  # of the argument itself, or of what it points to
+    space: int  # 0 for an argument that is passed by value
+    typedef: Typedef | None = None  # the one that it was spelt with
+
+
+class SharedTypes(NamedTuple):
+    crossings: list[Crossing]
+    structs: dict[t.Struct, Crossing]  # each with the first way to it; inner ones come first
+
+
+def shared_types(unit: Unit, *, local: bool = False) -> SharedTypes:
+    """With `local`, also the types of `__local` arguments, whose size alone the host knows."""
+    found = SharedTypes([], {})
+    seen: set[t.Struct] = set()
+
+    def reach(type: t.Type, crossing: Crossing) -> None:
+        type = t.innermost(type)
+        if isinstance(type, t.Struct) and type.complete and type not in seen:
+            seen.add(type)
+            for field in type.fields:
+                if not isinstance(field.type, t.Scalar):
+                    reach(field.type, crossing)
+            found.structs[type] = crossing
+        elif isinstance(type, t.Pointer) and type.space not in (t.LOCAL, t.PRIVATE):
+            reach(type.target, crossing)
+
+    for kernel in unit.kernels:
+        for crossing in _crossings(kernel):
+            if local or crossing.space != t.LOCAL:
+                found.crossings.append(crossing)
+                reach(crossing.type, crossing)
+    return found
+
+
+def _crossings(kernel: Function) -> list[Crossing]:
+    if "crossings" in kernel.facts:
+        known: list[Crossing] = kernel.facts["crossings"]
+        return known
+    found = []
+    raw = set()
+    for parameter in kernel.parameters:
+        type, space = parameter.type, 0
+        if isinstance(type, t.Pointer):
+            type, space = type.target, type.space
+            if type in (t.VOID, t.CHAR, t.UCHAR):
+                raw.add(parameter)
+        elif isinstance(type, t.Pipe):
+            continue  # the host cannot read or write a pipe's packets
+        found.append(Crossing(kernel, parameter, type, space, parameter.specifiers.typedef))
+    if raw:
+        # A buffer of raw bytes holds whatever structs the kernel makes of it.
+        values = [*kernel.find(Cast), *(v.init for v in kernel.find(Variable) if v.init)]
+        for value in values:
+            type = value.type
+            if isinstance(type, t.Pointer) and isinstance(type.target, t.Struct):
+                origin = pointer_origin(value)
+                if origin in raw and origin is not None:
+                    found.append(Crossing(kernel, origin, type.target, type.space))
+    kernel.facts["crossings"] = found
+    return found
+
+
+def pointer_origin(pointer: Expr) -> Variable | None:
+    """The variable that a pointer comes from, through casts and arithmetic."""
+    while True:
+        if type(pointer) is Cast:
+            pointer = pointer.operand
+        elif type(pointer) is Binary and pointer.op in "+-":
+            pointer = pointer.left
+        elif type(pointer) is Name and type(pointer.symbol) is Variable:
+            return pointer.symbol
+        else:
+            return None
+
+
+class Gap(NamedTuple):
+    """Padding that no declaration asks for."""
+
+    before: t.Field | None  # None at the end
+    offset: int
+    size: int
+    alignment: int  # that brings it about
+    cause: t.Type  # the scalar or vector that is so aligned
+    fragile: bool  # some hosts leave less of it, or none
+
+
+def gaps(struct: t.Struct, address_bits: int) -> list[Gap]:
+    layout = layout_of(struct, address_bits)
+    if layout is None:
+        return []
+    found = []
+    end = 0
+    for field, offset in zip(struct.fields, layout.offsets, strict=True):
+        member = layout_of(field.type, address_bits)
+        assert member
+        if offset > end:
+            found += _gap(struct, field, end, offset, address_bits)
+        end = max(end, offset + member.size)
+    if layout.size > end:
+        found += _gap(struct, None, end, layout.size, address_bits)
+    return found
+
+
+def _gap(struct: t.Struct, before: t.Field | None, start: int, end: int, bits: int) -> list[Gap]:
+    if before:
+        asked, loosest, alignment, cause = _field_alignments(struct, before, bits)
+    else:
+        asked, loosest, alignment, cause = _alignments(struct, bits)
+    if round_up(start, asked) == end:
+        return []
+    return [Gap(before, start, end - start, alignment, cause, round_up(start, loosest) != end)]
+
+
+class _Alignments(NamedTuple):
+    asked: int  # by attributes
+    loosest: int  # on the host that aligns least
+    device: int
+    cause: t.Type
+
+
+def _alignments(type: t.Type, bits: int) -> _Alignments:
+    type = t.innermost(type)
+    if isinstance(type, t.Struct):
+        least = type.aligned or 1
+        fields = [_field_alignments(type, field, bits) for field in type.fields]
+        fields.append(_Alignments(least, least, least, type))
+        strictest = max(fields, key=lambda field: field.device)
+        return strictest._replace(
+            asked=max(field.asked for field in fields),
+            loosest=max(field.loosest for field in fields),
+        )
+    layout = layout_of(type, bits)
+    assert layout
+    # 32-bit Linux aligns nothing to more than 4, and MSVC aligns a cl_ vector as its element.
+    element = type.element.size if isinstance(type, t.Vector) else layout.alignment
+    return _Alignments(1, min(element, 4), layout.alignment, type)
+
+
+def _field_alignments(struct: t.Struct, field: t.Field, bits: int) -> _Alignments:
+    asked, loosest, device, cause = _alignments(field.type, bits)
+    asked, loosest, device = (field_alignment(struct, field, n) for n in (asked, loosest, device))
+    return _Alignments(asked, loosest, device, cause)

@@ -1,0 +1,94 @@
+"""Which variables a definition names and changes."""
+
+import operator as op
+
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import (
+    AddressOf,
+    Asm,
+    Assign,
+    Binary,
+    Declaration,
+    Definition,
+    Expr,
+    Increment,
+    Index,
+    Loop,
+    Member,
+    Name,
+    Node,
+    Swizzle,
+    Symbol,
+    Variable,
+    as_written,
+)
+
+ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=")
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+
+
+def names_in(node: Node) -> list[Name]:
+    return [below for below in node.walk() if type(below) is Name]
+
+
+def holder(lvalue: Expr) -> Symbol | None:
+    """The variable that an lvalue is, or is a part of; None if it is reached through a pointer."""
+    while isinstance(lvalue, Member | Swizzle | Index):
+        lvalue = lvalue.base
+        if isinstance(lvalue.type, t.Pointer):
+            return None
+    return lvalue.symbol if type(lvalue) is Name else None
+
+
+def written_lvalues(definition: Definition) -> list[Expr]:
+    find = definition.find
+    lvalues = [node.target for key in (*ASSIGNMENTS, Increment) for node in find(key)]
+    return lvalues + [output for asm in find(Asm) for output in asm.outputs]
+
+
+def changed_variables(definition: Definition) -> set[Symbol | None]:
+    """Those that may come to differ from their initial value, arrays that decay aside."""
+    if "changed variables" not in definition.facts:
+        exposed = [address.operand for address in definition.find(AddressOf)]
+        changed = {holder(lvalue) for lvalue in written_lvalues(definition) + exposed}
+        definition.facts["changed variables"] = changed
+    found: set[Symbol | None] = definition.facts["changed variables"]
+    return found
+
+
+def counted_loop(loop: Loop) -> tuple[Variable, int] | None:
+    """The counter and the number of rounds of a `for` whose head holds only constants."""
+    init, test, step = loop.init, loop.condition and as_written(loop.condition), loop.step
+    if type(test) is not Binary or test.op not in _TESTS:
+        return None
+    name, limit, holds = as_written(test.left), test.right.value, _TESTS[test.op]
+    if type(name) is not Name or type(counter := name.symbol) is not Variable or limit is None:
+        return None
+    value = None
+    if type(init) is Declaration and counter in init.symbols and counter.init:
+        value = counter.init.value
+    elif type(init) is Assign and init.op == "=" and holder(init.target) is counter:
+        value = init.source.value
+    if not isinstance(step, Assign | Increment) or holder(step.target) is not counter:
+        return None
+    by = step.source.value if isinstance(step, Assign) else 1
+    inside = (node for node in loop.body.walk() if isinstance(node, Assign | Increment))
+    if type(value) is not int or type(by) is not int or by <= 0 or step.op not in _STEPS:
+        return None
+    if any(holder(node.target) is counter for node in inside):
+        return None
+    if step.op[0] in "+-" and test.op != "!=":
+        by = by if step.op[0] == "+" else -by
+        if (by > 0) != (test.op[0] == "<"):
+            return None
+        return counter, len(range(value, int(limit) + ("=" in test.op) * (1 if by > 0 else -1), by))
+    for rounds in range(1 << 12):
+        if not holds(value, limit) or value.bit_length() > 64:
+            return None if holds(value, limit) else (counter, rounds)
+        value = _STEPS[step.op](value, by)
+    return None
+
+
+_TESTS = {"<": op.lt, "<=": op.le, ">": op.gt, ">=": op.ge, "!=": op.ne}
+_STEPS = {"++": op.add, "+=": op.add, "--": op.sub, "-=": op.sub, "*=": op.mul}
+_STEPS |= {"/=": op.floordiv, "<<=": lambda value, by: value << by % 64, ">>=": op.rshift}
