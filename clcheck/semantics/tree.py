@@ -339,6 +339,7 @@ class Variable(Symbol):
     value: Any = None  # of a const scalar with a constant initial value
     written_as: Type | None = None  # the array type of a parameter written as `int a[4]`
     uses: int = 0  # how often it is named; not kept at program scope
+    constant: bool = False  # it is const, and a compiler can work its initial value out
     parts = ("init",)
 
 

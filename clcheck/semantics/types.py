@@ -87,7 +87,9 @@ class Enum(Scalar):
         self.behave_as(UINT)
 
     def behave_as(self, base: Scalar) -> None:
-        super().__init__(self.name, base.size, base.rank, "int" if base.signed else "unsigned", base)
+        super().__init__(
+            self.name, base.size, base.rank, "int" if base.signed else "unsigned", base
+        )
 
 
 class Vector(Type):
@@ -111,7 +113,9 @@ class Pointer(Type):
 
     def __str__(self) -> str:
         words = [] if self.space in (PRIVATE, ANY_SPACE) else [SPACE_NAMES[self.space]]
-        words += [word for bit, word in ((CONST, "const"), (VOLATILE, "volatile")) if self.place & bit]
+        words += [
+            word for bit, word in ((CONST, "const"), (VOLATILE, "volatile")) if self.place & bit
+        ]
         return " ".join([*words, str(self.target), "*"])
 
 
@@ -161,6 +165,7 @@ class Struct(Type):
     packed: bool = False
     aligned: int | None = None
     pack: int | None = None  # from `#pragma pack`
+    garbled: bool = False  # a syntax error may have cost it members
 
     def __str__(self) -> str:
         return self.name

@@ -9,11 +9,20 @@ from clcheck.semantics.tree import Call, Definition, Function, Prototype, Symbol
 from clcheck.syntax.stream import Stream
 
 
-@dataclass(eq=False)
+class Section:
+    """Top-level items that were read together, and that programs share as a whole."""
+
+    def __init__(self, definitions: list[Definition]) -> None:
+        self.definitions = definitions
+        self.checked: dict[object, Any] = {}  # the engine's memory of what the rules found
+
+
+@dataclass(eq=False, repr=False)
 class Unit:
     dialect: Dialect
     stream: Stream  # its tokens, files, macros and pragmas; it turns positions into places
     definitions: list[Definition] = field(default_factory=list)  # in source order
+    sections: list[Section] = field(default_factory=list)
     functions: dict[str, Function] = field(default_factory=dict)  # by `Prototype.key`
     kernels: list[Function] = field(default_factory=list)
     names: dict[str, Symbol] = field(default_factory=dict)  # program scope, at the end

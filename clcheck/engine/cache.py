@@ -1,0 +1,102 @@
+"""Outcomes of earlier runs, one JSON file for each program, in the user's cache folder.
+
+A file's name is a digest of clcheck itself, the working folder, the program and the selection.
+Inside are the digests of the files that were read, and of the entry itself. Whatever does not
+match, or cannot be read or written, is a miss, so the cache cannot change a result.
+"""
+
+import json
+import os
+from contextlib import suppress
+
+import clcheck
+from clcheck.catalogue import Selection
+from clcheck.engine.outcome import Outcome, digest_of_file, digest_of_text
+from clcheck.errors import ClcheckError
+from clcheck.files import data_path, read_bytes, write_atomically
+from clcheck.findings import Finding
+from clcheck.project.program import Program
+from clcheck.result import Kernel
+
+MAX_BYTES = 64 << 20
+_BLOCK = 4096  # the least that a file takes on disk
+
+
+def cache_folder() -> str:
+    if folder := os.environ.get("CLCHECK_CACHE_DIR"):
+        return folder
+    from platformdirs import user_cache_dir
+
+    return user_cache_dir("clcheck")
+
+
+def _stamps(folder: str) -> list[tuple[str, int]]:
+    """Two installs from git can have one version number, so the files' times count too."""
+    stamps = []
+    for entry in os.scandir(folder):
+        if not entry.is_dir():
+            stamps.append((entry.name, entry.stat().st_mtime_ns))
+        elif entry.name != "__pycache__":
+            stamps += _stamps(entry.path)
+    return sorted(stamps)
+
+
+class Cache:
+    def __init__(self, selection: Selection) -> None:
+        self._folder = os.path.join(cache_folder(), "results")
+        installed = {clcheck.__path__[0], data_path("grammar"), data_path("rules")}
+        own = [_stamps(folder) for folder in sorted(installed)]
+        self._salt = digest_of_text(repr((clcheck.__version__, own, os.getcwd(), selection)))
+        self._digests: dict[str, str | None] = {}
+
+    def _path(self, program: Program) -> str:
+        return os.path.join(self._folder, digest_of_text(self._salt + repr(program)) + ".json")
+
+    def _digest(self, path: str) -> str | None:
+        if path not in self._digests:
+            self._digests[path] = digest_of_file(path)
+        return self._digests[path]
+
+    def load(self, program: Program) -> Outcome | None:
+        path = self._path(program)
+        try:
+            seal, _, text = read_bytes(path).decode("latin-1").partition("\n")
+        except ClcheckError:
+            return None
+        if seal != digest_of_text(path + text):
+            return None
+        data = json.loads(text)
+        if any(self._digest(file) != digest for file, digest in data["inputs"].items()):
+            return None
+        findings = [Finding.from_json(finding) for finding in data["findings"]]
+        kernels = [Kernel(*kernel) for kernel in data["kernels"]]
+        return Outcome(findings, kernels, data["files"], data["inputs"])
+
+    def store(self, outcomes: list[tuple[Program, Outcome]]) -> None:
+        with suppress(OSError, ClcheckError):
+            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+            for program, outcome in outcomes:
+                if not outcome.failed:
+                    self._store(program, outcome)
+            self._trim()
+
+    def _store(self, program: Program, outcome: Outcome) -> None:
+        data = {
+            "findings": [finding.to_json() for finding in outcome.findings],
+            "kernels": [kernel[:6] for kernel in outcome.kernels],
+            "files": outcome.files,
+            "inputs": outcome.inputs,
+        }
+        path, text = self._path(program), json.dumps(data)
+        write_atomically(path, f"{digest_of_text(path + text)}\n{text}".encode())
+
+    def _trim(self) -> None:
+        """Remove the oldest entries."""
+        entries = [(entry.stat(), entry.path) for entry in os.scandir(self._folder)]
+        size = sum(status.st_size + _BLOCK for status, _ in entries)
+        if size > MAX_BYTES:
+            for status, path in sorted(entries, key=lambda entry: entry[0].st_mtime_ns):
+                os.unlink(path)
+                size -= status.st_size + _BLOCK
+                if size <= MAX_BYTES // 2:
+                    break

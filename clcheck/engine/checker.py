@@ -1,0 +1,142 @@
+"""Runs the selected rules over one program."""
+
+import os
+from collections import defaultdict
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import clcheck.checks
+from clcheck import catalogue
+from clcheck.catalogue import Selection
+from clcheck.checks.registry import RULES, Context, Rule
+from clcheck.engine.outcome import Outcome, digest_of_file, digest_of_text
+from clcheck.engine.session import Session
+from clcheck.errors import ClcheckError
+from clcheck.findings import Finding, Span
+from clcheck.project.program import Program
+from clcheck.project.targets import load_target, profile_path
+from clcheck.result import Kernel
+from clcheck.semantics.tree import Definition
+from clcheck.semantics.unit import Section, Unit
+from clcheck.syntax.limits import LimitExceeded
+
+Rules = dict[object, list[Rule]]  # by what they run on
+
+
+@cache
+def _load_rules() -> None:
+    for file in sorted(os.listdir(clcheck.checks.__path__[0])):
+        if file.endswith(".py") and file != "__init__.py":
+            import_module(f"clcheck.checks.{file[:-3]}")
+
+
+@cache
+def selected_rules(selection: Selection) -> Rules:
+    _load_rules()
+    rules: Rules = defaultdict(list)
+    for rule in sorted(RULES, key=lambda rule: rule.name):
+        if selection.enables(rule.name):
+            for key in rule.on:
+                rules[key].append(rule)
+    return dict(rules)
+
+
+def check_program(session: Session, program: Program, selection: Selection) -> Outcome:
+    """Whatever goes wrong here is this program's alone, and is reported as a finding."""
+    outcome = Outcome([], [], [source.path for source in program.sources], {})
+    for name in program.targets:
+        target = load_target(name)
+        outcome.inputs[profile_path(name)] = digest_of_file(profile_path(name))
+        found: list[Finding] = []
+        try:
+            context = Context(program, target, session.parse(program, target))
+            found += [f for f in context.unit.findings if selection.enables(f.rule)]
+            _run_rules(context, selection, found)
+            _describe(context, outcome)
+        except Exception as error:
+            found.append(failure_finding(error, program))
+            outcome = outcome._replace(failed=True)
+        variants = (program.variant,) if program.variant else ()
+        targets = (target.name,) if len(program.targets) > 1 else ()
+        outcome.findings.extend(f._replace(variants=variants, targets=targets) for f in found)
+    return outcome
+
+
+def failure_finding(error: Exception, program: Program) -> Finding:
+    span = Span(program.sources[-1].path)
+    if isinstance(error, LimitExceeded):
+        return catalogue.finding("limit-exceeded", error.span or span, str(error))
+    if isinstance(error, ClcheckError):
+        return catalogue.finding("unreadable-file", span, str(error))
+    if os.environ.get("CLCHECK_DEBUG"):
+        raise error
+    message = f"clcheck failed on this file, so it is not fully checked: {error!r:.300}"
+    help = "please report this; CLCHECK_DEBUG=1 shows the traceback"
+    return catalogue.finding("internal-error", span, message, help)
+
+
+def _describe(context: Context, outcome: Outcome) -> None:
+    stream = context.stream
+    for kernel in context.unit.kernels:
+        span, reason = stream.span(kernel.prototype), context.gave_up.get(kernel.name)
+        entry = Kernel(kernel.name, span.path, span.line, context.program.variant, None, reason)
+        if len(context.program.targets) == 1 or entry not in outcome.kernels:
+            outcome.kernels.append(entry)
+    outcome.files[:] = dict.fromkeys([*outcome.files, *stream.files])
+    outcome.inputs.update(dict.fromkeys(stream.not_found))
+    outcome.inputs.update((path, digest_of_file(path)) for path in context.files_read)
+    for path, file in stream.files.items():
+        if file.source.text is None:  # given text is part of the program itself
+            file.digest = outcome.inputs[path] = file.digest or digest_of_text(file.text)
+
+
+class _Checked(NamedTuple):
+    """What the node rules found in a section."""
+
+    findings: list[Finding]
+    # Rules that asked about the program around them, and so must run again in the next one.
+    again: list[tuple[Definition, Rule, list[Any]]]
+
+
+def _run_rules(context: Context, selection: Selection, found: list[Finding]) -> None:
+    rules = selected_rules(selection)
+    key = (selection, context.target, context.program.requires)
+    memo = _memo_keys.setdefault(key, len(_memo_keys))  # a number is quicker to look up
+    for section in context.unit.sections:
+        checked = section.checked.get(memo)
+        if checked is None:
+            section.checked[memo] = _check_section(section, rules, context, found)
+        else:
+            found += checked.findings
+            for context.definition, rule, nodes in checked.again:
+                found += _apply(rule, nodes, context)
+    for rule in rules.get(Unit, ()):
+        found += _apply(rule, [context.unit], context)
+
+
+_memo_keys: dict[object, int] = {}
+
+
+def _check_section(
+    section: Section, rules: Rules, context: Context, found: list[Finding]
+) -> _Checked:
+    checked, stream = _Checked([], []), context.stream
+    for definition in section.definitions:
+        context.definition = definition
+        for key, nodes in (*definition.index.items(), (type(definition), [definition])):
+            for rule in rules.get(key, ()):
+                asked = stream.questions
+                findings = _apply(rule, nodes, context)
+                found += findings
+                if stream.questions == asked:
+                    checked.findings.extend(findings)
+                else:
+                    checked.again.append((definition, rule, nodes))
+    return checked
+
+
+def _apply(rule: Rule, nodes: list[Any], context: Context) -> list[Finding]:
+    check = rule.check
+    problems = [problem for node in nodes for problem in check(node, context)]
+    return [context.stream.finding(rule.name, p) for p in problems] if problems else []

@@ -1,0 +1,29 @@
+"""What checking one program gives, and what that rests on."""
+
+import os
+from hashlib import blake2b
+from typing import NamedTuple
+
+from clcheck.errors import ClcheckError
+from clcheck.files import read_text
+from clcheck.findings import Finding
+from clcheck.result import Kernel
+
+
+class Outcome(NamedTuple):
+    findings: list[Finding]
+    kernels: list[Kernel]
+    files: list[str]  # the sources, and then the headers
+    inputs: dict[str, str | None]  # the digest of each file read; None for one looked for in vain
+    failed: bool = False  # the check did not get to its end
+
+
+def digest_of_text(text: str) -> str:
+    return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).hexdigest()
+
+
+def digest_of_file(path: str) -> str | None:
+    try:
+        return digest_of_text(read_text(path))
+    except (ClcheckError, ValueError):
+        return "unreadable" if os.path.exists(path) and not os.path.isdir(path) else None

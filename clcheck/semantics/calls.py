@@ -1,0 +1,128 @@
+"""Calls of the user's functions, of built-ins and of blocks."""
+
+from clcheck.semantics import builtins, constants
+from clcheck.semantics import types as t
+from clcheck.semantics.conversions import promoted
+from clcheck.semantics.expressions import Expressions
+from clcheck.semantics.tree import Call, Expr, Name, Prototype, Symbol, Variable
+from clcheck.syntax.parser import Tok
+from clcheck.syntax.problems import Tokens
+
+
+class Calls(Expressions):
+    def call(self, name: Tok, opening: Tok, arguments: list[Expr], closing: Tok) -> Expr:
+        text, where = name[0], Tokens(name[1], closing[1])
+        symbol = self.names.get(text)
+        if type(symbol) is Prototype:
+            return self._call_function(symbol, arguments, where)
+        if symbol is not None:
+            return self.indirect_call(self.name(name), opening, arguments, closing)
+        if self.in_attribute:
+            return self.name(name)
+        if builtins.is_builtin(text, self.dialect):
+            return self._call_overloaded(text, (), arguments, where)
+        self.undeclared(text, name[1], "function")
+        return self.failed(where, *arguments)
+
+    def indirect_call(self, callee: Expr, _: Tok, arguments: list[Expr], closing: Tok) -> Expr:
+        where, kind = Tokens(callee.start, closing[1]), callee.type
+        symbol = callee.symbol if isinstance(callee, Name) else None
+        if isinstance(symbol, Prototype):
+            return self._call_function(symbol, arguments, where)
+        if isinstance(kind, t.BlockPointer):
+            block = symbol or Symbol(callee.start, callee.end, "block", kind)
+            return self._call_plain(block, kind.signature, [], arguments, where)
+        if kind is not t.UNKNOWN:
+            message = f"`{self.stream.text(callee)}` is a `{kind}`, not a function"
+            notes = [(symbol, "it is declared here")] if symbol and symbol.start else []
+            hides = symbol and builtins.is_builtin(symbol.name, self.dialect)
+            help = "rename the variable, which hides the built-in function" if hides else ""
+            self.error("invalid-operands", callee, message, help, *notes)
+        return self.failed(where, callee, *arguments)
+
+    def _call_function(self, callee: Prototype, arguments: list[Expr], where: Tokens) -> Expr:
+        if callee.overloads:
+            return self._call_overloaded(callee.name, (*callee.overloads, callee), arguments, where)
+        if "overloadable" in callee.attributes and builtins.is_builtin(callee.name, self.dialect):
+            return self._call_overloaded(callee.name, (callee,), arguments, where)
+        return self._call_plain(callee, callee.type, callee.parameters, arguments, where)
+
+    def _call_plain(
+        self,
+        callee: Symbol,
+        signature: t.Signature,
+        parameters: list[Variable],
+        arguments: list[Expr],
+        where: Tokens,
+    ) -> Expr:
+        wanted = signature.parameters
+        if len(arguments) != len(wanted) and not (
+            signature.variadic and len(arguments) > len(wanted)
+        ):
+            count = f"{len(wanted)} argument{'s' * (len(wanted) != 1)}"
+            message = f"`{callee.name}` takes {count}, not {len(arguments)}"
+            # An undefined macro may stand for any number of arguments or parameters.
+            if t.UNKNOWN not in (*wanted, *(argument.type for argument in arguments)):
+                self.error("argument-count", where, message, "", (callee, "it is declared here"))
+            return self.failed(where, *arguments)
+        for number, argument in enumerate(arguments):
+            if number >= len(wanted):
+                arguments[number] = self._extra_argument(argument)
+            elif argument.type is not wanted[number]:
+                purpose = f"argument {number + 1} of `{callee.name}`"
+                parameter = parameters[number] if parameters else None
+                arguments[number] = self.assigned(argument, wanted[number], purpose, parameter)
+        node = Call(*where, signature.result, None, 0, callee.name, callee, arguments)
+        self.index[Call].append(node)
+        return node
+
+    def _extra_argument(self, argument: Expr) -> Expr:
+        argument = self.rvalue(argument)
+        kind = argument.type
+        if kind is t.VOID:
+            self.error("type-mismatch", argument, "this argument has no value")
+        if isinstance(kind, t.Scalar) and kind.rank < t.INT.rank:
+            return self.implicit(argument, promoted(kind))
+        return argument
+
+    def _call_overloaded(
+        self, name: str, own: tuple[Prototype, ...], arguments: list[Expr], where: Tokens
+    ) -> Expr:
+        """Choose among the user's overloads, or failing those among the built-in's."""
+        arguments = [self.rvalue(argument) for argument in arguments]
+        given = tuple([argument.type for argument in arguments])
+        if any(map(_is_open, given)):
+            return self._call_with_unknowns(name, own, arguments, where)
+        null = tuple([at for at, argument in enumerate(arguments) if constants.is_null(argument)])
+        chosen: t.Signature | builtins.Mismatch | None = None
+        if own:
+            candidates = tuple(prototype.type for prototype in own)
+            chosen = builtins.choose(name, candidates, given, self.dialect, null)
+            if isinstance(chosen, t.Signature):
+                callee = own[candidates.index(chosen)]
+                return self._call_plain(callee, chosen, callee.parameters, arguments, where)
+        if chosen is None or builtins.is_builtin(name, self.dialect):
+            chosen = builtins.resolve(name, given, self.dialect, null)
+        if not isinstance(chosen, t.Signature):
+            self.error(chosen.rule, where, chosen.message, chosen.help)
+            return self.failed(where, *arguments)
+        converted = list(map(self.implicit, arguments, chosen.parameters))
+        converted += map(self._extra_argument, arguments[len(converted) :])
+        node = Call(*where, chosen.result, None, 0, name, None, converted)
+        self.index[Call].append(node)
+        self.index[name].append(node)
+        return node
+
+    def _call_with_unknowns(
+        self, name: str, own: tuple[Prototype, ...], arguments: list[Expr], where: Tokens
+    ) -> Expr:
+        if own:
+            return self.failed(where, *arguments)
+        node = Call(*where, t.UNKNOWN, None, 0, name, None, arguments)
+        self.index[Call].append(node)
+        self.index[name].append(node)
+        return node
+
+
+def _is_open(type: t.Type) -> bool:
+    return type is t.UNKNOWN or (isinstance(type, t.Pointer) and _is_open(type.target))

@@ -1,0 +1,206 @@
+"""Source files, cut into chunks: directives, and the stretches of text between them.
+
+A chunk is tokenised only if it is reached, and it remembers what it expanded to. That memory is
+what lets many programs share the work on a header.
+"""
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from clcheck.files import read_text
+from clcheck.findings import Span
+from clcheck.project.places import Places
+from clcheck.project.program import Source
+from clcheck.syntax.tokens import QUOTED, SPACE, TOKEN, Token
+
+_TRIGRAPHS = dict(zip("=/'()!<>-", "#\\^[]|{}~", strict=True))
+_SPLICE_OR_TRIGRAPH = re.compile(r"\\[ \t]*\r?\n|\?\?(?:/\r?\n|[=/'()!<>-])")
+_COMMENT_OR_QUOTED = re.compile(rf"//[^\n]* | /\*(?s:.*?)(?:\*/|\Z) | {QUOTED}", re.VERBOSE)
+_DIRECTIVE = re.compile(r"\n[ \t\f\v\r]*+(#|%:)[ \t]*([A-Za-z_]\w*|)[^\n]*")
+
+
+class Chunk:
+    __slots__ = ("_offsets", "directive", "end", "file", "hash", "memo", "start")
+
+    def __init__(
+        self, file: "SourceFile", start: int, end: int, directive: str | None, hash: int = 0
+    ) -> None:
+        self.file = file
+        self.start = start  # of a directive, what follows its name
+        self.end = end
+        self.directive = directive  # its name; None for text
+        self.hash = hash  # where the directive's `#` is
+        self.memo: Any = None  # the preprocessor's
+        self._offsets: list[tuple[int, int]] | None = None
+
+    @property
+    def text(self) -> str:
+        return self.file.clean[self.start : self.end]
+
+    def tokens(self) -> list[str]:
+        return TOKEN.findall(self.file.clean, self.start, self.end)
+
+    def offsets(self) -> list[tuple[int, int]]:
+        if self._offsets is None:
+            matches = TOKEN.finditer(self.file.clean, self.start, self.end)
+            self._offsets = [match.span(1) for match in matches]
+        return self._offsets
+
+    def traced(self, first: int = 0, stop: int | None = None) -> list[Token]:
+        return [Token.at(self.file, start, end) for start, end in self.offsets()[first:stop]]
+
+    def span(self) -> Span:
+        return self.file.span(self.hash, self.end)
+
+
+class SourceFile:
+    def __init__(self, source: Source, text: str, *, written: bool = True) -> None:
+        self.source = source
+        self.path = source.path
+        self.text = text
+        self.written = written  # False for predefined macros and -D options
+        self.digest: str | None = None  # the cache's, so that a header is hashed once
+        self.comments: list[tuple[int, int]] = []
+        self._mentions: dict[str, bool] = {}
+        self._shifts = [(0, 0)]  # from this offset in `clean` on, `text` is so much further
+        # Without splices, trigraphs and comments. Each comment leaves as many spaces.
+        self.clean = _COMMENT_OR_QUOTED.sub(self._blank, self._spliced(text))
+        self.chunks = self._cut()
+
+    def _spliced(self, text: str) -> str:
+        def replace(match: re.Match[str]) -> str:
+            rest = "" if match[0][-1] == "\n" else _TRIGRAPHS[match[0][2]]
+            shift = self._shifts[-1][1] + len(match[0]) - len(rest)
+            self._shifts.append((match.end() - shift, shift))
+            return rest
+
+        if "\r" in text:
+            text = re.sub(r"\r(?!\n)", "\n", text)
+        return _SPLICE_OR_TRIGRAPH.sub(replace, text) if "\\" in text or "??" in text else text
+
+    def _blank(self, match: re.Match[str]) -> str:
+        text = match[0]
+        if text[0] != "/":
+            return text
+        self.comments.append(match.span())
+        return " " * len(text)
+
+    def _cut(self) -> list[Chunk]:
+        chunks: list[Chunk] = []
+        clean, done = self.clean, 0
+
+        def add_text(end: int) -> None:
+            if length := len(clean[done:end].rstrip(SPACE)):
+                chunks.append(Chunk(self, done, done + length, None))
+
+        for match in _DIRECTIVE.finditer("\n" + clean):  # so every offset is one too large
+            add_text(match.start())
+            done = match.end() - 1
+            end = match.start() - 1 + len(match[0].rstrip(SPACE))
+            start = min(match.end(2) - 1, end)
+            chunks.append(Chunk(self, start, end, match[2], match.start(1) - 1))
+        add_text(len(clean))
+        return chunks
+
+    @cached_property
+    def places(self) -> Places:
+        return Places(self.source, self.text)
+
+    def original(self, start: int, end: int) -> tuple[int, int]:
+        """The part of `text` that a part of `clean` stands for."""
+        first = self._shifts[bisect_right(self._shifts, (start, len(self.text))) - 1]
+        last = self._shifts[bisect_right(self._shifts, (max(end - 1, start), len(self.text))) - 1]
+        return start + first[1], end + last[1]
+
+    def written_text(self, start: int, end: int) -> str:
+        start, end = self.original(start, end)
+        return self.text[start:end]
+
+    def span(self, start: int, end: int) -> Span:
+        start, end = self.original(start, end)
+        line, column = self.places.at(start)
+        if end <= start:
+            return Span(self.path, line, column, line, column)
+        end_line, end_column = self.places.at(end - 1)
+        return Span(self.path, line, column, end_line, end_column + 1)
+
+    def mentions(self, word: str) -> bool:
+        if word not in self._mentions:
+            self._mentions[word] = word in self.text
+        return self._mentions[word]
+
+    def unterminated_comment(self) -> Span | None:
+        if self.comments:
+            start, end = self.comments[-1]
+            text = self.written_text(start, end)
+            if end == len(self.clean) and text[1] == "*" and not text[2:].endswith("*/"):
+                return self.span(start, start + 2)
+        return None
+
+    def release(self) -> None:
+        """Break the cycles between a file and its memos, so that it is freed at once."""
+        for chunk in self.chunks:
+            if chunk.directive is None:
+                for run in chunk.memo or ():
+                    run.parsed.clear()
+            chunk.memo = None
+        self.chunks = []
+
+
+class SourceFiles:
+    """The files of one run. Headers are kept; a program's own sources only until the next one."""
+
+    def __init__(self, overlay: Mapping[str, str] | None = None) -> None:
+        self.overlay = {} if overlay is None else overlay  # unsaved text, by path
+        self._headers: dict[str, tuple[object, SourceFile]] = {}
+        self._sources: dict[tuple[Source, str], SourceFile] = {}
+        self._generated: dict[str, SourceFile] = {}
+        self._next_position = 1
+
+    def allocate(self, count: int) -> int:
+        """The first of so many token positions that nothing else has."""
+        self._next_position += count + 1
+        return self._next_position - count - 1
+
+    def header(self, path: str) -> SourceFile | None:
+        """None if there is no such file; a ClcheckError if it cannot be read."""
+        unsaved = self._unsaved(path)
+        version: object = unsaved
+        if unsaved is None:
+            try:
+                status = os.stat(path)
+            except (OSError, ValueError):
+                return None
+            if os.path.isdir(path):
+                return None
+            version = (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+        known = self._headers.get(path)
+        if known is None or known[0] != version:
+            text = read_text(path) if unsaved is None else unsaved
+            known = self._headers[path] = (version, SourceFile(Source(path), text))
+        return known[1]
+
+    def sources(self, sources: tuple[Source, ...]) -> list[SourceFile]:
+        keys = []
+        for source in sources:
+            unsaved = self._unsaved(source.path) if source.text is None else None
+            keys.append((source, source.read() if unsaved is None else unsaved))
+        previous = self._sources
+        self._sources = {key: previous.get(key) or SourceFile(*key) for key in keys}
+        for key in previous.keys() - self._sources.keys():
+            previous[key].release()
+        return [self._sources[key] for key in keys]
+
+    def generated(self, text: str) -> SourceFile:
+        if text not in self._generated:
+            self._generated[text] = SourceFile(Source("<options>"), text, written=False)
+        return self._generated[text]
+
+    def _unsaved(self, path: str) -> str | None:
+        if not self.overlay:
+            return None
+        return self.overlay.get(path, self.overlay.get(os.path.abspath(path)))

@@ -1,0 +1,39 @@
+"""Checking a piece of source in one call."""
+
+import re
+
+from clcheck.catalogue import Selection
+from clcheck.engine.lint import lint_programs
+from clcheck.engine.session import Session
+from clcheck.project.options import parse_options
+from clcheck.project.program import Program, Source
+
+
+def program(text, options="", **fields):
+    return Program("test.cl", (Source("test.cl", text),), parse_options(options), **fields)
+
+
+def parse(text, options=""):
+    return Session().parse(program(text, options))
+
+
+def lint(text, options="", select=(), **fields):
+    """The findings of the default rules, or of those selected."""
+    selection = Selection((select,) if isinstance(select, str) else tuple(select))
+    found = lint_programs([program(text, options, **fields)], selection, cache=False).findings
+    assert not [finding.message for finding in found if finding.rule == "internal-error"]
+    return found
+
+
+def expect(text, options="", select=(), **fields):
+    """The findings must be exactly those on the lines marked `// expect: rule-name, ...`."""
+    wanted = {
+        (number, rule)
+        for number, line in enumerate(text.split("\n"), 1)
+        for marks in re.findall(r"// expect: ([\w, -]+)", line)
+        for rule in marks.replace(",", " ").split()
+    }
+    found = lint(text, options, select, **fields)
+    said = [f"{f.span.line}: {f.rule}: {f.message}" for f in found]
+    assert {(f.span.line, f.rule) for f in found} == wanted, f"wanted {sorted(wanted)}, got {said}"
+    return found
