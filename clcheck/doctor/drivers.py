@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from clcheck.doctor.loaders import VENDORS_FOLDER, Loader, pyopencl_loader, system_loader
+from clcheck.doctor.loaders import LAYERS_FOLDER, Loader, pyopencl_loader, system_loader
 
 
 class Driver(NamedTuple):
@@ -38,35 +38,62 @@ def search(loader: Loader | None) -> list[Driver]:
     if sys.platform == "darwin":
         return []
     if sys.platform == "win32":
+        from clcheck.doctor.libraries import OWN_BITS
         from clcheck.doctor.registrations import registered_drivers
         from clcheck.doctor.windows import windows_facts
 
-        return registered_drivers(windows_facts(), os.environ, 64 if sys.maxsize > 2**32 else 32)
-    if loader is None or loader.kind == "other":
-        loader = Loader("", "ocl-icd", ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"), VENDORS_FOLDER)
-    return list(_search_folders(loader))
+        return registered_drivers(windows_facts(), os.environ, OWN_BITS)
+    return list(_search_folders(_known(loader)))
+
+
+def search_layers(loader: Loader | None) -> list[Driver]:
+    """The layers that a loader on Linux puts between a program and its drivers."""
+    loader = _known(loader)
+    layers = []
+    if "OPENCL_LAYER_PATH" in loader.variables:
+        layers = read_folder(os.environ.get("OPENCL_LAYER_PATH") or LAYERS_FOLDER, ".lay")
+    return layers + _listed(loader, "OPENCL_LAYERS")
+
+
+def vendors_place(loader: Loader | None) -> tuple[str, str]:
+    """Where a loader on Linux looks, and the variable that sends it there, or "default"."""
+    loader = _known(loader)
+    for name in ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"):
+        value = _variable(loader, name)
+        if value or (value == "" and loader.kind == "khronos"):
+            return value or "", name
+    return loader.vendors, "default"
+
+
+def _known(loader: Loader | None) -> Loader:
+    if loader and loader.kind != "other":
+        return loader
+    return Loader("", "ocl-icd", ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH", "OPENCL_LAYERS"))
+
+
+def _variable(loader: Loader, name: str) -> str | None:
+    return os.environ.get(name) if name in loader.variables else None
+
+
+def _listed(loader: Loader, name: str) -> list[Driver]:
+    libraries = (_variable(loader, name) or "").split(":")
+    return [Driver(library, name) for library in libraries if library]
 
 
 def _search_folders(loader: Loader) -> Iterator[Driver]:
-    def variable(name: str) -> str | None:
-        return os.environ.get(name) if name in loader.variables else None
-
-    for library in filter(None, (variable("OCL_ICD_FILENAMES") or "").split(":")):
-        yield Driver(library, "OCL_ICD_FILENAMES")
-    folder = variable("OPENCL_VENDOR_PATH") or loader.vendors
-    chosen = variable("OCL_ICD_VENDORS")
-    if loader.kind == "khronos":
-        yield from read_folder(folder if chosen is None else chosen)
-    elif not chosen or os.path.isdir(chosen):
-        yield from read_folder(chosen or folder)
+    yield from _listed(loader, "OCL_ICD_FILENAMES")
+    place, source = vendors_place(loader)
+    # ocl-icd also takes one .icd file or one library in OCL_ICD_VENDORS.
+    if loader.kind == "khronos" or source != "OCL_ICD_VENDORS" or os.path.isdir(place):
+        yield from read_folder(place)
         for driver in read_folder(loader.private) if loader.private else ():
             beside = os.path.join(os.path.dirname(driver.source), driver.library)
             yield driver._replace(library=beside) if os.path.isfile(beside) else driver
-    elif not chosen.endswith(".icd"):
-        yield Driver(chosen, "OCL_ICD_VENDORS")
+    elif place.endswith(".icd"):
+        usual = os.path.join(_variable(loader, "OPENCL_VENDOR_PATH") or loader.vendors, place)
+        yield read_icd(usual if "/" not in place and os.path.exists(usual) else place)
     else:
-        registered = os.path.join(folder, chosen)
-        yield read_icd(registered if "/" not in chosen and os.path.exists(registered) else chosen)
+        yield Driver(place, source)
 
 
 def read_folder(folder: str, extension: str = ".icd") -> list[Driver]:
@@ -86,5 +113,9 @@ def read_icd(path: str) -> Driver:
             data = file.read(4096)
     except OSError as error:
         return Driver("", path, f"it cannot be read ({error.strerror})")
+    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return Driver("", path, "it is saved as UTF-16")
+    if data.startswith(b"\x7fELF"):
+        return Driver("", path, "it is a library, and not a text that names one")
     library = os.fsdecode(data.removesuffix(b"\n").partition(b"\0")[0])
     return Driver(library, path, None if library else "it is empty")

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 FRAMEWORK = "/System/Library/Frameworks/OpenCL.framework/OpenCL"
 VENDORS_FOLDER = "/etc/OpenCL/vendors"
+LOADER_NAMES = {"PE": "OpenCL.dll", "ELF": "libOpenCL.so.1"}
+LAYERS_FOLDER = "/etc/OpenCL/layers"
 _VARIABLES = (
     "OCL_ICD_VENDORS",
     "OPENCL_VENDOR_PATH",
@@ -27,6 +29,7 @@ class Loader(NamedTuple):
     variables: tuple[str, ...] = ()  # those that it reads
     vendors: str = VENDORS_FOLDER
     private: str | None = None  # pyopencl's copy also looks here, where pip puts drivers
+    reads_adapters: bool = False  # Windows: it finds drivers in the keys of display adapters
 
 
 def identify(path: str) -> Loader:
@@ -54,22 +57,29 @@ def identify(path: str) -> Loader:
         tuple(name for name in _VARIABLES if name.encode() in data),
         vendors if os.path.isabs(vendors) and vendors.isprintable() else VENDORS_FOLDER,
         os.path.dirname(path) if b"PYOPENCL_HOME" in data else None,
+        b"OpenCLDriverName" in data,
     )
 
 
-def system_loader() -> Loader | None:
-    """The loader that a program of this interpreter's bitness gets, if it brings none."""
+def system_loader(*, ignore_variables: bool = False) -> Loader | None:
+    """The loader that a program of this interpreter's architecture gets, if it brings none."""
     if sys.platform == "darwin":
         return identify(FRAMEWORK)
-    from clcheck.doctor.libraries import find_library
+    from clcheck.doctor.libraries import candidates, this_program
 
-    path = find_library("OpenCL.dll" if sys.platform == "win32" else "libOpenCL.so.1")
-    return identify(path) if path else None
+    program = this_program()
+    for found in candidates(LOADER_NAMES[program.format], [program]):
+        if program.can_load(found.library) and (found.system or not ignore_variables):
+            return identify(found.library.path)
+    return None
 
 
 def pyopencl_folder() -> str | None:
     """Where pyopencl is installed; found without importing it, which may crash."""
-    spec = find_spec("pyopencl")
+    try:
+        spec = find_spec("pyopencl")
+    except (ImportError, ValueError):
+        return None
     return os.path.dirname(spec.origin) if spec and spec.origin else None
 
 
@@ -80,7 +90,7 @@ def pyopencl_loader() -> Loader | None:
         return None
     patterns = [
         os.path.join(escape(folder), ".libs", "libOpenCL*"),
-        os.path.join(escape(folder) + ".libs", "*OpenCL*"),
+        os.path.join(escape(folder) + ".libs", "*[Oo]pen[Cc][Ll]*"),
     ]
     if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
         patterns.append(os.path.join(escape(sys.prefix), "lib", "libOpenCL.so.1"))
