@@ -68,7 +68,7 @@ class Includes:
             folder, text = os.path.dirname(path), self.text(path)
             self._wrapped[path] = _is_wrapped(text)
             found = self._direct[path] = {}
-            for name, offset in _mentions(text):
+            for name, offset in mentions(text):
                 if (target := self.find(name, folder)) and target != path:
                     found.setdefault(target, offset)
         return self._direct[path]
@@ -117,11 +117,14 @@ class Includes:
             offsets = self.direct(includer)
             before = self.text(includer)[: offsets[path]]
             earlier = self.reached(other for other in offsets if offsets[other] < offsets[path])
-            given = _defined(before).union(*(_defined(self.text(p)) for p in earlier - own))
+            given = defined_names(before).union(
+                *(defined_names(self.text(p)) for p in earlier - own)
+            )
             needed = words & given
             # A macro that both define is a default which the includer overrides.
             if needed and needed.difference(
-                _defined(code, macros=False), *(_defined(self.text(p)) for p in own - {path})
+                defined_names(code, macros=False),
+                *(defined_names(self.text(p)) for p in own - {path}),
             ):
                 return False
         return True
@@ -136,10 +139,13 @@ class Includes:
 
 
 def _is_wrapped(text: str) -> bool:
+    if 'R"' not in text and '\\n"' not in text:
+        return False
     return re.match(r'(?:\s+|//.*|/\*(?s:.*?)\*/)*+(?:R"[^\s()]*\(|".*\\n")', text) is not None
 
 
-def _mentions(text: str) -> Iterator[tuple[str, int]]:
+def mentions(text: str) -> Iterator[tuple[str, int]]:
+    """The names of the files that a text may include, each with its offset."""
     for match in re.finditer(_MENTION, text):
         start = match.start()
         if text[text.rfind("\n", 0, start) + 1 : start].strip():
@@ -159,12 +165,12 @@ def file_names(text: str) -> Iterator[str]:
             yield from ("/".join(parts[n:]) for n in range(len(parts)) if parts[n])
 
 
-def _defined(text: str, *, macros: bool = True) -> set[str]:
+def defined_names(text: str, *, macros: bool = True) -> set[str]:
     """Roughly the names that a text defines: its macros, and what is named outside braces."""
     code = without_comments(text)
     names = set(re.findall(r"#[ \t]*define[ \t]+(\w+)", code)) if macros else set()
     for enumerators in re.findall(r"enum\b[^{;]{0,200}\{([^{}]*)\}", code):
-        names.update(re.findall(r"\w+", enumerators))
+        names.update(re.findall(r"\b[A-Za-z_]\w*", enumerators))
     depth = 0
     for piece in re.split(r"([{}])", re.sub(r"#(?:.*\\\r?\n)*.*", "", code)):
         if piece in ("{", "}"):

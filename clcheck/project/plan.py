@@ -135,6 +135,8 @@ class _Planner:
         settings = self._settings_for(path)
         if self._request.changed and _configures(path, settings):
             return self._add_folder(settings.root or os.path.dirname(path))
+        if self._request.changed and path.endswith(PYTHON_SUFFIXES) and not settings.claims(path):
+            return None
         if self._may_be_part(path, settings):
             self._parts[path] = settings
         elif not self._refused(path, settings):
@@ -261,14 +263,14 @@ class _Planner:
                     self._found.groups[user] = project.groups[user]
             if part in fragments:
                 self._found.files.setdefault(part, settings)
-            elif not found and not self._refused(part, settings):
+            elif not (found or self._request.changed or self._refused(part, settings)):
                 self._add_orphan(part, settings)
 
     def _add_orphan(self, path: str, settings: Settings) -> None:
         text = self._includes.text(path)
         if has_kernel(text) or (path.endswith(C_SUFFIXES) and not path.endswith(".h")):
             self.fruitless.append(path)
-        elif self._request.changed or (self._editor and path.endswith(".h")):
+        elif self._editor and path.endswith(".h"):
             return  # most likely the host's own
         else:
             self._plain.add(path)
