@@ -1,0 +1,111 @@
+"""Finding two work-items of a group that disagree about a barrier or a collective function."""
+
+from math import prod
+from typing import Any, NamedTuple
+
+from clcheck.analysis.concurrency import terms as tm
+from clcheck.analysis.concurrency.inputs import thresholds
+from clcheck.analysis.concurrency.launches import Launches
+from clcheck.analysis.concurrency.terms import Term
+from clcheck.analysis.concurrency.trace import Sync, Trace
+from clcheck.analysis.concurrency.worlds import Iteration, Shape, UnsureError, World, of
+from clcheck.semantics.tree import Node
+
+_SEEDS = 12
+_SMALLEST_SUB_GROUP = 8
+
+
+class Divergence(NamedTuple):
+    sync: Sync
+    world: World
+    at: Iteration
+    one: int  # a work-item that makes the call
+    other: int  # one that does not, or that passes something else
+    argument: int | None  # the position of the argument that differs
+    test: Term | None  # the condition that the other fails
+
+
+def varying_syncs(trace: Trace) -> list[Sync]:
+    """Those that are not plainly the same for a whole group."""
+    return [
+        sync
+        for sync in trace.syncs
+        if sync.kind != "fence"
+        and trace.kinds_of([*sync.at.guard, *sync.uniform.values()]) & tm.ITEM
+    ]
+
+
+def cause(trace: Trace, test: Term) -> Node | None:
+    """Where the part of a condition that differs between work-items is written."""
+    if test.op == "running":
+        parts = tm.conjuncts(test.data.back)
+    elif test.op in ("not", "and"):
+        parts = test.args
+    else:
+        parts = ()
+    for part in parts:
+        if trace.kinds(part) & tm.ITEM and (found := cause(trace, part)):
+            return found
+    return trace.causes.get(test) or trace.causes.get(tm.negate(test))
+
+
+def find(trace: Trace, launches: Launches, sync: Sync) -> Divergence | None:
+    tests = [test for test in sync.at.guard if trace.kinds(test) & tm.ITEM]
+    # `lid < 128` splits only large groups. A loop or an argument may be made for one size.
+    suits_one_size = trace.kinds_of([*tests, *sync.uniform.values()]) & (
+        tm.COUNTERS | tm.ARGUMENT | tm.GROUP
+    )
+    shapes = launches.likely
+    shapes = shapes[1:] or shapes if suits_one_size else shapes[-1:]
+    found = None
+    for shape in reversed(shapes):
+        found = _in_launch(launches, shape, sync, tests)
+        if found is None:
+            break
+    return found
+
+
+def _in_launch(
+    launches: Launches, shape: Shape, sync: Sync, tests: list[Term]
+) -> Divergence | None:
+    terms = [*sync.at.guard, *sync.uniform.values()]
+    kinds = launches.trace.kinds_of(terms)
+    size = prod(shape.local_size)
+    edges = thresholds(terms)
+    for seed in range(1, _SEEDS) if kinds & (tm.ARGUMENT | tm.DATA) else (1,):
+        inputs = launches.inputs(shape, [], terms)
+        inputs.seed = seed
+        inputs.choices = [1] if seed == 1 else [0, 1, 3, 5, size + 3, inputs.large, *edges]
+        world = launches.world(shape, inputs, groups=bool(kinds & tm.GROUP), rough=False)
+        if world and (found := _in_world(world, sync)):
+            return found
+    return None
+
+
+def _in_world(world: World, sync: Sync) -> Divergence | None:
+    size = sum(item.group == world.items[0].group for item in world.items)
+    block = min(size, world.width, _SMALLEST_SUB_GROUP) if sync.kind == "sub-group" else size
+    for at, mask in world.visits(sync.at, tm.COUNTERS):
+        try:
+            arguments = {
+                i: world.value(term, at)
+                for i, term in sync.uniform.items()
+                if world.trace.kinds(term) & tm.ITEM
+            }
+        except UnsureError:
+            arguments = {}
+        for start in range(0, len(world.items) - block + 1, block):
+            peers = range(start, start + block)
+            one = next((i for i in peers if of(mask, i)), None)
+            if one is None:
+                continue
+            for other in peers if mask is not True else ():
+                if not mask[other]:
+                    test = next(g for g in sync.at.guard if not of(world.holds(g, at), other))
+                    return Divergence(sync, world, at, one, other, None, test)
+            for position, values in arguments.items():
+                mine: Any = of(values, one)
+                for other in peers:
+                    if of(values, other) != mine:
+                        return Divergence(sync, world, at, one, other, position, None)
+    return None

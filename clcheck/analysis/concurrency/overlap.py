@@ -1,0 +1,269 @@
+"""Which accesses may touch the same bytes, by arithmetic alone.
+
+An offset such as `4 * lid + 256 * k` is a number written in mixed radix. If two are equal then so
+are their digits, and if every id is such a digit, the two work-items are one and the same.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import gcd
+from typing import Any, NamedTuple
+
+from clcheck.analysis.concurrency import terms as tm
+from clcheck.analysis.concurrency.terms import INF, Term
+from clcheck.analysis.concurrency.trace import Access, Buffer, Trace
+from clcheck.semantics import types as t
+
+WITHIN, ACROSS, IN_FLIGHT = "within a group", "across groups", "during a copy"
+Range = tuple[Any, Any]
+_TYPICAL_SIZE, _TYPICAL_COUNT = 256, 16
+
+
+@dataclass(slots=True, eq=False)
+class Family:
+    """Accesses whose offsets differ by constants, and that are alike in all else."""
+
+    base: Term
+    members: list[Access] = field(default_factory=list)
+    low: int = 0  # the bytes that they span, from the base
+    high: Any = 0
+    digits: dict[Term, tuple[int, Range]] | None = None
+    shift: int = 0
+
+    @property
+    def first(self) -> Access:
+        return self.members[0]
+
+
+class Suspect(NamedTuple):
+    first: Family
+    second: Family
+    scope: str
+
+
+def may_conflict(a: Access, b: Access) -> bool:
+    return (a.changes or b.changes) and not a.kind == b.kind == "atomic"
+
+
+def constant_of(offset: Term) -> int:
+    constant: int = (
+        offset.data[0] if offset.op == "sum" else offset.data if offset.op == "const" else 0
+    )
+    return constant
+
+
+def by_buffer(accesses: list[Access]) -> dict[Buffer, list[Access]]:
+    """The accesses to each buffer that is changed."""
+    found: dict[Buffer, list[Access]] = {}
+    for access in accesses:
+        found.setdefault(access.buffer, []).append(access)
+    return {b: some for b, some in found.items() if any(access.changes for access in some)}
+
+
+def _families(accesses: list[Access], *, whole: bool) -> list[Family]:
+    found: dict[object, Family] = {}
+    for access in accesses:
+        constant = constant_of(access.offset)
+        base = tm.plus(access.offset, -constant)
+        key: object = base
+        if not whole:
+            copying = (access.copy, *access.in_flight.items(), access.copy and access.size)
+            timing = access.at.order if access.copy or access.in_flight else 0
+            key = (
+                base,
+                access.kind,
+                access.changes,
+                access.at.guard,
+                access.since,
+                copying,
+                timing,
+            )
+        family = found.get(key)
+        if family is None:
+            family = found[key] = Family(base, [], constant, constant)
+        family.members.append(access)
+        family.low = min(family.low, constant)
+        family.high = max(family.high, constant + access.size.hi)
+    return list(found.values())
+
+
+class Arithmetic:
+    """With `typical`, it takes sizes to be usual and strides to be large, which proves nothing."""
+
+    def __init__(self, trace: Trace, *, typical: bool) -> None:
+        self.trace, self.typical = trace, typical
+        self._numbers: dict[Term, int] = {}
+        self._ranges: dict[tuple[Term, ...], dict[Term, Range]] = {}
+        grid = trace.grid
+        self._ids = {WITHIN: grid.items, ACROSS: grid.groups}
+
+    def scopes(self, buffer: Buffer) -> list[str]:
+        scopes = [WITHIN] if buffer.space == t.LOCAL else [WITHIN, ACROSS]
+        return [scope for scope in scopes if any(id.op != "const" for id in self._ids[scope])]
+
+    def suspects(self, accesses: list[Access], patience: Any = INF) -> Iterator[Suspect]:
+        """The pairs in one buffer that arithmetic cannot clear. It tries only so many."""
+        copies = any(access.copy for access in accesses)
+        scopes = self.scopes(accesses[0].buffer)
+        whole = _families(accesses, whole=True)
+        if len(whole) == 1 and not copies:
+            scopes = [s for s in scopes if not self._apart(whole[0], whole[0], s, guarded=False)]
+        if copies:
+            scopes = list(dict.fromkeys([WITHIN, *scopes, IN_FLIGHT]))
+        families = _families(accesses, whole=False) if scopes else []
+        for scope in scopes:
+            for a, b in _pairs(families, scope):
+                if may_conflict(a.first, b.first):
+                    patience -= 1
+                    by_copy = scope != ACROSS and (a.first.copy or b.first.copy)
+                    if patience < 0 or by_copy or not self._apart(a, b, scope, guarded=True):
+                        yield Suspect(a, b, scope)
+
+    def _number(self, factor: Term) -> int | None:
+        if factor.op in ("size", "count"):
+            return _TYPICAL_SIZE if factor.op == "size" else _TYPICAL_COUNT
+        if factor.hi < INF or self.trace.kinds(factor) & (tm.IDS | tm.COUNTERS):
+            return None
+        if not self.trace.kinds(factor) & (tm.ARGUMENT | tm.DATA) or len(self._numbers) > 20:
+            return self._numbers.get(factor)
+        return self._numbers.setdefault(factor, 1 << 40 * (len(self._numbers) + 1))
+
+    def _linear(self, term: Term) -> tuple[int, dict[Term, int]]:
+        constant, parts = tm.linear(term)
+        if not self.typical:
+            return constant, parts
+        found: dict[Term, int] = {}
+        for monomial, coefficient in parts.items():
+            rest = []
+            for factor in tm.factors_of(monomial):
+                number = self._number(factor)
+                if number is None:
+                    rest.append(factor)
+                else:
+                    coefficient *= number
+            if rest:
+                key = tm.product(rest)
+                found[key] = found.get(key, 0) + coefficient
+            else:
+                constant += coefficient
+        return constant, {key: coefficient for key, coefficient in found.items() if coefficient}
+
+    def _range(self, term: Term, known: dict[Term, Range]) -> Range:
+        if term in known:
+            return known[term]
+        if self.typical and term.hi == INF and term.op in ("item", "group"):
+            return 0, (_TYPICAL_SIZE if term.op == "item" else _TYPICAL_COUNT) - 1
+        return term.lo, term.hi
+
+    def _narrowed(self, guard: tuple[Term, ...]) -> dict[Term, Range]:
+        """The bounds that a condition puts on monomials."""
+        known = self._ranges.get(guard)
+        if known is None:
+            known = self._ranges[guard] = {}
+            for test in guard:
+                if test.op in ("ge", "eq") and test.mask & (tm.IDS | tm.COUNTERS):
+                    constant, parts = self._linear(test.args[0])
+                    self._narrow(constant, parts, known)
+                    if test.op == "eq" and not test.mask & (tm.ARGUMENT | tm.LATE):
+                        self._narrow(-constant, {m: -c for m, c in parts.items()}, known)
+        return known
+
+    def _narrow(self, constant: int, parts: dict[Term, int], known: dict[Term, Range]) -> None:
+        """Use that the sum is not negative."""
+        most = {m: _times(c, self._range(m, known))[1] for m, c in parts.items()}
+        for monomial, coefficient in parts.items():
+            others = [value for m, value in most.items() if m is not monomial]
+            if INF not in others:
+                slack = (constant + sum(others)) // abs(coefficient)
+                lo, hi = self._range(monomial, known)
+                lo, hi = (max(lo, -slack), hi) if coefficient > 0 else (lo, min(hi, slack))
+                if lo <= hi:
+                    known[monomial] = lo, hi
+
+    def _digits(self, family: Family, known: dict[Term, Range]) -> dict[Term, tuple[int, Range]]:
+        if family.digits is None:
+            family.shift, parts = self._linear(family.base)
+            family.digits = {m: (c, self._range(m, known)) for m, c in parts.items()}
+        return family.digits
+
+    def _apart(self, a: Family, b: Family, scope: str, *, guarded: bool) -> bool:
+        """Whether two work-items that differ as the scope says never share a byte."""
+        mine, theirs = (self._narrowed(f.first.at.guard) if guarded else {} for f in (a, b))
+        left, right = self._digits(a, mine), self._digits(b, theirs)
+        if INF in (a.high, b.high):
+            return False
+        differing = tm.ITEM | tm.COUNTERS | (tm.GROUP if scope == ACROSS else 0)
+        # They overlap if the sum of coefficient * value, over all of these, is within the window.
+        terms: list[tuple[int, Range, Term | None]] = []
+        for monomial, (c, (lo, hi)) in left.items():
+            d, (other_lo, other_hi) = right.get(monomial, (0, (0, 0)))
+            if not self.trace.kinds(monomial) & differing:
+                if c != d:
+                    terms.append((c - d, (lo, hi), None))
+            elif c == d:
+                terms.append((c, (lo - other_hi, hi - other_lo), monomial))
+            else:
+                terms.append((c, (lo, hi), None))
+                if d:
+                    terms.append((-d, (other_lo, other_hi), None))
+        terms += [(-d, span, None) for m, (d, span) in right.items() if m not in left]
+        shift = b.shift - a.shift
+        window = shift + b.low - a.high + 1, shift + b.high - a.low - 1
+        same = _zero_digits(terms, window)
+        if same is None:
+            return True
+        for id in self._ids[scope]:
+            if id.op != "const" and id not in same:
+                (lo, hi), other = self._range(id, mine), self._range(id, theirs)
+                if lo != hi or (lo, hi) != other:
+                    return False
+        return True
+
+
+def _pairs(families: list[Family], scope: str) -> Iterator[tuple[Family, Family]]:
+    if scope == IN_FLIGHT:
+        yield from ((a, b) for a in families for b in families if a.first.copy in b.first.in_flight)
+        return
+    intervals: dict[object, list[Family]] = {}
+    for family in families:
+        barriers = [origin.barrier for origin in family.first.since] if scope == WITHIN else [None]
+        for barrier in dict.fromkeys(barriers):
+            intervals.setdefault(barrier, []).append(family)
+    seen = set()
+    for together in intervals.values():
+        for i, a in enumerate(together):
+            if a.first.changes:
+                for j, b in enumerate(together):
+                    if (j >= i or not b.first.changes) and (a, b) not in seen:
+                        seen.add((a, b))
+                        yield a, b
+
+
+def _times(coefficient: int, span: Range) -> Range:
+    lo, hi = span if coefficient > 0 else (-span[1], -span[0])
+    size = abs(coefficient)
+    return lo if lo == -INF else lo * size, hi if hi == INF else hi * size
+
+
+def _zero_digits(terms: list[tuple[int, Range, Term | None]], window: Range) -> set[Term] | None:
+    """The differences that must be zero for the sum to be in the window; None if it cannot be."""
+    terms = sorted(terms, key=lambda term: abs(term[0]))
+    lo, hi = window  # what the terms from here on must add up to
+    same = set()
+    for i, (coefficient, span, monomial) in enumerate(terms):
+        step = gcd(*[term[0] for term in terms[i:]])
+        lo, hi = -(-lo // step) * step, hi // step * step
+        if lo > hi:
+            return None
+        least, most = _times(coefficient, span)
+        if least == -INF or most == INF:
+            if monomial is not None and i == len(terms) - 1 and lo == hi == 0:
+                same.add(monomial)
+            return same
+        above = gcd(*[term[0] for term in terms[i + 1 :]])
+        alone = not above or (-above < lo - most and hi - least < above)
+        if monomial is not None and alone and -abs(coefficient) < lo and hi < abs(coefficient):
+            same.add(monomial)
+            least = most = 0
+        lo, hi = lo - most, hi - least
+    return same if lo <= 0 <= hi else None

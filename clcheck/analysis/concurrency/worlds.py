@@ -1,0 +1,384 @@
+"""Evaluating terms for a sample of the work-items of one launch, with one set of inputs.
+
+A value is a list with an entry for each work-item, or a plain value if it is the same for all.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from itertools import product, repeat
+from math import isfinite, prod
+from typing import Any, NamedTuple
+
+from clcheck.analysis.concurrency import terms as tm
+from clcheck.analysis.concurrency.inputs import Inputs
+from clcheck.analysis.concurrency.terms import Term
+from clcheck.analysis.concurrency.trace import Context, Cycle, Trace
+
+Value = Any
+Iteration = tuple[int, ...]  # of each loop, from the outermost
+Triple = tuple[int, ...]
+_LONGEST = 160  # iterations that are stepped through where there is no formula
+_ALL_ITEMS = 1024  # a sample has each work-item of a group up to this size
+
+
+class UnsureError(Exception):
+    """The value depends on something that was not modelled."""
+
+
+class Shape(NamedTuple):
+    local_size: Triple
+    num_groups: Triple
+
+
+class WorkItem(NamedTuple):
+    local: Triple
+    group: Triple
+
+
+def _edges(n: int, most: int) -> list[int]:
+    return list(range(n)) if n <= most else [*range(most - most // 4), *range(n - most // 4, n)]
+
+
+def sample(shape: Shape, *, groups: bool) -> list[WorkItem]:
+    """The first group, and with `groups` a few of its neighbours and the last."""
+    size, counts = shape
+    most = max(size)
+    while prod(min(n, most) for n in size) > _ALL_ITEMS:
+        most //= 2
+    items = [ids[::-1] for ids in product(*[_edges(n, most) for n in reversed(size)])]
+    chosen = [(0, 0, 0)]
+    if groups and prod(counts) * len(items) <= 256:
+        chosen = [(x, y, z) for z, y, x in product(*map(range, reversed(counts)))]
+    elif groups:
+        chosen += [(int(d == 0), int(d == 1), int(d == 2)) for d in range(3) if counts[d] > 1]
+        chosen.append((counts[0] - 1, counts[1] - 1, counts[2] - 1))
+    return [WorkItem(item, group) for group in dict.fromkeys(chosen) for item in items]
+
+
+def each(function: Callable[..., Any], *values: Value) -> Value:
+    for value in values:
+        if type(value) is list:
+            return list(map(function, *[v if type(v) is list else repeat(v) for v in values]))
+    return function(*values)
+
+
+def meet(a: Value, b: Value) -> Value:
+    """Both conditions; False if that leaves no work-item."""
+    if type(a) is not list:
+        return _plain(b) if a else False
+    return _plain(list(map(operator.and_, a, b)) if type(b) is list else b and a)
+
+
+def _plain(mask: Value) -> Value:
+    if type(mask) is not list:
+        return bool(mask)
+    return any(mask) and (all(mask) or mask)
+
+
+def _quotient(a: int, b: int) -> int:
+    return b and abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "div": lambda a, b: b and a // b,
+    "mod": lambda a, b: b and a % b,
+    "quot": _quotient,
+    "rem": lambda a, b: b and a - b * _quotient(a, b),
+    "pow2": lambda a: 1 << min(max(a, 0), 400),
+    "min": min,
+    "max": max,
+    "ge": lambda a: a >= 0,
+    "eq": operator.not_,
+    "not": operator.not_,
+    "lanes": lambda *items: items,
+    "store": lambda *parts: parts,
+    "zeroed": tuple,
+}
+_FLOAT_OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": lambda a, b: b and a / b,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "float": float,
+    "trunc": lambda a: int(a) if isfinite(a) else 0,
+    "fabs": abs,
+    "fmin": min,
+    "fmax": max,
+}
+
+
+class World:
+    """A `rough` world takes each condition on data or on arguments alone to hold."""
+
+    def __init__(
+        self, trace: Trace, shape: Shape, items: list[WorkItem], inputs: Inputs, *, rough: bool
+    ) -> None:
+        self.trace, self.shape, self.items = trace, shape, items
+        self.inputs, self.rough = inputs, rough
+        self.width = max(1, min(32, prod(shape.local_size) // 2))  # of a sub-group
+        self._known: dict[tuple[Term, Iteration], Value] = {}
+        self._tests: dict[tuple[Term, Iteration], Value] = {}
+        self._lengths: dict[tuple[Cycle, Iteration], Value] = {}
+
+    def value(self, term: Term, at: Iteration = ()) -> Value:
+        if term.op == "const":
+            return term.data
+        key = term, at[: (term.mask >> tm.COUNTER_SHIFT).bit_length()]
+        found = self._known.get(key)
+        if found is None:
+            self.trace.effort += 1 + len(self.items) // 32
+            found = self._known[key] = self._compute(term, at)
+        return found
+
+    def _compute(self, term: Term, at: Iteration) -> Value:
+        op = term.op
+        if op == "sum":
+            total, columns = term.data[0], []
+            for arg, factor in zip(term.args, term.data[1], strict=True):
+                value = self.value(arg, at)
+                if type(value) is list:
+                    columns.append((factor, value))
+                else:
+                    total += factor * value
+            for factor, column in columns:
+                if type(total) is list:
+                    total = [x + factor * y for x, y in zip(total, column, strict=True)]
+                else:
+                    total = [total + factor * y for y in column]
+            return total
+        if op == "counter":
+            return at[(term.mask >> tm.COUNTER_SHIFT).bit_length() - 1]
+        if op in ("item", "group"):
+            ids = [item[op == "group"][term.data[0]] for item in self.items]
+            return ids if len(set(ids)) > 1 else ids[0]
+        if op in ("size", "count"):
+            return self.shape[op == "count"][term.data]
+        if op == "and":
+            mask = True
+            for arg in term.args:
+                mask = mask and meet(mask, self.value(arg, at))
+            return mask
+        if op == "ite":
+            test = _plain(self.value(term.args[0], at))
+            if type(test) is not list:
+                return self.value(term.args[1 if test else 2], at)
+            then, otherwise = self.value(term.args[1], at), self.value(term.args[2], at)
+            return each(lambda c, x, y: x if c else y, test, then, otherwise)
+        if op in ("real", "buffer", "width", "argument"):
+            if op == "argument":
+                return self.inputs.argument(term)
+            return {"real": term.data, "buffer": term.serial << 400, "width": self.width}[op]
+        args = [self.value(arg, at) for arg in term.args]
+        if op == "mul":
+            return each(lambda *factors: prod(factors), *args)
+        if op in _OPERATORS:
+            return each(_OPERATORS[op], *args)
+        if op == "bits":
+            return each(tm.BITWISE[term.data], *args)
+        if op == "wrap":
+            return each(lambda a: a % term.data if a < 0 else a, *args)
+        if op == "table":
+            return each(lambda i: term.data[i % len(term.data)], *args)
+        if op in ("carried", "running", "trips"):
+            return self._in_each_iteration(term, args)
+        return self._unmodelled(term, args, at)
+
+    def _unmodelled(self, term: Term, args: list[Value], at: Iteration) -> Value:
+        """What is read from memory, or computed from that, is whatever the inputs say."""
+        kinds = self.trace.kinds(term)
+        if term.op == "load":
+            if kinds & tm.SCATTERED and term.data[0].buffer in self.trace.derived:
+                raise UnsureError
+            return each(lambda *where: self.inputs.contents(term, kinds, where), *args)
+        if term.op == "opaque":
+            if term.data.name == "intricate":
+                return self._in_each_iteration(term, args)
+            if not kinds & tm.DATA or (term.data.kinds & tm.MURKY and kinds & tm.SKIPPED):
+                raise UnsureError
+            args = [self.value(source, at) for source in term.data.sources]
+            if term.data.kinds & tm.ITEM:
+                args.append(list(range(len(self.items))))
+        elif term.op == "call" and term.data[0] in _FLOAT_OPERATORS and term.data[1].is_arithmetic:
+            try:
+                return each(_FLOAT_OPERATORS[term.data[0]], *args)
+            except (TypeError, OverflowError):
+                raise UnsureError from None
+        elif term.op not in ("call", "pick") or (kinds & tm.IDS and not kinds & tm.DATA):
+            raise UnsureError
+        return each(lambda *given: self.inputs.result(term, given), *args)
+
+    def _in_each_iteration(self, term: Term, args: list[Value]) -> Value:
+        """Work-items may have left a loop in different iterations."""
+        iterations = each(lambda *ks: ks, *args)
+        if type(iterations) is not list:
+            return self._in_iteration(term, iterations)
+        found = {at: self._in_iteration(term, at) for at in dict.fromkeys(iterations)}
+        return [of(found[at], i) for i, at in enumerate(iterations)]
+
+    def _in_iteration(self, term: Term, at: Iteration) -> Value:
+        if term.op == "trips":
+            return self.length(term.data, at)
+        if term.op == "opaque":
+            return self.value(term.data.sources[0], at)
+        *outer, k = at
+        if term.op == "running":
+            return self._started(term.data, at, self.value)
+        if k > _LONGEST:
+            raise UnsureError
+        value = self.value(term.data.sources[0], tuple(outer))
+        for earlier in range(k):  # in order, so that none has far to look back
+            key = term.data, (*outer, earlier)
+            if key not in self._known:
+                following = self.value(term.data.sources[1], (*outer, earlier))
+                self._known[key] = each(_word, following)
+            value = self._known[key]
+        return value
+
+    def _started(self, cycle: Cycle, at: Iteration, holds: Callable[..., Value]) -> Value:
+        *outer, k = at
+        if k > _LONGEST and not cycle.monotone:
+            raise UnsureError
+        mask: Value = k >= 0
+        for earlier in (0, k - 1) if cycle.monotone and k > 0 else range(k):
+            mask = mask and meet(mask, holds(cycle.back, (*outer, earlier)))
+        return mask
+
+    def length(self, cycle: Cycle, outer: Iteration) -> Value:
+        """The number of the last iteration that starts."""
+        if (cycle, outer) not in self._lengths:
+            self._lengths[cycle, outer] = None
+            self._lengths[cycle, outer] = self._length(cycle, outer)
+        if self._lengths[cycle, outer] is None:
+            raise UnsureError
+        return self._lengths[cycle, outer]
+
+    def _length(self, cycle: Cycle, outer: Iteration) -> Value:
+        last: Value = 0
+        if cycle.monotone:
+            last = tm.INF
+            for test in tm.conjuncts(cycle.back):
+                if test.mask & cycle.bit:
+                    ends = [self.value(test.args[0], (*outer, k)) for k in (0, 1)]
+                    last = each(min, last, each(_crossing, *ends))
+                else:
+                    last = each(lambda n, holds: n if holds else 0, last, self.value(test, outer))
+            if tm.INF in (last if type(last) is list else [last]):
+                raise UnsureError
+            return last
+        mask: Value = True
+        for k in range(_LONGEST):
+            mask = meet(mask, self.value(cycle.back, (*outer, k)))
+            if not mask:
+                return last
+            last = each(operator.add, last, mask)
+        raise UnsureError
+
+    # Who gets where
+
+    def is_lax(self, condition: Term) -> bool:
+        """Whether this world takes a condition to hold, without looking."""
+        if not self.rough:
+            return False
+        kinds = self.trace.kinds(condition)
+        if kinds & (tm.SCATTERED | tm.MURKY):
+            return True
+        free = condition.op == "eq" or not kinds & (tm.ITEM | tm.COUNTERS) or self.inputs.small
+        return free and bool(kinds & (tm.ARGUMENT | tm.DATA))
+
+    def holds(self, condition: Term, at: Iteration) -> Value:
+        key = condition, at[: (condition.mask >> tm.COUNTER_SHIFT).bit_length()]
+        found = self._tests.get(key)
+        if found is None:
+            if condition.op == "and":
+                found = True
+                for part in condition.args:
+                    found = found and meet(found, self.holds(part, at))
+            elif condition.op == "running" and condition.args == condition.data.counters:
+                found = self._started(condition.data, key[1], self.holds)
+            else:
+                try:
+                    found = self.is_lax(condition) or _plain(self.value(condition, at))
+                except UnsureError:
+                    if not self.rough:
+                        raise
+                    found = True
+            self._tests[key] = found
+        return found
+
+    def visits(
+        self, context: Context, varying: int, *, ends: bool = False
+    ) -> Iterator[tuple[Iteration, Value]]:
+        """A sample of the iterations in which a place is reached, and by which work-items.
+
+        Only the loops whose bits are in `varying` are of interest beyond their first iteration.
+        With `ends`, the first and last iterations are enough.
+        """
+        levels: list[list[Term]] = [[] for _ in range(len(context.cycles) + 1)]
+        own = {test for cycle in context.cycles for test in tm.conjuncts(cycle.back)}
+        for test in context.guard:
+            levels[(test.mask >> tm.COUNTER_SHIFT).bit_length()].append(test)
+            if test.op != "running" and test not in own:
+                varying |= test.mask
+        nested = sum(bool(varying & cycle.bit) for cycle in context.cycles)
+        most = int(max(32, 4096 // len(self.items)) ** (1 / max(nested, 1)))
+        if ends:
+            most, nested = 1, 3
+        pending: list[tuple[Iteration, Value]] = [((), True)]
+        for at, mask in pending:
+            try:
+                for test in levels[len(at)]:
+                    mask = mask and meet(mask, self.holds(test, at))
+            except UnsureError:
+                continue
+            if mask and len(at) == len(context.cycles):
+                yield at, mask
+            elif mask:
+                cycle = context.cycles[len(at)]
+                chosen = self._iterations(cycle, at, most, nested) if varying & cycle.bit else [0]
+                pending += [((*at, k), mask) for k in chosen]
+
+    def _iterations(self, cycle: Cycle, outer: Iteration, most: int, nested: int) -> list[int]:
+        kinds = self.trace.kinds(cycle.back)
+        open_ended = kinds & (tm.ARGUMENT | tm.DATA)
+        if open_ended and self.inputs.small and cycle.monotone:
+            return [0, 1]
+        try:
+            if self.rough and (
+                kinds & (tm.SCATTERED | tm.MURKY) or (open_ended and self.inputs.small)
+            ):
+                raise UnsureError
+            lengths = self.length(cycle, outer)
+        except UnsureError:
+            return [0, 1, 2]
+        last = max(lengths) if type(lengths) is list else lengths
+        if not cycle.monotone:
+            most = max(most, 12 // nested)
+        if last <= most:
+            return list(range(last + 1))
+        few = 3 if nested < 3 else 2
+        first = range(few if open_ended and cycle.monotone else max(few, most - 4))
+        middle = (last // 2, last // 2 + 1) if nested < 3 else ()
+        return sorted({*first, *middle, *range(last - (few if cycle.monotone else most), last + 1)})
+
+
+def of(value: Value, index: int) -> Any:
+    """One work-item's part of a value."""
+    return value[index] if type(value) is list else value
+
+
+def _crossing(first: int, second: int) -> Any:
+    """The first step at which a straight line through two values is negative."""
+    if first < 0:
+        return 0
+    return first // (first - second) + 1 if second < first else tm.INF
+
+
+def _word(value: Any) -> Any:
+    """Keep a number that is multiplied in every iteration from growing without end."""
+    return value % (1 << 64) if type(value) is int and value.bit_length() > 512 else value
