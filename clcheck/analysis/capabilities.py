@@ -21,14 +21,14 @@ from clcheck.semantics.tree import (
     Literal,
     Name,
     Node,
-    Prototype,
+    Specifiers,
     Typedef,
     Variable,
-    VectorLiteral,
     as_written,
 )
 from clcheck.syntax.problems import Located
 
+_NAMED_BY_TYPE = ("convert_", "as_", "read_imageh")
 _ENQUEUE = "__opencl_c_device_enqueue"
 _GENERIC = "__opencl_c_generic_address_space"
 _BY_SCALAR = {t.DOUBLE: FP64, t.HALF: FP16, t.LONG: INT64, t.ULONG: INT64}
@@ -72,26 +72,30 @@ def _is_wanted(capability: str, wanted: frozenset[str]) -> bool:
 
 
 def _of_types(definition: Definition, wanted: frozenset[str]) -> Iterator[Use]:
-    kinds = (Variable, Typedef, Prototype, Cast, VectorLiteral, Call, BlockLiteral)
-    nodes = [node for kind in kinds for node in definition.find(kind)]
-    nodes += [literal for literal in definition.find(Literal) if literal.type is t.HALF]
-    if FP16 in definition.extensions:  # reading through a `half *` declares no half
-        nodes += [it.operand for it in definition.find("implicit") if it.operand.type is t.HALF]
+    for specifiers in definition.find(Specifiers):
+        # Whether a `half` is more than storage depends on its declarator.
+        for capability, type, members in _needs(specifiers.type, wanted):
+            if specifiers.type is not t.HALF:
+                yield Use(capability, f"`{type}`", (specifiers, *_typedefs(specifiers), *members))
+
+    # Other calls have their type from an argument or a prototype, which are spelt somewhere.
+    nodes = [it for it in definition.find(Call) if it.name.startswith(_NAMED_BY_TYPE)]
+    nodes += definition.find(BlockLiteral)
     for node in nodes:
-        for capability, type, members in _needs(node.type, wanted):
-            if isinstance(node, Call) and not _names_its_type(node):
-                continue
-            yield Use(capability, f"`{type}`", (node, *_typedefs(node), *members))
+        for capability, type, _ in _needs(node.type, wanted):
+            yield Use(capability, f"`{type}`", (node,))
 
-
-def _names_its_type(call: Call) -> bool:
-    """Other calls have their type from an argument or a prototype, which are looked at anyway."""
-    return call.name.startswith(("convert_", "as_", "read_imageh", "vload"))
+    if FP16 in definition.extensions:  # or else the front end has refused these
+        nodes = definition.find(Variable) + definition.find(Literal) + definition.find(Cast)
+        nodes += [cast.operand for cast in definition.find("implicit")]
+        nodes += definition.find("=") + getattr(definition, "parameters", [])
+        halves = [node for node in nodes if t.innermost(node.type) is t.HALF]
+        yield from (Use(FP16, "`half`", (node, *_typedefs(node))) for node in halves)
 
 
 def _typedefs(node: Node) -> Iterator[Typedef]:
-    """The user's typedefs through which a declaration's type is spelt."""
-    specifiers = getattr(node, "specifiers", None)
+    """The user's typedefs through which a type is spelt."""
+    specifiers = node if isinstance(node, Specifiers) else getattr(node, "specifiers", None)
     while specifiers and specifiers.typedef and specifiers.typedef.specifiers:
         yield specifiers.typedef
         specifiers = specifiers.typedef.specifiers
@@ -124,9 +128,7 @@ def _parts(type: t.Type) -> list[tuple[t.Type, t.Field | None]]:
         return [] if type.target is t.HALF else [(type.target, None)]  # all devices store halves
     if isinstance(type, t.Array | t.Pipe):
         return [(type.element, None)]
-    if isinstance(type, t.Atomic):
-        return [(type.value, None)]
-    return [(type.result, None)] if isinstance(type, t.Signature) else []
+    return [(type.value, None)] if isinstance(type, t.Atomic) else []
 
 
 def _own_needs(type: t.Type) -> list[str]:

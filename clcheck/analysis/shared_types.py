@@ -64,7 +64,8 @@ def _crossings(kernel: Function) -> list[Crossing]:
     for parameter in kernel.parameters:
         type, space = parameter.type, 0
         if isinstance(type, t.Pointer):
-            type, space = type.target, type.space
+            space = type.space
+            type = type.target
             if type in (t.VOID, t.CHAR, t.UCHAR):
                 raw.add(parameter)
         elif isinstance(type, t.Pipe):

@@ -15,7 +15,8 @@ from clcheck.project import extensions
 from clcheck.project.dialect import std_name
 from clcheck.project.extensions import FP16, FP64
 from clcheck.project.targets import Target, required
-from clcheck.semantics.tree import Call, Definition, Typedef
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import Call, Definition, Specifiers, Typedef
 from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Located, Problem
 
@@ -64,15 +65,12 @@ def _not_enabled(capability: str, ctx: Context) -> list[_Found]:
     return [
         found
         for found in ctx.shared(_uses).get(capability, ())
-        if not pragmas & found.definition.extensions
-        and not isinstance(found.use.chain[0], Typedef)
-        and not (capability == FP16 and _is_storage(found.use))
+        if not pragmas & found.definition.extensions and not _is_typedef(found.use.chain[0])
     ]
 
 
-def _is_storage(use: Use) -> bool:
-    """Without the pragma, the front end refuses a scalar half wherever it is more than storage."""
-    return use.what == "`half`"
+def _is_typedef(place: Located) -> bool:
+    return isinstance(place, Specifiers) and "typedef" in place.words
 
 
 @rule("extension-not-enabled", Unit)
@@ -135,17 +133,24 @@ def _is_checked(use: Use, macros: set[str], ctx: Context) -> bool:
             return True
         if macros & conditions(ctx.stream, node.start) or _has_fallback(node.name, macros, ctx):
             return True
-    return any(is_switched(ctx.stream, at) for place in use.chain for at in _spelling(place))
+    return any(_is_spelt_by_choice(place, ctx) for place in use.chain)
 
 
-def _spelling(place: Located) -> set[int]:
-    """The positions of the tokens that may spell a declaration's or a cast's type."""
-    specifiers = getattr(place, "specifiers", None)
-    if specifiers:
-        return {place.start, specifiers.start, specifiers.end}
-    if hasattr(place, "type_end"):
-        return {place.start, place.type_end}
-    return {place.start, min(place.start + 1, max(place.end, place.start))}
+def _is_spelt_by_choice(place: Located, ctx: Context) -> bool:
+    """Whether a macro can switch this off, or change the type that it spells."""
+    if isinstance(place, t.Field):
+        # A member does not keep the typedef that spells its type.
+        symbol = ctx.unit.names.get(ctx.stream.token(place.type_end))
+        positions = {place.start, place.type_end}
+        while isinstance(symbol, Typedef) and symbol.specifiers:
+            positions.add(symbol.specifiers.end)
+            symbol = symbol.specifiers.typedef
+    else:
+        words = getattr(place, "specifiers", place)
+        positions = {place.start}
+        if isinstance(words, Specifiers):
+            positions.update(range(max(words.start, words.end - 3), words.end + 1))
+    return any(is_switched(ctx.stream, position) for position in positions)
 
 
 def _has_fallback(function: str, macros: set[str], ctx: Context) -> bool:

@@ -118,7 +118,9 @@ def _check_pragma(words: list[str], position: int, ctx: Context) -> Iterator[Pro
         yield misspelt(rest[0], right) if right else ignored("the setting is not valid", help)
     elif second == "EXTENSION":
         if len(rest) != 3 or rest[1] != ":":
-            why = "the `:` is missing" if ":" not in rest else "the words do not follow its form"
+            why = "the `:` is missing" if ":" not in rest else "its form is wrong"
+            if rest[1:2] == [":"] and len(rest) > 3:
+                why = f"`{rest[3]}` follows its end"
             yield ignored(why, f"the form is `{_FORM}`")
         elif rest[2] not in ("enable", "disable", "begin", "end"):
             right = _nearest(rest[2], ("enable", "disable"), 0.7)

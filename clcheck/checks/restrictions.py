@@ -14,6 +14,7 @@ from clcheck.semantics.tree import (
     Case,
     Declaration,
     Definition,
+    Expr,
     Function,
     Goto,
     Label,
@@ -21,31 +22,16 @@ from clcheck.semantics.tree import (
     Node,
     StatementExpr,
     String,
-    Typedef,
     Variable,
 )
 from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem
 
 
-def _is_empty_array(type: t.Type) -> bool:
-    while isinstance(type, t.Array):
-        if type.length == 0:
-            return True
-        type = type.element
-    return False
-
-
-@rule("zero-length-array", Variable, Typedef, t.Struct)
-def zero_length_array(node: Variable | Typedef | t.Struct, ctx: Context) -> Iterator[Problem]:
-    places: list[t.Field] | list[Variable | Typedef]
-    places = node.fields if isinstance(node, t.Struct) else [node]
-    for place in places:
-        if type(place.type) is t.Array and _is_empty_array(place.type):
-            typedef = getattr(getattr(place, "specifiers", None), "typedef", None)
-            if not (typedef and _is_empty_array(typedef.type)):
-                message = f"`{place.name}` is an array of no elements, which OpenCL C forbids"
-                yield Problem(place, message, "give it its real length, or leave it out")
+@rule("zero-length-array", "zero length")
+def zero_length_array(length: Expr, ctx: Context) -> Iterator[Problem]:
+    message = "this array has a length of zero, which OpenCL C forbids"
+    yield Problem(length, message, "give it its real length, or leave it out")
 
 
 @rule("flexible-array-member", t.Struct)

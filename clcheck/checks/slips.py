@@ -165,8 +165,10 @@ def _same(left: Node, right: Node) -> bool:
     return True
 
 
-_EFFECTS = ("atom", "barrier", "fence", "async_", "wait_", "prefetch", "printf", "write", "store")
-_EFFECTS += ("pipe", "event", "enqueue", "group_", "__builtin", "clock", "intel_", "amd_", "arm_")
+_EFFECTS = (
+    "atom barrier fence async_ wait_ prefetch printf write store "
+    "pipe event enqueue group_ __builtin clock intel_ amd_ arm_"
+)
 
 
 def _is_pure(call: Call) -> bool:
@@ -176,7 +178,7 @@ def _is_pure(call: Call) -> bool:
     if call.name.startswith(("vload", "get_")):
         return True
     through_pointer = any(isinstance(argument.type, t.Pointer) for argument in call.arguments)
-    return not through_pointer and not any(part in call.name for part in _EFFECTS)
+    return not through_pointer and not any(part in call.name for part in _EFFECTS.split())
 
 
 @rule("duplicate-condition", Function)

@@ -20,10 +20,8 @@ from clcheck.semantics.tree import (
     Function,
     Global,
     Literal,
-    Prototype,
-    Typedef,
+    Specifiers,
     Unary,
-    Variable,
 )
 from clcheck.syntax.problems import Located, Problem, Tokens
 
@@ -145,28 +143,13 @@ def _unwrapped(literal: Literal, ctx: Context) -> int:
 _RESERVED = (t.LONG_LONG, t.ULONG_LONG, t.LONG_DOUBLE)
 
 
-def _spelt_type(type: t.Type) -> t.Type:
-    while isinstance(type, t.Pointer | t.Array):
-        type = type.target if isinstance(type, t.Pointer) else type.element
-    return type
-
-
 @rule("long-long", Function, Global)
 def long_long(definition: Function | Global, ctx: Context) -> Iterator[Problem]:
-    spellings: dict[Located, t.Type] = {}
-    for kind in (Variable, Typedef, Prototype):
-        for symbol in definition.find(kind):
-            if symbol.specifiers.type in _RESERVED and not symbol.specifiers.typedef:
-                spellings[symbol.specifiers] = symbol.specifiers.type
-    for record in definition.find(t.Struct):
-        for field in record.fields:
-            if (type := _spelt_type(field.type)) in _RESERVED:
-                spellings[Tokens(field.type_start, field.type_end)] = type
-    for cast in definition.find(Cast):
-        if (type := _spelt_type(cast.type)) in _RESERVED:
-            spellings[Tokens(cast.start, cast.operand.start - 1)] = type
-    # Where a typedef's name stands, the typedef is the cause.
-    spellings = {place: type for place, type in spellings.items() if _longs(place, ctx)}
+    spellings: dict[Located, t.Type] = {
+        specifiers: specifiers.type
+        for specifiers in definition.find(Specifiers)
+        if specifiers.type in _RESERVED and _longs(specifiers, ctx)  # not by a typedef's name
+    }
     spellings |= {it: it.type for it in definition.find(Literal) if it.type in _RESERVED}
     if not spellings:
         return

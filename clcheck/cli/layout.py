@@ -50,7 +50,7 @@ def layout(
     from clcheck.output import layout as tables
     from clcheck.output import layout_code, render, terminal
     from clcheck.output.text import describe_failure
-    from clcheck.project.discovery import shown
+    from clcheck.project.paths import shown
 
     if emit and format != "text":
         raise click.UsageError("--emit prints source, so it does not go with --format")

@@ -11,7 +11,7 @@ from clcheck.devices import DEFAULT_TIMEOUT
 from clcheck.devices.abilities import Abilities
 from clcheck.devices.expected import Expected, expect
 from clcheck.devices.inventory import Inventory, choose, take_inventory
-from clcheck.devices.locations import Locator
+from clcheck.devices.locations import Headers, Locator
 from clcheck.devices.logs import parse_log
 from clcheck.devices.processes import Outcome, Workers
 from clcheck.devices.submission import Submission, prepare
@@ -104,7 +104,8 @@ class _Run:
         self._workers = workers
         self._submissions = submissions
         self._compile_only = compile_only
-        self._locators = [Locator(submission) for submission in submissions]
+        headers = Headers()
+        self._locators = [Locator(submission, headers) for submission in submissions]
         self._expected: list[Expected] = []
 
     def build_all(self, devices: list[Abilities], debug: bool, progress: Progress) -> Result:

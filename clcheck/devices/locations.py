@@ -13,7 +13,7 @@ from clcheck.devices.submission import Submission
 from clcheck.errors import ClcheckError
 from clcheck.files import read_text
 from clcheck.findings import Span
-from clcheck.project.discovery import shown
+from clcheck.project.paths import shown
 from clcheck.project.places import Places
 from clcheck.project.program import Source
 
@@ -25,7 +25,7 @@ _MAIN = re.compile(
 _DRIVERS_HEADER = re.compile(r"(?:opencl-c(?:-[\w-]+)?|_kernel(?:_\w+)?|cl_kernel)\.h|CTHeader\.h")
 _LINE_DIRECTIVE = re.compile(r'[ \t]*#[ \t]*(?:line)?[ \t]+(\d{1,9})(?:[ \t]+"(.*?)")?')
 _LINE_END = re.compile(r"\r\n|\n|\r")
-_TOKEN = re.compile(r"\w+|\S|")
+_TOKEN = re.compile(r"\d[\w.]*|\w+|\S|")
 _NOT_CODE = re.compile(r"//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 
 
@@ -67,6 +67,21 @@ class _File:
         return Span(self.source.path, line, column, line, column + len(token[0] if token else ""))
 
 
+class Headers:
+    """The headers that logs have named, each read once however many programs include it."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, _File | None] = {}
+
+    def get(self, path: str) -> _File | None:
+        if path not in self._files:
+            try:
+                self._files[path] = _File(Source(path), read_text(path))
+            except ClcheckError:
+                self._files[path] = None
+        return self._files[path]
+
+
 class _Renumbering(NamedTuple):
     """The lines that follow one `#line` directive."""
 
@@ -79,10 +94,10 @@ class _Renumbering(NamedTuple):
 class Locator:
     """Finds places in one submission and its headers."""
 
-    def __init__(self, submission: Submission) -> None:
+    def __init__(self, submission: Submission, headers: Headers | None = None) -> None:
         self._submission = submission
         self._sources = list(map(_File, submission.program.sources, submission.texts))
-        self._headers: dict[str, _File | None] = {}
+        self._header = (headers or Headers()).get
 
     def start(self) -> Span:
         return self._sources[0].token_at(0)
@@ -136,7 +151,7 @@ class Locator:
                 runs[-1] = runs[-1]._replace(last=number)
                 name = match[2].replace("\\\\", "\\") if match[2] else runs[-1].file
                 runs.append(_Renumbering(name, int(match[1]), number + 1, len(lines)))
-        # Lines before the first directive are tried last: they are mostly comments and includes.
+        # Lines before the first directive keep their numbers, and need no entry.
         return runs[1:]
 
     def _users_path(self, path: str) -> str:
@@ -145,11 +160,3 @@ class Locator:
                 return shown(os.path.join(folder, path[len(given) + 1 :]))
         own_folder = os.path.dirname(self._sources[0].source.path)
         return shown(os.path.join(own_folder, path))
-
-    def _header(self, path: str) -> _File | None:
-        if path not in self._headers:
-            try:
-                self._headers[path] = _File(Source(path), read_text(path))
-            except ClcheckError:
-                self._headers[path] = None
-        return self._headers[path]

@@ -89,7 +89,6 @@ class Judge:
             for text, place in message.notes
             if (span := self._locator.span(place, obeys_line=obeys_line))
         ]
-        text = message.text
         span = message.place and self._locator.span(message.place, obeys_line=obeys_line)
         if not span and message.included_from:
             span = self._locator.span(message.included_from, obeys_line=obeys_line)
@@ -97,7 +96,9 @@ class Judge:
             span = notes[0].span
         if not span and message.symbol:
             span = self._function(message.symbol)
-        return finding(rule, span or self._locator.start(), text, message.hint, tuple(notes))
+        # A guess among the driver's own names is noise: Oclgrind offers `isinf` for `missing`.
+        hint = message.hint if any("declared here" in note.message for note in notes) else ""
+        return finding(rule, span or self._locator.start(), message.text, hint, tuple(notes))
 
     def _function(self, name: str) -> Span:
         if kernel := self._expected.kernels.get(name):
@@ -174,7 +175,8 @@ class Judge:
             text = "is in the built program, but clcheck did not find it in the source"
             help = "the driver may have read a different header, or have a macro of its own"
             extra = sorted(built - self._expected.kernels.keys())
-            differences += [self._suspect(name, text, help) for name in extra]
+            # Names with two underscores are the compiler's, such as those of enqueued blocks.
+            differences += [self._suspect(name, text, help) for name in extra if name[:2] != "__"]
         return differences
 
 

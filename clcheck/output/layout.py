@@ -17,7 +17,7 @@ _STYLES = {"confirmed": "green", "differs": "red", "unconfirmed": "yellow"}
 def render_text(structs: list[SharedStruct], result: Result) -> str:
     paint = Paint()
     blocks = ["\n".join(_table(struct, paint)) + "\n" for struct in structs]
-    if not structs:
+    if not structs and not result.findings:
         blocks.append("No kernel parameter reaches a struct or a union.\n")
     if result.findings or result.builds:
         blocks.append(render(result, "text"))

@@ -80,7 +80,7 @@ def _dtype(shape: Shape, names: dict[str, str], indent: str = "") -> str:
 
 
 def _format(shape: Shape, names: dict[str, str]) -> str:
-    lengths = []
+    lengths: list[int] = []
     while shape.kind in SEQUENCES and shape.element:
         # In an array, a three-element vector shows its fourth lane, which sets the stride.
         whole = shape.size // shape.element.size if lengths and shape.element.size else shape.length

@@ -124,10 +124,8 @@ def is_open(expr: tree.Expr) -> bool:
             return True
         if isinstance(node, tree.Name) and node.value is None:
             symbol = node.symbol
-            if (
-                isinstance(symbol, tree.Enumerator)
-                or getattr(symbol, "constant", False)
-                and node.type.is_integer
+            if isinstance(symbol, tree.Enumerator) or (
+                getattr(symbol, "constant", False) and node.type.is_integer
             ):
                 return True
     return False

@@ -72,7 +72,7 @@ class Operators(Conversions):
         if isinstance(a, t.Scalar) and isinstance(b, t.Scalar):
             common = common_type(a, b)
         elif isinstance(a, t.Vector) and (
-            a is b or isinstance(b, t.Scalar) and not outranks(b, a.element)
+            a is b or (isinstance(b, t.Scalar) and not outranks(b, a.element))
         ):
             common = a
         elif isinstance(b, t.Vector) and isinstance(a, t.Scalar) and not outranks(a, b.element):
@@ -220,7 +220,7 @@ class Operators(Conversions):
             if isinstance(a, t.Scalar) and isinstance(b, t.Scalar):
                 return self.implicit(source, common_type(a, b))
             if isinstance(a, t.Vector) and (
-                a is b or isinstance(b, t.Scalar) and not outranks(b, a.element)
+                a is b or (isinstance(b, t.Scalar) and not outranks(b, a.element))
             ):
                 return self.implicit(source, a)
         if not isinstance(a, t.Array):

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-
 from clcheck.semantics import types as t
 from clcheck.semantics.conversions import promoted
 from clcheck.semantics.declarations import Declarations

@@ -36,8 +36,7 @@ def looks_like_macro(name: str) -> bool:
     return (
         name.isupper()
         or (stem.endswith("T") and stem[:1].islower())
-        or "_" in name
-        and any(len(word) > 2 and word.isupper() for word in name.split("_"))
+        or ("_" in name and any(len(word) > 2 and word.isupper() for word in name.split("_")))
     )
 
 

@@ -10,10 +10,20 @@ OFF_GRAMMAR = -1  # pragmas, `__extension__` and stray characters
 
 IMAGE_TYPES = frozenset(
     f"image{shape}_t"
-    for shape in (
-        "1d 1d_array 1d_buffer 2d 2d_array 2d_depth 2d_array_depth 2d_msaa 2d_array_msaa "
-        "2d_msaa_depth 2d_array_msaa_depth 3d"
-    ).split()
+    for shape in [
+        "1d",
+        "1d_array",
+        "1d_buffer",
+        "2d",
+        "2d_array",
+        "2d_depth",
+        "2d_array_depth",
+        "2d_msaa",
+        "2d_array_msaa",
+        "2d_msaa_depth",
+        "2d_array_msaa_depth",
+        "3d",
+    ]
 )
 
 _WORDS = {

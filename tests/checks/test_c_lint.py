@@ -1,6 +1,7 @@
 """The ordinary checks of a C linter: for each, what it finds and what it leaves alone."""
 
 import pytest
+
 from tests.helpers import lint
 
 PRELUDE = """

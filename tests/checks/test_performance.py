@@ -1,4 +1,5 @@
 import pytest
+
 from tests.helpers import lint
 
 G = "const int i = get_global_id(0), l = get_local_id(0);"

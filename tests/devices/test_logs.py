@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from clcheck.devices.locations import Locator
-from clcheck.devices.logs import Usage, parse_log, parse_usage, parse_withheld
+from clcheck.devices.logs import parse_log, parse_withheld
 from clcheck.devices.submission import prepare
 from clcheck.project.program import Program, Source
 

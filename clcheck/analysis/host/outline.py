@@ -10,6 +10,7 @@ from typing import NamedTuple
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _ATTRIBUTES = ("__attribute__", "__attribute", "__declspec", "alignas", "_Alignas")
 RECORD_WORDS = ("struct", "union", "class")
+TAGS = (*RECORD_WORDS, "enum")
 _SPELLINGS = {
     "__int8": "char",
     "__int16": "short",
@@ -153,6 +154,8 @@ def _opens_function(head: list[str]) -> bool:
     if "(" not in head:
         return False
     rest = head[head.index("(") :]
+    if head[-3:-2] in (["struct"], ["union"], ["class"]):
+        return False  # `struct ALIGN(16) {`
     if head[-1] in ("(", "{", "const", "noexcept", "override", "final"):
         return "=" not in head or "operator" in head
     if ":" in rest:
@@ -170,6 +173,39 @@ def is_function(items: Sequence[Item]) -> bool:
         if item.text == "(":
             return texts(item.inside[:1]) not in (["*"], ["&"])
     return False
+
+
+def looks_like_macro(word: str) -> bool:
+    return len(word) > 2 and word.isupper()
+
+
+def without_macros(items: list[Item]) -> tuple[list[Item], str]:
+    """A declaration without the unknown macros around it, and one that may change its layout."""
+    words = texts(items)
+    start = next((i for i, word in enumerate(words) if word in ("typedef", *TAGS)), 0)
+    if "=" in words[:start] or not looks_like_macro(words[0]):
+        start = 0
+    # What stands before it, such as `BEGIN_DECLS`, is mostly harmless.
+    doubts = [word for word in words[:start] if _hints_at_layout(word)]
+    items, words = items[start:], words[start:]
+    brace = words.index("{") if "{" in words else 0
+    if not set(TAGS) & set(words[:brace]) or _opens_function(words[:brace]) or "=" in words:
+        return items, ""
+    dropped = set()
+    for index, word in enumerate(words):
+        called = words[index + 1 : index + 2] == ["("]
+        variable = index > brace and "typedef" not in words
+        crowded = index > brace and sum(item.is_word for item in items[index - 1 : index + 2]) > 1
+        if (called and looks_like_macro(word)) or (
+            (variable or crowded) and _hints_at_layout(word)
+        ):
+            doubts.append(word)
+            dropped |= {index, index + called}
+    return [item for i, item in enumerate(items) if i not in dropped], next(iter(doubts), "")
+
+
+def _hints_at_layout(word: str) -> bool:
+    return word.isupper() and ("PACK" in word or "ALIGN" in word)
 
 
 def without_scopes(items: Sequence[Item]) -> list[Item]:

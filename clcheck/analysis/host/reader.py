@@ -8,12 +8,15 @@ from typing import NamedTuple
 from clcheck.analysis.host.abis import Abi, scalar
 from clcheck.analysis.host.outline import (
     RECORD_WORDS,
+    TAGS,
     Item,
     declarations,
     is_function,
+    looks_like_macro,
     nest,
     split,
     texts,
+    without_macros,
     without_scopes,
 )
 from clcheck.analysis.host.shapes import Member, Open, Shape, array_of, placed
@@ -22,7 +25,6 @@ from clcheck.findings import Span
 from clcheck.semantics.layout import Layout, arrange, packed_alignment
 from clcheck.syntax.stream import Stream
 
-_TAGS = (*RECORD_WORDS, "enum")
 _IDLE_WORDS = {"const", "volatile", "restrict", "mutable", "_Atomic", "typedef", "typename"}
 _IDLE_WORDS |= {"static", "extern", "inline", "constexpr"}
 
@@ -91,12 +93,13 @@ class _Reader:
         if words[0] in ("using", "friend", "static_assert", "_Static_assert"):
             return []
         if not member:
-            items = self._without_macros(items)
+            items, self.doubt = without_macros(items)
+            words = texts(items)
         if "typedef" in words:
             known = len(self.found.types)
             for declarator in self._declarators(items):
                 named = any(host.has_body for host in self.found.types[known:])
-                if len(items) == 4 and items[1].text in _TAGS:  # `typedef struct S T;`
+                if len(items) == 4 and items[1].text in TAGS:  # `typedef struct S T;`
                     self.waiting.setdefault(" ".join(words[1:3]), []).append(items[3])
                 if declarator.name:
                     self._typedef(declarator.name, declarator, "{" in words and not named)
@@ -108,29 +111,18 @@ class _Reader:
         if member and not {"static", "constexpr"} & set(words):
             return self._declarators(items)
         constant = "const" in words or "constexpr" in words
-        if constant or ("{" in words and set(_TAGS) & set(words)) or "enum" in words:
+        if constant or ("{" in words and set(TAGS) & set(words)) or "enum" in words:
             for name, _, _, value in self._declarators(items):
                 if name and value and constant:
                     self.names.constants[name.text] = self._value_or_none(value)
         return []
-
-    def _without_macros(self, items: list[Item]) -> list[Item]:
-        """Drop unknown macros such as `BEGIN_DECLS`, and remember any that may pack or align."""
-        words = texts(items)
-        start = next((i for i, word in enumerate(words) if word in ("typedef", *_TAGS)), 0)
-        if not _looks_like_macro(words[0]) or "=" in words[:start]:
-            start = 0
-        after = words[words.index("{") + 1 :] if "{" in words and "typedef" not in words else []
-        around = [word for word in words[:start] + after if _looks_like_macro(word)]
-        self.doubt = next((word for word in around if "PACK" in word or "ALIGN" in word), "")
-        return items[start:]
 
     def _check_method(self, words: list[str]) -> None:
         """A member function takes no room, but an unknown macro looks like one and may."""
         if "virtual" in words:
             raise Open("it has virtual functions")
         name = words[words.index("(") - 1] if "(" in words else ""
-        if _looks_like_macro(name) and name != self.tag and "{" not in words:
+        if looks_like_macro(name) and name != self.tag and "{" not in words:
             raise Open(f"`{name}` may be an unknown macro")
 
     def _skip_template(self, items: list[Item]) -> None:
@@ -167,6 +159,8 @@ class _Reader:
         items = [item for item in items if item.text not in _IDLE_WORDS]
         specifiers, marks, rest, anonymous = self._specifiers(items)
         if not rest:
+            if specifiers[0].text not in self.names.types and looks_like_macro(specifiers[0].text):
+                raise Open(f"`{specifiers[0].text}` may be an unknown macro")
             shape = self._guarded(specifiers, [Item("_", 0)])
             return [_Declarator(None, shape, self._attributes(marks))] if anonymous else []
         return [self._declarator(specifiers, marks, part) for part in split(rest)]
@@ -183,8 +177,10 @@ class _Reader:
             return _Declarator(part[0], "a member is not plain C")
         if sum(item.is_word for item in unnamed) > 1:
             spelt = " ".join(item.text for item in specifiers + part[:end] if item.is_word)
-            last = next(item for item in reversed(part[:end]) if item.is_word)
-            return _Declarator(last, f"`{spelt}` is not plain C; one word may be an unknown macro")
+            plain = (item for item in part if item.is_word and not looks_like_macro(item.text))
+            return _Declarator(
+                next(plain, name), f"`{spelt}` is not plain C; one word may be an unknown macro"
+            )
         try:
             attributes = self._attributes(marks + part[:end])
             shape = self.names.declared_type(specifiers, unnamed)
@@ -222,7 +218,7 @@ class _Reader:
                 words.append(rest.pop(0))
             elif words or not item.is_word:
                 break
-            elif item.text in _TAGS:
+            elif item.text in TAGS:
                 # `__declspec(align(16)) struct S {...}` aligns the type, not the declarators.
                 own = [mark for mark in marks if texts(mark.inside[:1]) == ["align"]]
                 shape, anonymous = self._tagged(rest, own)
@@ -244,7 +240,8 @@ class _Reader:
 
     def _template(self, rest: list[Item]) -> Shape | str:
         """Takes `name<...>` off the front. Of all templates, only `std::array` is known."""
-        name, depth, taken = rest.pop(0).text, 0, []
+        name, depth = rest.pop(0).text, 0
+        taken: list[Item] = []
         while rest and (depth or not taken):
             taken.append(rest.pop(0))
             depth += {"<": 1, ">": -1, ">>": -2}.get(taken[-1].text, 0)
@@ -406,10 +403,6 @@ def _take_name(items: Sequence[Item]) -> tuple[Item | None, list[Item]]:
             after = [Item("(", 0) if next.text == "(" else next for next in plain[index + 1 :]]
             return name, [*plain[:index], item._replace(inside=inside), *after]
     return None, plain
-
-
-def _looks_like_macro(word: str) -> bool:
-    return len(word) > 2 and word.isupper()
 
 
 def _without_static_casts(items: Sequence[Item]) -> list[Item]:
