@@ -1,6 +1,10 @@
 """Checking a piece of source in one call."""
 
+import os
 import re
+import shutil
+
+import pytest
 
 from clcheck.catalogue import Selection
 from clcheck.engine.lint import lint_programs
@@ -37,3 +41,11 @@ def expect(text, options="", select=(), **fields):
     said = [f"{f.span.line}: {f.rule}: {f.message}" for f in found]
     assert {(f.span.line, f.rule) for f in found} == wanted, f"wanted {sorted(wanted)}, got {said}"
     return found
+
+
+def need(tool):
+    """The path of a real program. Without it a test is skipped, but never in CI."""
+    path = shutil.which(tool)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed")
+    return path
