@@ -34,13 +34,10 @@ def zero_length_array(length: Expr, ctx: Context) -> Iterator[Problem]:
     yield Problem(length, message, "give it its real length, or leave it out")
 
 
-@rule("flexible-array-member", t.Struct)
-def flexible_array_member(struct: t.Struct, ctx: Context) -> Iterator[Problem]:
-    for field in struct.fields[-1:]:
-        unsized = isinstance(field.type, t.Array) and field.type.length is None
-        if unsized and not ctx.definition.broken:
-            message = f"`{field.name}` is an array of no given length, which OpenCL C forbids"
-            yield Problem(field, message, "give it a length, or pass the elements as a buffer")
+@rule("flexible-array-member", "flexible array")
+def flexible_array_member(field: t.Field, ctx: Context) -> Iterator[Problem]:
+    message = f"`{field.name}` is an array of no given length, which OpenCL C forbids"
+    yield Problem(field, message, "give it a length, or pass the elements as a buffer")
 
 
 @rule("empty-struct", t.Struct)

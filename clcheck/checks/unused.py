@@ -103,7 +103,7 @@ def unused_function(unit: Unit, ctx: Context) -> Iterator[Problem]:
 
 @rule("shadowed-variable", Function)
 def shadowed_variable(function: Function, ctx: Context) -> Iterator[Problem]:
-    names = Counter(variable.name for variable in function.find(Variable))
+    names = Counter(variable.name for variable in {*function.parameters, *function.find(Variable)})
     if max(names.values(), default=0) < 2:
         return
     scope = {parameter.name: parameter for parameter in function.parameters}

@@ -59,7 +59,8 @@ def _table() -> tuple[dict[str, list[Entry]], dict[str, list[tuple[str, Entry]]]
     """Entries by plain name, and those whose name has variables by what precedes the first."""
     plain: dict[str, list[Entry]] = {}
     patterns: dict[str, list[tuple[str, Entry]]] = {}
-    condition, names = "", []
+    condition = ""
+    names: list[str] = []
     variables: dict[str, str] = {}
     for line in read_text(data_path("grammar", "builtins.txt")).splitlines():
         if not line or line[0] == "#":

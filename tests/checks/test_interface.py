@@ -56,10 +56,10 @@ def test_private_and_local_types_may_hold_anything():
 
 def test_types_of_no_fixed_size():
     expect("""
-        typedef ptrdiff_t distance;
+        typedef ptrdiff_t offset;
         typedef enum { A } kind;
         struct s {
-            distance d; // expect: shared-unsized-type
+            offset d; // expect: shared-unsized-type
             uintptr_t u[2]; // expect: shared-unsized-type
             bool flags[8]; // expect: shared-unsized-type
             ulong fine;

@@ -297,9 +297,10 @@ def test_vector_literal_comma():
     text = """
         float2 f(float a) { return (a, -a); } // !
         float g(float a) { return a; }
-        kernel void k(global float4 *x, global int2 *n, image2d_t image, sampler_t s, int i) {
+        float f2(int2 at) { return at.x; }
+        kernel void k(global float4 *x, global int2 *n, int i) {
             x[0] *= (1, 2, 3, 4); // !
-            x[1] = read_imagef(image, s, (i, i + 1)); // !
+            x[1] = f2((i, i + 1)); // !
             x[2].xy = (g(1), g(2)); // !
             x[3] = (float4)((1, 2), 3, 4, 5); // !
             n[0] = (int2)((1, 2)); // !
