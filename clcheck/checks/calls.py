@@ -1,6 +1,7 @@
 """What only the whole call graph shows."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import builtins
@@ -32,7 +33,7 @@ def _cycles(root: Function, unit: Unit, finished: set[Function]) -> Iterator[Pro
             finished.add(path.popitem()[0])
         elif callee in path:
             cycle = list(path)[list(path).index(callee) :]
-            steps = list(zip(cycle, cycle[1:], strict=False))
+            steps = pairwise(cycle)
             notes = [(a.callees[b.prototype.key], f"`{a.name}` calls `{b.name}`") for a, b in steps]
             way = f", through `{'`, `'.join(f.name for f in cycle[1:6])}`" * (len(cycle) > 1)
             message = f"`{call.name}` calls itself{way}, and OpenCL C has no recursion"

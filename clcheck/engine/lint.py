@@ -27,7 +27,7 @@ def lint_programs(
 ) -> Result:
     """A caller's own session may hold unsaved text, so the cache is not used with one."""
     stored = Cache(selection) if cache and session is None else None
-    outcomes = [stored and stored.load(program) for program in programs]
+    outcomes = [stored.load(program) if stored else None for program in programs]
     missing = [at for at, outcome in enumerate(outcomes) if outcome is None]
     if missing:
         # Only now, so that a run with nothing changed loads no front end.

@@ -114,9 +114,9 @@ class Conversions(Scopes):
 
     def _converts(self, expr: Expr, wanted: t.Type) -> bool:
         given = expr.type
-        if isinstance(wanted, t.Pointer | t.BlockPointer) or wanted in (t.EVENT, t.QUEUE):
-            if constants.is_null(expr):
-                return True
+        takes_null = isinstance(wanted, t.Pointer | t.BlockPointer) or wanted in (t.EVENT, t.QUEUE)
+        if takes_null and constants.is_null(expr):
+            return True
         if wanted is t.SAMPLER:
             return given.is_integer
         if wanted is t.BOOL:

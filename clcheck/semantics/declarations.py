@@ -167,7 +167,7 @@ class Declarations(Restrictions):
             alike = t.signature(other.type.result, symbol.type.parameters, False)
             if not overloading or compatible(alike, other.type):
                 if not compatible(symbol.type, other.type) and not self.has_unknown_macro:
-                    message = f"`{symbol.name}` was declared as `{other.type}`, but here is `{symbol.type}`"
+                    message = f"`{symbol.name}` was declared as `{other.type}`, not `{symbol.type}`"
                     self.redefinition(symbol, other, message)
                 return other
         return None

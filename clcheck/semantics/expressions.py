@@ -91,10 +91,10 @@ class Expressions(Operators):
     def constant(self, token: Tok) -> Expr:
         text, at = token
         found = constants.literal(text)
-        if type(found) is str:
+        if isinstance(found, str):
             self.error("bad-literal", at, found)
             return self.failed(Tokens(at, at))
-        kind, value = found  # type: ignore[misc]
+        kind, value = found
         node = Literal(at, at, kind, value, 0, text)
         if kind.rank > t.LONG.rank:
             self.index[Literal].append(node)
@@ -196,9 +196,9 @@ class Expressions(Operators):
         given, wanted, where = operand.type, head.type, Tokens(head.start, operand.end)
         if wanted is t.HALF:
             self.needs_half(head, "a cast to `half`")
-        if not (given.is_arithmetic and wanted.is_arithmetic):
-            if wanted is t.UNKNOWN or not self._check_cast(operand, wanted, where):
-                return self.failed(where, operand)
+        numeric = given.is_arithmetic and wanted.is_arithmetic
+        if not numeric and (wanted is t.UNKNOWN or not self._check_cast(operand, wanted, where)):
+            return self.failed(where, operand)
         value = operand.value
         if value is not None:
             value = constants.convert(value, wanted)
@@ -229,9 +229,9 @@ class Expressions(Operators):
             or (wanted is t.SAMPLER and given.is_integer)
         ):
             return True
-        if isinstance(wanted, t.Struct) and wanted.is_union:  # GNU
-            if any(compatible(field.type, given) for field in wanted.fields):
-                return True
+        members = wanted.fields if isinstance(wanted, t.Struct) and wanted.is_union else ()
+        if any(compatible(field.type, given) for field in members):  # GNU
+            return True
         if isinstance(wanted, t.Vector) and isinstance(given, t.Vector):
             help = f"use `convert_{wanted}()` for the values, or `as_{wanted}()` for the bits"
         self.error("type-mismatch", where, f"a `{given}` cannot be cast to `{wanted}`", help)
@@ -256,7 +256,7 @@ class Expressions(Operators):
             converted.append(self.assigned(item, part, f"this part of a `{kind}`"))
         known = all(item.type is not t.UNKNOWN for item in items)
         if known and count != kind.length and not (count == 1 and may_fill):
-            message = f"a `{kind}` has {kind.length} lanes, but {count} {'is' if count == 1 else 'are'} given"
+            message = f"a `{kind}` has {kind.length} lanes, but this gives {count}"
             self.error("bad-vector-literal", where, message)
             return self.failed(where, *converted)
         node = VectorLiteral(*where, kind, None, 0, converted)

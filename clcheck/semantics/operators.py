@@ -188,9 +188,8 @@ class Operators(Conversions):
         kind = target.type
         if target.place != t.PRIVATE or kind not in _NUMBERS:
             self.check_assignable(target)
-        if source.type is not kind or kind is t.HALF:
-            if type(kind) is not t.Array:
-                source = self.assigned(source, kind, "the assignment")
+        if (source.type is not kind or kind is t.HALF) and type(kind) is not t.Array:
+            source = self.assigned(source, kind, "the assignment")
         node = Assign(target.start, source.end, kind, None, 0, "=", target, source)
         self.index["="].append(node)
         return node
@@ -260,7 +259,7 @@ class Operators(Conversions):
             both = self.implicit(then, wide), self.implicit(otherwise, wide)
         if both and isinstance(kind := both[0].type, t.Vector):
             if not mask.element.is_integer or mask_type(mask) is not mask_type(kind):
-                message = f"to choose between `{kind}` values, the condition must be a `{mask_type(kind)}`"
+                message = f"choosing between `{kind}` values needs a `{mask_type(kind)}` condition"
                 self.error("type-mismatch", test, f"{message}, not a `{mask}`")
         return both
 

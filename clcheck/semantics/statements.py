@@ -343,5 +343,6 @@ class Statements(Declarations):
     def asm_statement(
         self, word: Tok, _: Any, __: Tok, ___: Any, sections: list[Any], *rest: Tok
     ) -> Any:
-        outputs, inputs = ([item for item in part if item] for part in [*sections, [], []][:2])
+        parts: list[list[Any]] = [*sections, [], []]
+        outputs, inputs = ([item for item in part if item] for part in parts[:2])
         return self._noted(Asm(word[1], rest[-1][1], outputs, inputs))

@@ -169,9 +169,9 @@ class Tags(SpecifierActions):
         return self.open_enum(keyword, None, opening)
 
     def open_enum(self, keyword: Keyword, name: Tok | None, _: Tok) -> t.Enum:
-        self._enum, self._next_value = self._tag(keyword, name, defining=True), 0
-        self._enum_attributes = keyword.attributes
-        return self._enum
+        enum: t.Enum = self._tag(keyword, name, defining=True)
+        self._enum, self._next_value, self._enum_attributes = enum, 0, keyword.attributes
+        return enum
 
     def enumerator(self, name: Tok, _: Tok | None = None, given: Expr | None = None) -> None:
         text, at = name

@@ -105,7 +105,8 @@ class Expander:
         self._depth += 1
         if self._depth > limits.MACRO_DEPTH:
             self._refuse(tokens[0], f"macros are nested more than {limits.MACRO_DEPTH:,} deep")
-        done, tail = 0, []
+        done = 0
+        tail: Tokens = []
         for at in [at for at, token in enumerate(tokens) if token in macros]:
             if at >= done:
                 out += tokens[done:at]

@@ -261,8 +261,8 @@ class Preprocessor:
     def _outcome(self, chunk: Chunk) -> _Outcome:
         if chunk.memo is None:
             chunk.memo = []
-        outcome: _Outcome
-        for outcome in chunk.memo:
+        known: list[_Outcome] = chunk.memo
+        for outcome in known:
             if outcome.reads.hold_in(self.macros):
                 return outcome
         expander = Expander(self.macros, self._compute, in_condition=True)
