@@ -10,7 +10,7 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -38,6 +38,7 @@ def main() -> None:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     cl = import_module("pyopencl")
+    actions: dict[str, Callable[..., Iterator[Reply]]]
     actions = {"list": list_devices, "open": open_device, "build": build}
     for line in requests:
         request = json.loads(line)

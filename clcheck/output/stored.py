@@ -139,8 +139,10 @@ def _build(data: dict[str, Any]) -> Build:
 def _record(kind: type[Record], data: dict[str, Any]) -> Record:
     """Keys of later releases are passed over, and absent ones take their defaults."""
     names = (name for name in kind._fields if name in data or name not in kind._field_defaults)
-    values: list[Any] = [(name, data[name]) for name in names]
-    return kind(**{name: tuple(v) if isinstance(v, list) else v for name, v in values})
+    values: dict[str, Any] = {
+        name: tuple(data[name]) if isinstance(data[name], list) else data[name] for name in names
+    }
+    return kind(**values)
 
 
 def _check(value: Any, kind: Any, name: str) -> None:
@@ -148,10 +150,11 @@ def _check(value: Any, kind: Any, name: str) -> None:
     if (type(value) is kind and kind in (str, int, bool, float)) or kind is Any:
         return
     origin, arguments = get_origin(kind), get_args(kind)
+    allowed: Any = (int, float) if kind is float else origin or kind
     if type(None) in arguments:
         if value is not None:
             _check(value, arguments[0], name)
-    elif not isinstance(value, (int, float) if kind is float else origin or kind):
+    elif not isinstance(value, allowed):
         raise TypeError(f"{name} has the wrong type")
     elif origin:
         for item in value.values() if origin is dict else value:
