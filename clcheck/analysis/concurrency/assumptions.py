@@ -1,5 +1,7 @@
 """Facts that users state in comments: `// clcheck: assume n % 64 == 0`."""
 
+import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
@@ -18,19 +20,22 @@ class Assumption(NamedTuple):
     error: str = ""
 
 
-def stated(comments: list[tuple[str, Span]], unit: Unit) -> list[Assumption]:
+@lru_cache(maxsize=1)
+def stated(unit: Unit) -> list[Assumption]:
     """Each belongs to the kernel that it is in, or else to the next one in its file."""
     found = []
-    ends = [(unit.stream.span(kernel.end), kernel) for kernel in unit.kernels]
-    for text, span in comments:
-        later = [
-            (end.line, k) for end, k in ends if end.path == span.path and end.line >= span.line
-        ]
-        if not later:
-            found.append(Assumption(text, span, None, None, "no kernel follows it"))
+    ends: list[tuple[Span, Function]] = []
+    for comment, span in unit.stream.comments("clcheck:"):
+        match = re.match(r"clcheck:\s*assume\b(.*)", comment, re.DOTALL)
+        if not match:
             continue
-        kernel = min(later, key=lambda pair: pair[0])[1]
+        text = " ".join(match[1].split())
+        ends = ends or [(unit.stream.span(kernel.end), kernel) for kernel in unit.kernels]
+        later = (k for end, k in ends if end.path == span.path and end[1:3] >= span[1:3])
+        kernel = next(later, None)
         try:
+            if kernel is None:
+                raise ClcheckError("no kernel follows it")
             found.append(Assumption(text, span, kernel, _parse(text, unit, kernel)))
         except ClcheckError as error:
             found.append(Assumption(text, span, kernel, None, str(error)))
@@ -46,4 +51,6 @@ def _parse(text: str, unit: Unit, kernel: Function) -> Expr:
             raise ClcheckError("it changes a variable; `==` compares")
         if isinstance(node, tree.Unknown):
             raise ClcheckError(f"it names something that is not an argument of `{kernel.name}`")
+        if isinstance(node, tree.Call) and node.callee is not None:
+            raise ClcheckError(f"it calls `{node.name}`, which is not a built-in function")
     return fact

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency import values
+from clcheck.analysis.concurrency.assumptions import stated
 from clcheck.analysis.concurrency.flow import Origins
 from clcheck.analysis.concurrency.grid import DIMENSIONS, Grid, required_size
 from clcheck.analysis.concurrency.loops import resolve
@@ -37,6 +38,11 @@ class Job(NamedTuple):
     kernel: Function
     launch: Launch = Launch()
     assumptions: tuple[Expr, ...] = ()
+
+
+def job_for(unit: Unit, kernel: Function, launch: Launch) -> Job:
+    facts = tuple(a.fact for a in stated(unit) if a.kernel is kernel and a.fact)
+    return Job(unit, kernel, launch, facts)
 
 
 def execute(job: Job, *, sliced: bool = False, all_reads: bool = False) -> Trace:

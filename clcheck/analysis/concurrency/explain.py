@@ -262,7 +262,10 @@ def race(unit: Unit, trace: Trace, found: Race) -> Fault:
     place = _barrier_place(trace, found)
     more = [(Tokens(place.start, place.start), "the barrier belongs before this")] if place else []
     if _is_lock_step(trace, a, b):
-        help = f"work-items need not run in lock-step: put `barrier({flag})` after each step, outside any `if` on the id"
+        help = (
+            f"work-items need not run in lock-step: put `barrier({flag})` after each step, "
+            "outside any `if` on the id"
+        )
         return fault("lock-step-race", b.node, f"{clash}, with no barrier between", help, more)
     if place or (a.at.statement is not b.at.statement and a.kind != b.kind):
         help = f"put `barrier({flag})` between them, where every work-item reaches it"

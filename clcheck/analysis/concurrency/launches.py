@@ -62,12 +62,15 @@ class Launches:
         wanted = {}
         for at, index, most in found:
             kinds = trace.kinds(index)
-            if kinds & (tm.ITEM | tm.SIZE) and not kinds & ~(_KNOWN | tm.WRAPPED):
-                if (
+            if (
+                kinds & (tm.ITEM | tm.SIZE)
+                and not kinds & ~(_KNOWN | tm.WRAPPED)
+                and (
                     not trace.kinds_of([g for g in at.guard if g.mask & index.mask & tm.COUNTERS])
                     & ~_KNOWN
-                ):
-                    wanted[at.guard, index, most] = at, index, most
+                )
+            ):
+                wanted[at.guard, index, most] = at, index, most
         return list(wanted.values())
 
     def _room(self, sides: list[int]) -> dict[int, int]:

@@ -17,7 +17,7 @@ from clcheck.analysis.concurrency.overlap import (
 )
 from clcheck.analysis.concurrency.trace import Access, Trace, ingredients
 from clcheck.analysis.concurrency.waiting import is_excused
-from clcheck.analysis.concurrency.worlds import Iteration, UnsureError, World, each, meet, of
+from clcheck.analysis.concurrency.worlds import Iteration, Shape, UnsureError, World, each, meet, of
 
 _PATIENCE = 60  # pairs in one buffer to try arithmetic on, beyond which a search is cheaper
 _SEEDS = 14
@@ -70,15 +70,15 @@ def _hits(world: World, access: Access, scope: str) -> Iterator[tuple[Hit, objec
             offsets = world.value(access.offset, at)
         except UnsureError:
             continue
-        for origin in origins or (None,):
+        for since in origins or (None,):
             mask, interval = reached, None
-            if origin is not None:
+            if since is not None:
                 try:
-                    mask = meet(mask, world.holds(origin.condition, at))
-                    counters = [world.value(k, at) for k in origin.counters] if mask else []
+                    mask = meet(mask, world.holds(since.condition, at))
+                    counters = [world.value(k, at) for k in since.counters] if mask else []
                 except UnsureError:
                     continue
-                interval = each(lambda *ks: ks, origin.barrier, *counters)
+                interval = each(lambda *ks: ks, since.barrier, *counters)
             for i in everyone if mask else ():
                 if mask is True or mask[i]:
                     offset = offsets[i] if type(offsets) is list else offsets
@@ -161,11 +161,14 @@ def collisions(world: World, accesses: list[Access], scope: str) -> list[Race]:
                 for other_owner, earlier in owners.items():
                     for other in earlier.values() if other_owner != owner else ():
                         pair = frozenset((access, other.access))
-                        if pair not in found and may_conflict(access, other.access):
-                            if _is_unordered(world, hit, other, scope):
-                                if not _same_value(world, hit, other, scope):
-                                    hits = (hit, other) if is_before(hit, other) else (other, hit)
-                                    found[pair] = Race(*hits, scope, world)
+                        if (
+                            pair not in found
+                            and may_conflict(access, other.access)
+                            and _is_unordered(world, hit, other, scope)
+                            and not _same_value(world, hit, other, scope)
+                        ):
+                            hits = (hit, other) if is_before(hit, other) else (other, hit)
+                            found[pair] = Race(*hits, scope, world)
                 if changes and (owner in owners or sum(access in o for o in owners.values()) < 2):
                     owners.setdefault(owner, {}).setdefault(access, hit)
     return list(found.values())
@@ -206,14 +209,14 @@ class Search:
                 return False
         return not kinds & tm.MURKY
 
-    def _inputs(self, shape: object, accesses: list[Access], order: int) -> Inputs:
+    def _inputs(self, shape: Shape, accesses: list[Access], order: int) -> Inputs:
         offsets = [term for access in accesses for term in (access.offset, access.size)]
         guards = [test for access in accesses for test in access.at.guard]
-        return self.launches.inputs(shape, offsets, guards, order)  # type: ignore[arg-type]
+        return self.launches.inputs(shape, offsets, guards, order)
 
     def _world(
         self,
-        shape,
+        shape: Shape,
         accesses: list[Access],
         scope: str,
         inputs: Inputs | None = None,
@@ -227,7 +230,9 @@ class Search:
         inputs = inputs or self._inputs(shape, accesses, 0)
         return self.launches.world(shape, inputs, groups=groups, rough=rough)
 
-    def _again(self, race: Race, shape, inputs: Inputs, *, rough: bool = True) -> list[Race] | None:
+    def _again(
+        self, race: Race, shape: Shape, inputs: Inputs, *, rough: bool = True
+    ) -> list[Race] | None:
         """The same pair in another world; None if the assumptions rule that world out."""
         pair = list(dict.fromkeys(race.accesses))
         world = self._world(shape, pair, race.scope, inputs, rough=rough)

@@ -15,6 +15,7 @@ from clcheck.semantics import types as t
 from clcheck.semantics.tree import Call, Expr, Function, Node, Variable
 
 _NESTING = 24  # of the statements around an access that are remembered
+_NOTHING = tree.Block(0, 0, [])
 _HEAVY = 600  # the weight of a function that only computes and is not worth inlining
 
 
@@ -35,9 +36,9 @@ class Statements(Builtins):
                 if type(symbol) is Variable and symbol.place & t.PRIVATE:
                     self._declare(symbol)
         elif type(node) is tree.If:
-            then, otherwise = node.then, node.otherwise
+            then, otherwise = node.then, node.otherwise or _NOTHING
             test = self.test(node.condition)
-            self.fork(test, lambda: self.run(then), lambda: otherwise and self.run(otherwise))
+            self.fork(test, lambda: self.run(then), lambda: self.run(otherwise))
         elif type(node) is tree.Loop:
             self._loop(node)
         elif type(node) is tree.Switch:
@@ -379,7 +380,7 @@ class Statements(Builtins):
         ):
             raise GaveUpError(f"`{callee.name}` is recursive")
         below = self.slice.calls[call] if self.slice else None
-        given = {}
+        given: dict[object, Term] = {}
         for parameter, argument in zip(callee.parameters, call.arguments, strict=False):
             if below is None or parameter in below.tracked:
                 given[parameter] = self.value(argument)
