@@ -30,7 +30,7 @@ from clcheck.syntax.source import SourceFile, SourceFiles
 from clcheck.syntax.tokens import TOKEN, tokenize
 
 CLANG = ["clang-19", "-x", "cl", "-cl-std=CL1.2", "-target", "spir64", "-w"]
-FAMILIES = ("syntax", "language", "setup")
+FAMILIES = ("syntax", "language", "interface", "portability", "setup")
 # What an edit may put in, beside the file's own tokens.
 WORDS = tokenize(
     """( ) [ ] { } ; , . -> * & + - / % ! ~ ? : = == < << && ++ += 0 1 1.5f 2.0 'c' "s" # x

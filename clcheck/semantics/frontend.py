@@ -64,9 +64,9 @@ def analyse(stream: Stream, dialect: Dialect) -> Unit:
         unit.functions.update(known.functions)
         unit.kernels += known.kernels
         if known.findings or known.forgiven:
-            causes |= known.forgiven
             incomplete = stream.incomplete_from is not None and number > stream.incomplete_from
             unit.findings += _worth_saying(known.findings, causes, incomplete)
+            causes |= known.forgiven
     return unit
 
 

@@ -51,6 +51,7 @@ def _struct_layout(struct: t.Struct, address_bits: int) -> Layout | None:
 
 def field_alignment(struct: t.Struct, field: t.Field, natural: int) -> int:
     """Where a field may start, if its type is aligned to `natural`."""
+    natural = field.type_aligned or natural
     return packed_alignment(natural, struct.packed or field.packed, field.aligned, struct.pack)
 
 

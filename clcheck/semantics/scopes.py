@@ -106,6 +106,8 @@ class Scopes:
         if PLACEHOLDER in name:
             self.has_unknown_macro = True
             return
+        if name in self.forgiven:
+            return
         rule, message, help = suggestions.explain_undeclared(name, role, self.names, self.dialect)
         self.has_unknown_macro |= rule == "undefined-macro"
         self.complaints.append(Complaint(rule, Problem(position, message, help), name))

@@ -136,17 +136,18 @@ class Tags(SpecifierActions):
             kind = t.UNKNOWN
         attributes = specifiers.attributes | declarator.attributes
         inherited = specifiers.typedef.aligned if specifiers.typedef else None
-        aligned = self.alignment(attributes) or (None if isinstance(kind, t.Pointer) else inherited)
+        is_pointer = any(step.kind == "*" for step in declarator.derivations)
         field = t.Field(
             where,
             where,
             declarator.name,
             kind,
             qualifiers & ~t.SPACES,
-            aligned,
+            self.alignment(attributes),
             "packed" in attributes,
             specifiers.start,
             specifiers.end,
+            None if is_pointer else inherited,
         )
         if (
             isinstance(kind, t.Array)

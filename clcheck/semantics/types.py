@@ -148,6 +148,7 @@ class Field:
     packed: bool = False
     type_start: int = 0  # the specifiers that spell its type
     type_end: int = 0
+    type_aligned: int | None = None  # by its typedef, in place of the type's own alignment
 
 
 @dataclass(eq=False, repr=False)
