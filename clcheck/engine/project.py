@@ -26,7 +26,9 @@ def lint_plan(
 
         session = Session(overlay=plan.review.texts)
     whole, *others = (
-        lint_programs(programs, selection, jobs=jobs, cache=cache, session=session)
+        lint_programs(
+            programs, selection, jobs=jobs, cache=cache, session=session, progress=progress
+        )
         for selection, programs in by_selection.items()
     )
     for result in others:

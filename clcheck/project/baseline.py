@@ -9,17 +9,15 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from clcheck.catalogue import page, rule_names
 from clcheck.errors import ClcheckError
 from clcheck.files import read_text, write_atomically
 from clcheck.findings import Finding, Span
 from clcheck.project.paths import shown
+from clcheck.project.review import Review, partly_read, stops_reading
 from clcheck.result import Result
-
-if TYPE_CHECKING:
-    from clcheck.project.review import Review
 
 VERSION = 1
 MAX_TEXT = 200  # characters kept of a line
@@ -93,6 +91,7 @@ class Baseline:
         # One entry a line, in order, keeps diffs and merge conflicts small.
         lines = ",\n".join(f"  {json.dumps(entry._asdict())}" for entry in sorted(self.entries))
         text = f'{{"version": {VERSION}, "findings": [\n{lines}\n]}}\n'.replace("\n\n", "\n")
+        os.makedirs(self._folder, exist_ok=True)
         write_atomically(shown(self.path), text.encode())
 
     def _entry(self, item: Finding) -> Accepted:
@@ -111,15 +110,19 @@ class Baseline:
         return Accepted(relative, item.rule, text(line), before)
 
 
-def update_baselines(review: "Review", result: Result) -> dict[str, int]:
+def update_baselines(review: Review, result: Result) -> dict[str, int]:
     """Accept a run's findings. Gives the number of entries in each baseline, by its path."""
     if result.failure:
         raise ClcheckError(f"the baseline is left as it was, since {result.failure}")
+
+    unsure = partly_read(result.findings, result)
 
     def rechecked(path: str, rule: str) -> bool:
         if rule not in rule_names():
             return False  # a later release's, which someone else in the project may run
         ran = page(rule).family != "build" or bool(result.builds)
+        if shown(path) in unsure and not stops_reading(rule):
+            return False  # the rule may have had no code to look at
         return ran and review.covers(path) and review.enables(Span(path), rule)
 
     sizes = {}

@@ -143,8 +143,7 @@ def _own_settings(folder: str) -> Settings | None:
 
 def _mentions_us(path: str) -> bool:
     """Most `pyproject.toml` files do not, and need not be parsed, or even valid."""
-    data = read_bytes(path)
-    return b".clcheck" in data or b"[tool]" in data or b'."clcheck"' in data
+    return b"clcheck" in read_bytes(path)
 
 
 def _gitignore(folder: str, name: str) -> tuple[Ignores, ...]:

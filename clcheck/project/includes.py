@@ -14,7 +14,7 @@ from clcheck.project.paths import shown
 
 # `#include ...`, or a macro that ends in a file's name, which is there to be included.
 _MENTION = (
-    r"#[ \t]*(?:include\b[ \t]*(.*)"
+    r"#[ \t]*(?:include\b[ \t]*(?=(.{0,400}))"
     r'|define[ \t]+\w+[ \t]+([^\n.]{0,200}(?:\.\.?/[^\n.]{0,200})*\.(?:cl|clh|h|inc|opencl)[">)]))'
 )
 # Also under a macro's name, such as `KERNEL_FQ void`.
@@ -57,16 +57,15 @@ class Includes:
             return ""
 
     def is_wrapped(self, path: str) -> bool:
-        """Whether a file is one C++ string, for the host to include."""
         if path not in self._wrapped:
-            self._wrapped[path] = _is_wrapped(self.text(path))
+            self._wrapped[path] = is_wrapped(self.text(path))
         return self._wrapped[path]
 
     def direct(self, path: str) -> dict[str, int]:
         """The files that one includes, each with the offset at which it first does."""
         if path not in self._direct:
             folder, text = os.path.dirname(path), self.text(path)
-            self._wrapped[path] = _is_wrapped(text)
+            self._wrapped[path] = is_wrapped(text)
             found = self._direct[path] = {}
             for name, offset in mentions(text):
                 if (target := self.find(name, folder)) and target != path:
@@ -138,7 +137,8 @@ class Includes:
         return self._found[name, folder]
 
 
-def _is_wrapped(text: str) -> bool:
+def is_wrapped(text: str) -> bool:
+    """Whether a file is one C++ string, for the host to include."""
     if 'R"' not in text and '\\n"' not in text:
         return False
     return re.match(r'(?:\s+|//.*|/\*(?s:.*?)\*/)*+(?:R"[^\s()]*\(|".*\\n")', text) is not None
@@ -148,13 +148,23 @@ def mentions(text: str) -> Iterator[tuple[str, int]]:
     """The names of the files that a text may include, each with its offset."""
     for match in re.finditer(_MENTION, text):
         start = match.start()
-        if text[text.rfind("\n", 0, start) + 1 : start].strip():
-            continue  # after `//`, say
-        operand = match[1] or match[2] or ""
+        if not _is_directive(text, start):
+            continue
+        operand = (match[1] or match[2] or "").replace('\\"', '"')  # as a host's string has it
         if match[1] and operand[0] in '"<':
             yield re.split(r'[">]', operand[1:])[0].replace("\\", "/"), start
         else:
             yield from ((name, start) for name in file_names(operand))
+
+
+def _is_directive(text: str, start: int) -> bool:
+    """Whether a `#` opens a line of code, be that in a host's string."""
+    before = text[text.rfind("\n", 0, start) + 1 : start].strip()
+    if before and (before.startswith("//") or not before.endswith(('"', "'", "(", "\\n", "*/"))):
+        return False
+    if text.rfind("/*", 0, start) <= text.rfind("*/", 0, start) or text.find("*/", start) < 0:
+        return True
+    return without_comments(text[: start + 1]).endswith("#")
 
 
 def file_names(text: str) -> Iterator[str]:

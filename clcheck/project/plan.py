@@ -84,7 +84,7 @@ def plan_for_texts(name: str, texts: dict[str, str], request: Request) -> Plan:
     """One program made of these texts, by path, with nothing taken from the project around it."""
     sources = tuple(Source(path, text) for path, text in texts.items())
     part = Part(NO_SETTINGS, request.selection, [request.recipe.program(name, sources, None)])
-    scope = Scope(headers=frozenset(map(os.path.abspath, texts)))
+    scope = Scope(os.getcwd(), headers=frozenset(map(os.path.abspath, texts)))
     alone = request._replace(use_baseline=False)
     return Plan([part], Review(alone, [part[:2]], scope, texts, []))
 
@@ -171,6 +171,7 @@ class _Planner:
         ]
         whole = self._request.shard[1] == 1 and not self._editor
         scope = Scope(
+            next(iter((*self._folders, *self._named, *self._parts)), os.getcwd()),
             tuple(self._folders) if whole else (),
             frozenset(self._parts) if whole else frozenset(),
             frozenset(fragments) if whole else frozenset(),

@@ -3,15 +3,16 @@
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
-from clcheck.catalogue import Selection, finding
+from clcheck.catalogue import Selection, finding, page
 from clcheck.errors import ClcheckError
 from clcheck.files import read_text
 from clcheck.findings import Finding, Span, merge
 from clcheck.project.discovery import repository_root
 from clcheck.project.paths import BASELINE_NAME, shown
 from clcheck.project.patterns import within
+from clcheck.project.program import PLACEHOLDER
 from clcheck.project.settings import Request, Settings
-from clcheck.result import Result
+from clcheck.result import Kernel, Result
 
 if TYPE_CHECKING:
     from clcheck.project.embedded import Embedded
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 class Scope(NamedTuple):
     """What a run saw in full, and so may say something is absent from. Paths are absolute."""
 
+    start: str  # the first path that it was given
     folders: tuple[str, ...] = ()
     headers: frozenset[str] = frozenset()  # checked through every program that includes them
     fragments: frozenset[str] = frozenset()  # left to the programs that seem to include them
@@ -61,10 +63,11 @@ class Review:
             notice for notice in notices if self.enables(notice.span, notice.rule)
         ]
         findings = self._suppress(findings, result, read if linted else None)
-        findings = [self._graded(item) for item in findings if not self._ignored(item)]
+        findings = [self._graded(_plainly(item)) for item in findings if not self._ignored(item)]
         if self.request.use_baseline:
             findings = self._without_baselines(findings, result)
         result.findings = merge(findings)
+        result.kernels = list(map(_plain_kernel, result.kernels))
         kept = {(item.span, item.rule) for item in findings}
         result.builds = [
             build._replace(findings=tuple(f for f in build.findings if (f.span, f.rule) in kept))
@@ -93,7 +96,7 @@ class Review:
         """Where the baseline is, or would be written."""
         if self.request.baseline:
             return os.path.abspath(self.request.baseline)
-        home = settings.root or repository_root(os.getcwd()) or os.getcwd()
+        home = settings.root or repository_root(self.scope.start) or os.getcwd()
         return settings.baseline or os.path.join(home, BASELINE_NAME)
 
     def by_baseline(self, findings: list[Finding]) -> dict[str, list[Finding]]:
@@ -155,12 +158,7 @@ class Review:
         if linted is None:
             return kept
         # Code that could not be read has no findings for a comment to hide.
-        broken = {
-            item.span.path
-            for item in findings
-            if item.family in ("syntax", "language", "setup") and item.severity != "note"
-        }
-        unsure = {path for p in result.programs if broken.intersection(p.files) for path in p.files}
+        unsure = partly_read(findings, result)
 
         def ran(span: Span, rule: str) -> bool:
             return self.covers(span.path) and span.path not in unsure and self.enables(span, rule)
@@ -193,3 +191,39 @@ class Review:
             kept += own
         result.baselined = len(findings) - len(kept)
         return kept
+
+
+def stops_reading(rule: str) -> bool:
+    """Whether a finding of this rule means that the code around it was not understood."""
+    about = page(rule)
+    fatal = about.family in ("syntax", "language", "setup") and about.severity == "error"
+    return fatal or rule == "skipped-template"
+
+
+def partly_read(findings: list[Finding], result: Result) -> set[str]:
+    """The files of the programs in which some code may not have reached the rules."""
+    broken = {item.span.path for item in findings if stops_reading(item.rule)}
+    return {path for p in result.programs if broken.intersection(p.files) for path in p.files}
+
+
+def _plain(text: str) -> str:
+    """Call each placeholder and host macro by the name that the user gave it."""
+    return text.replace(PLACEHOLDER, "")
+
+
+def _plainly(item: Finding) -> Finding:
+    writable = item.fix and not any(PLACEHOLDER in edit.text for edit in item.fix.edits)
+    return item._replace(
+        message=_plain(item.message),
+        help=_plain(item.help),
+        notes=tuple(note._replace(message=_plain(note.message)) for note in item.notes),
+        fix=item.fix if writable else None,
+    )
+
+
+def _plain_kernel(kernel: Kernel) -> Kernel:
+    return kernel._replace(
+        name=_plain(kernel.name),
+        reason=kernel.reason and _plain(kernel.reason),
+        assumptions=tuple(map(_plain, kernel.assumptions)),
+    )

@@ -1,15 +1,20 @@
 """Comments that hide findings: `// clcheck: ignore[rule]`, and its forms for more than a line."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from clcheck.catalogue import check_rule_name, did_you_mean, finding, page, rule_names
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Span
+from clcheck.project.includes import is_wrapped
+from clcheck.project.paths import C_SUFFIXES, PYTHON_SUFFIXES
 
 FORMS = ("ignore", "ignore-next-line", "ignore-file", "ignore-begin", "ignore-end")
-_COMMENT = r"(?://|/\*|#)[/*!]*[ \t]*clcheck:[ \t]*([\w-]+)(?:[ \t]*\[([^\]\n]*)\])?"
+_DIRECTIVE = r"(?<![\w`-])clcheck:[ \t]*([\w-]+)(?:[ \t]*\[([^\]\n]*)\])?"
+_COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
+_LITERAL = r"""'(?:\\.|[^'\\\n]){1,4}'|"(?:\\.|[^"\\\n])*+\""""
 # Other linters' words for the same thing, which would otherwise do nothing, silently.
 _FOREIGN = ("disable", "noqa", "nolint", "off", "skip", "suppress", "allow")
 _EVERYWHERE = range(1 << 62)
@@ -24,13 +29,19 @@ class _Suppression(NamedTuple):
 class Suppressions:
     def __init__(self, texts: dict[str, str]) -> None:
         self._invalid: list[Finding] = []
-        self._all: list[_Suppression] = []
+        self._always_seen: list[_Suppression] = []
         self._used: set[_Suppression] = set()
         self._on_line: dict[tuple[str, int], list[_Suppression]] = {}
         self._wider: dict[str, list[_Suppression]] = {}
         for path, text in texts.items():
-            for item in self._read(path, re.split(r"\r\n?|\n", text)):
-                self._all.append(item)
+            text = re.sub(r"\r\n?", "\n", text)
+            code = _code_lines(path, text)
+            conditional = _conditional_lines(code)
+            for item in self._read(path, text.split("\n"), code):
+                # Under other defines, code that this run did not see may need the comment.
+                first = bisect_left(conditional, item.lines.start)
+                if first == len(conditional) or conditional[first] not in item.lines:
+                    self._always_seen.append(item)
                 if len(item.lines) == 1:
                     self._on_line.setdefault((path, item.lines[0]), []).append(item)
                 else:
@@ -57,15 +68,17 @@ class Suppressions:
                 f"there is no `{item.name}` finding here to ignore",
                 "remove it from the comment",
             )
-            for item in self._all
+            for item in self._always_seen
             if item not in self._used and any(ran(item.span, rule) for rule in _rules(item.name))
         ]
         return self._invalid + [item for item in unused if not self.hide(item)]
 
-    def _read(self, path: str, lines: list[str]) -> Iterator[_Suppression]:
+    def _read(self, path: str, lines: list[str], code: list[str]) -> Iterator[_Suppression]:
         begun: list[tuple[list[str], Span]] = []
         for number, line in enumerate(lines, 1):
-            for match in re.finditer(_COMMENT, line) if "clcheck:" in line else ():
+            for match in re.finditer(_DIRECTIVE, line) if "clcheck:" in line else ():
+                if code[number - 1][match.start()] != " ":
+                    continue  # in a string
                 form = match[1]
                 span = Span(path, number, match.start() + 1, number, match.end() + 1)
                 if form == "ignore-end" and begun:
@@ -81,8 +94,8 @@ class Suppressions:
                 covered = range(number, number + 1)
                 if form == "ignore-file":
                     covered = _EVERYWHERE
-                elif form == "ignore-next-line" or not _has_code(line):
-                    following = (n for n in range(number, len(lines)) if _has_code(lines[n]))
+                elif form == "ignore-next-line" or not _has_code(code[number - 1]):
+                    following = (n for n in range(number, len(lines)) if _has_code(code[n]))
                     target = next(following, number) + 1
                     covered = range(target, target + 1)
                 yield from (_Suppression(name, covered, span) for name in names)
@@ -116,10 +129,39 @@ class Suppressions:
         self._invalid.append(finding("invalid-suppression", span, message, remedy))
 
 
+def _code_lines(path: str, text: str) -> list[str]:
+    """A file's lines, with spaces in place of the comments."""
+    pattern = f"{_LITERAL}|({_COMMENT})"
+    if path.endswith(PYTHON_SUFFIXES + C_SUFFIXES) or is_wrapped(text):
+        # A kernel's comments stand in strings here, and `/*` may be a wildcard of the host's.
+        pattern = rf"((?!/\*[.\"'])(?:{_COMMENT})|#[^\n]*clcheck:.*|(?<!\S)# .*)"
+
+    def blank(match: re.Match[str]) -> str:
+        return re.sub(r"[^\n]", " ", match[0]) if match[1] else match[0]
+
+    return re.sub(pattern, blank, text).split("\n")
+
+
+def _conditional_lines(code: list[str]) -> list[int]:
+    """The numbers of the lines under an `#if`, other than an include guard."""
+    found = []
+    guards: list[bool] = []
+    for number, line in enumerate(code, 1):
+        if match := re.match(r"[\s\"']*#\s*(if|endif)(?:ndef\s+(\w+))?", line):
+            if match[1] == "endif":
+                del guards[-1:]
+            else:
+                following = "\n".join(code[number : number + 2])
+                guard = match[2] and re.match(rf"\s*#\s*define\s+{match[2]}\b", following)
+                guards.append(bool(guard))
+        if not all(guards):
+            found.append(number)
+    return found
+
+
 def _has_code(line: str) -> bool:
     """Quotes and `\\n` do not count, as the line may be one of a host file's literals."""
-    code = re.sub(r"/\*.*?(?:\*/|$)|//.*|#\s*clcheck:.*|^\s*\*(?:\s.*|/|$)|\\n", "", line)
-    return bool(code.strip(" \t\"'\\"))
+    return bool(line.replace("\\n", "").strip(" \t\"'\\"))
 
 
 def _rules(name: str) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from clcheck.catalogue import did_you_mean
 from clcheck.errors import ClcheckError
-from clcheck.files import read_text
+from clcheck.files import read_bytes
 from clcheck.project.paths import shown
 
 T = TypeVar("T")
@@ -31,8 +31,11 @@ class Table:
     def load(cls, file: str) -> "Table":
         import tomllib
 
+        data = read_bytes(shown(file))
+        if b"\0" in data:
+            raise ClcheckError(f"{shown(file)} is not UTF-8, as TOML must be; save it as that")
         try:
-            return cls(tomllib.loads(read_text(shown(file))), file)
+            return cls(tomllib.loads(data.decode("utf-8-sig", "surrogateescape")), file)
         except RecursionError as error:
             raise ClcheckError(f"{shown(file)} is nested too deeply") from error
         except ValueError as error:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from clcheck.findings import Span
 from clcheck.project.embedded.c import c_strings, without_strings
 from clcheck.project.embedded.templates import fill
-from clcheck.project.embedded.text import Candidate, Lines, join
+from clcheck.project.embedded.text import Candidate, Lines, is_program, join
 from clcheck.project.includes import has_kernel, without_comments
 from clcheck.project.paths import PYTHON_SUFFIXES
 from clcheck.project.program import Source
@@ -42,7 +42,7 @@ def embedded_kernels(path: str, host: str, values: dict[str, str]) -> list[Embed
             unread = Embedded(Source(path), span, frozenset(), problem=problem)
             return [unread] if has_kernel(host) else []
 
-    programs = [string for string in strings if _is_program(string.text.value)]
+    programs = [string for string in strings if is_program(string.text.value)]
     # Code with no kernel in it is a preamble, which the host may join on in a way not seen here.
     preambles = (
         text
@@ -65,12 +65,6 @@ def unwrap(path: str, host: str) -> Source:
 def is_kernel_source(host: str) -> bool:
     """Whether a file that is named like C or C++ is OpenCL C itself."""
     return has_kernel(without_strings(host))
-
-
-def _is_program(text: str) -> bool:
-    code = without_comments(text)
-    # Prose may say "kernel void" too, but goes on with no parameters and body.
-    return has_kernel(code) and re.search(r"void\b[^;]{0,400}?\([^;]*\{", code) is not None
 
 
 def _embed(path: str, lines: Lines, string: Candidate, values: dict[str, str]) -> Embedded:

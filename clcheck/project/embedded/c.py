@@ -2,7 +2,16 @@
 
 import re
 
-from clcheck.project.embedded.text import Candidate, Text, at, hole, join, unescape, verbatim
+from clcheck.project.embedded.text import (
+    Candidate,
+    Text,
+    at,
+    hole,
+    is_program,
+    join,
+    unescape,
+    verbatim,
+)
 
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _TOKEN = (
@@ -12,6 +21,9 @@ _TOKEN = (
     r"|(?<!\w)'(?:\\.|[^'\\\n]){1,8}'"
 )
 _ONE_OPERAND = r"(?:[^;,(){}]|\((?:[^;()]|\([^;()]*\))*\))+"
+
+# Something is put before a literal: `preamble + "..."`, `PREAMBLE "..."` or `{preamble, "..."`.
+_AFTER_MORE = r"(?:\+=?|<<|\b[A-Z_][A-Z_0-9]*|\{[^{}();]*,)\Z"
 
 
 def c_strings(host: str) -> list[Candidate]:
@@ -34,12 +46,12 @@ def c_strings(host: str) -> list[Candidate]:
         if between is None:
             found += _finish(pieces, gap, partial)
             before, pieces = gap[-200:], [piece]
-            # Something is put before it: `preamble + "..."`, or `PREAMBLE "..."`.
-            partial = re.search(r"(?:\+=?|<<|\b[A-Z_][A-Z_0-9]*)\Z", before) is not None
+            partial = re.search(_AFTER_MORE, before) is not None
             partial = partial and not re.search(r"#\s*define\s+\w+\Z", before)
         else:
+            # A list may hold whole programs as well as the lines of one.
+            partial |= gap == "," and is_program(piece.value)
             pieces += [between, piece]
-            partial |= gap == ","
         gap, gap_start = "", done
     found += _finish(pieces, (gap + host[done:]).strip(), partial)
     return found + _stringified(host)
@@ -75,13 +87,18 @@ def _stringified(host: str) -> list[Candidate]:
     names = re.findall(r"#\s*define\s+(\w+)\([^()\n]*\)[^#\n]{0,40}#\s*\w+", host)
     if not names:
         return []
+    macros = set(re.findall(r"#\s*define\s+(\w+)", host))  # the host's own may expand in them
     found, depth, start = [], 0, 0
     for match in re.finditer(rf"{_TOKEN}|\b(?:{'|'.join(names)})\s*\(|[()]", host):
         if match[0].endswith("(") and match[0][0] != "/" and (depth or match[0] != "("):
             start = start if depth else match.end()
             depth += 1
         elif match[0] == ")" and depth and not (depth := depth - 1):
-            found.append(Candidate(verbatim(host, start, match.start()), partial=True))
+            text = verbatim(host, start, match.start())
+            assigned = re.search(r"[^+]=\s*\w+\s*\(\Z", host[max(start - 200, 0) : start])
+            whole = assigned and host.startswith(");", match.start())
+            plain = macros.isdisjoint(re.findall(r"\w+", text.value))
+            found.append(Candidate(text, partial=not (whole and plain)))
     return found
 
 

@@ -9,6 +9,7 @@ from clcheck.project.embedded import Embedded
 from clcheck.project.program import PLACEHOLDER
 
 _UNDECLARED = ("undeclared-name", "undefined-macro", "undefined-function")
+_OF_THE_WHOLE = ("build-error", "redefinition")
 _SPECIAL = "\"'\\%{}$\n"  # to some host's string or template
 
 
@@ -25,7 +26,7 @@ def translate(
     for item in findings:
         for kernel in by_line.get(item.span[:2], ()):
             if kernel.span not in skipped and (reason := _excuse(kernel, item)):
-                note = Note(item.message.replace(PLACEHOLDER, ""), item.span)
+                note = Note(item.message, item.span)
                 skipped[kernel.span] = _skipped(kernel, reason, note)
 
     hosts = {path: re.split(r"\r\n?|\n", text_of(path)) for path in {k.span.path for k in kernels}}
@@ -34,7 +35,7 @@ def translate(
         around = by_line.get(item.span[:2])
         if not around or any(kernel.span not in skipped for kernel in around):
             fix = item.fix if item.fix and _can_write(item.fix, hosts) else None
-            kept.append(_plainly(item)._replace(fix=fix))
+            kept.append(item._replace(fix=fix))
     return kept, list(skipped.values())
 
 
@@ -48,7 +49,7 @@ def _excuse(kernel: Embedded, item: Finding) -> str:
     unknown = item.rule in _UNDECLARED or "undeclared" in item.message
     if unknown and name and name[1] in kernel.elsewhere:
         return f"it needs `{name[1]}` from another string, and how the host joins them is not seen"
-    if kernel.partial and (unknown or item.family == "syntax" or item.rule == "build-error"):
+    if kernel.partial and (unknown or item.family == "syntax" or item.rule in _OF_THE_WHOLE):
         return "it needs code that the host adds as it runs"
     return ""
 
@@ -64,20 +65,11 @@ def _skipped(kernel: Embedded, reason: str, *notes: Note) -> Finding:
     )
 
 
-def _plainly(item: Finding) -> Finding:
-    """Call each placeholder by the name that the user gave it."""
-    return item._replace(
-        message=item.message.replace(PLACEHOLDER, ""),
-        help=item.help.replace(PLACEHOLDER, ""),
-        notes=tuple(n._replace(message=n.message.replace(PLACEHOLDER, "")) for n in item.notes),
-    )
-
-
 def _can_write(fix: Fix, hosts: dict[str, list[str]]) -> bool:
     """Whether a fix leaves the host's strings and placeholders whole."""
     for (path, line, column, end_line, end_column), new in fix.edits:
         if path in hosts:
             old = hosts[path][line - 1][column - 1 : end_column - 1]
-            if line != end_line or PLACEHOLDER in new or set(old + new) & set(_SPECIAL):
+            if line != end_line or set(old + new) & set(_SPECIAL):
                 return False
     return True

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from typing import NamedTuple
 
+from clcheck.project.includes import has_kernel, without_comments
 from clcheck.project.program import Anchor
 
 # In `Text.value`, the characters that open and close a part that only the host knows.
@@ -64,6 +65,12 @@ def unescape(text: Text, *, python: bool) -> Text:
         pieces += [text.part(done, match.start()), written.standing_for(value.replace("\0", ""))]
         done = match.end()
     return join([*pieces, text.part(done)])
+
+
+def is_program(text: str) -> bool:
+    code = without_comments(text)
+    # Prose may say "kernel void" too, but goes on with no parameters and body.
+    return has_kernel(code) and re.search(r"void\b[^;]{0,400}?\([^;]*\{", code) is not None
 
 
 class Lines:
