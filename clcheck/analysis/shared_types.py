@@ -1,14 +1,18 @@
 """The types that cross between host and device: those that a kernel's parameters reach."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import field_alignment, layout_of, round_up
 from clcheck.semantics.tree import (
+    AddressOf,
     Binary,
+    Call,
     Cast,
     Expr,
     Function,
+    Index,
     Name,
     Typedef,
     Variable,
@@ -47,41 +51,62 @@ def shared_types(unit: Unit, *, local: bool = False) -> SharedTypes:
         elif isinstance(type, t.Pointer) and type.space not in (t.LOCAL, t.PRIVATE):
             reach(type.target, crossing)
 
-    for kernel in unit.kernels:
-        for crossing in _crossings(kernel):
-            if local or crossing.space != t.LOCAL:
-                found.crossings.append(crossing)
-                reach(crossing.type, crossing)
+    declared = [crossing for kernel in unit.kernels for crossing in _crossings(kernel)]
+    for crossing in declared + _reinterpreted(unit):
+        if local or crossing.space != t.LOCAL:
+            found.crossings.append(crossing)
+            reach(crossing.type, crossing)
     return found
 
 
-def _crossings(kernel: Function) -> list[Crossing]:
-    if "crossings" in kernel.facts:
-        known: list[Crossing] = kernel.facts["crossings"]
-        return known
-    found = []
-    raw = set()
+def _crossings(kernel: Function) -> Iterator[Crossing]:
     for parameter in kernel.parameters:
-        type, space = parameter.type, 0
+        type, typedef = parameter.type, parameter.specifiers.typedef
         if isinstance(type, t.Pointer):
-            space = type.space
-            type = type.target
-            if type in (t.VOID, t.CHAR, t.UCHAR):
-                raw.add(parameter)
-        elif isinstance(type, t.Pipe):
-            continue  # the host cannot read or write a pipe's packets
-        found.append(Crossing(kernel, parameter, type, space, parameter.specifiers.typedef))
-    if raw:
-        # A buffer of raw bytes holds whatever structs the kernel makes of it.
-        values = [*kernel.find(Cast), *(v.init for v in kernel.find(Variable) if v.init)]
-        for value in values:
-            type = value.type
-            if isinstance(type, t.Pointer) and isinstance(type.target, t.Struct):
-                origin = pointer_origin(value)
-                if origin in raw and origin is not None:
-                    found.append(Crossing(kernel, origin, type.target, type.space))
-    kernel.facts["crossings"] = found
+            yield Crossing(kernel, parameter, type.target, type.space, typedef)
+        elif not isinstance(type, t.Pipe):  # the host cannot read or write a pipe's packets
+            yield Crossing(kernel, parameter, type, 0, typedef)
+
+
+def _reinterpreted(unit: Unit) -> list[Crossing]:
+    """A buffer of bytes or words holds whatever structs the kernel or its helpers make of it."""
+    functions = unit.reachable(*unit.kernels)
+    pending = [(it, cast.operand, cast.type) for it in functions for cast in _struct_casts(it)]
+    callers: dict[Function | None, list[tuple[Function, Call]]] = {}
+    for function in functions if pending else ():
+        for call in function.find(Call):
+            callers.setdefault(unit.definition(call), []).append((function, call))
+    found, seen = [], set()
+    for function, pointer, type in pending:
+        origin = pointer_origin(pointer)
+        if origin is None or (origin, type) in seen or not isinstance(type, t.Pointer):
+            continue
+        seen.add((origin, type))
+        if origin not in function.parameters:
+            pending += [(function, origin.init, type)] if origin.init else []
+        elif function.is_kernel:
+            found.append(Crossing(function, origin, type.target, getattr(origin.type, "space", 0)))
+        else:
+            number = function.parameters.index(origin)
+            pending += [
+                (it, call.arguments[number], type) for it, call in callers.get(function, ())
+            ]
     return found
+
+
+def _struct_casts(function: Function) -> list[Cast]:
+    if _struct_casts not in function.facts:
+        function.facts[_struct_casts] = [
+            cast
+            for cast in function.find(Cast) + function.find("implicit")
+            if type(cast.type) is t.Pointer
+            and type(cast.type.target) is t.Struct
+            and cast.type.space != t.PRIVATE
+            and type(cast.operand.type) is t.Pointer
+            and type(cast.operand.type.target) is not t.Struct
+        ]
+    casts: list[Cast] = function.facts[_struct_casts]
+    return casts
 
 
 def pointer_origin(pointer: Expr) -> Variable | None:
@@ -91,6 +116,8 @@ def pointer_origin(pointer: Expr) -> Variable | None:
             pointer = pointer.operand
         elif type(pointer) is Binary and pointer.op in "+-":
             pointer = pointer.left
+        elif type(pointer) is AddressOf and type(pointer.operand) is Index:
+            pointer = pointer.operand.base
         elif type(pointer) is Name and type(pointer.symbol) is Variable:
             return pointer.symbol
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from clcheck.syntax.problems import Located
 from clcheck.syntax.stream import Stream
 
 
@@ -18,3 +19,11 @@ def tokens_from(stream: Stream, position: int) -> Iterator[tuple[str, int]]:
 def token_before(stream: Stream, position: int) -> str | None:
     """None if a directive stands between the two."""
     return stream.token(position - 1) if stream.order(position)[1] else None
+
+
+def inside_parentheses(stream: Stream, node: Located) -> int:
+    """The position of a node's first token that is not `(`."""
+    position = node.start
+    while position < node.end and stream.token(position) == "(":
+        position += 1
+    return position

@@ -1,8 +1,8 @@
 """Whether a program, or its host, can switch a piece of code off.
 
 Code inside `#ifdef USE_DOUBLE` is built only where somebody has decided that it can be, so it may
-use what not every device has. An include guard decides nothing, and neither does a test of the
-language version or of some other extension.
+use what not every device has. An include guard decides nothing, and neither does a macro that the
+source always sets, or a test of the language version or of some other extension.
 """
 
 from clcheck.syntax.source import Chunk
@@ -13,12 +13,21 @@ _STANDARD = ("cl_", "cles_", "__opencl_c_", "__OPENCL_", "CL_VERSION_", "__IMAGE
 
 
 def conditions(stream: Stream, position: int) -> set[str]:
-    """The macros that decide whether a token is there, include guards aside."""
+    """The macros that decide whether a token is there, but for those that never vary."""
     names = set(stream.guards(position))
     macro = stream.macros.get(stream.macro(position) or "")
     if macro and macro.chunk:
         names |= tested_around(macro.chunk) if macro.chunk.file.written else {macro.name}
-    return {name for name in names if not is_include_guard(stream, name)}
+    return {name for name in names if not _is_settled(stream, name)}
+
+
+def _is_settled(stream: Stream, name: str) -> bool:
+    macro = stream.macros.get(name)
+    if macro is None or macro.chunk is None or not macro.chunk.file.written:
+        return False
+    if any(map(is_identifier, macro.body)):
+        return False
+    return all(is_include_guard(stream, tested) for tested in tested_around(macro.chunk))
 
 
 def is_switched(stream: Stream, position: int) -> bool:

@@ -1,4 +1,4 @@
-"""Which variables a definition names and changes."""
+"""Which variables a definition names and changes, and what it does only for the effect."""
 
 import operator as op
 
@@ -8,15 +8,19 @@ from clcheck.semantics.tree import (
     Asm,
     Assign,
     Binary,
+    Block,
+    Call,
     Declaration,
     Definition,
     Expr,
+    If,
     Increment,
     Index,
     Loop,
     Member,
     Name,
     Node,
+    StatementExpr,
     Swizzle,
     Symbol,
     Variable,
@@ -54,6 +58,40 @@ def changed_variables(definition: Definition) -> set[Symbol | None]:
         definition.facts["changed variables"] = changed
     found: set[Symbol | None] = definition.facts["changed variables"]
     return found
+
+
+def statements_of(definition: Definition) -> list[Node]:
+    """What stands as a statement, so that its value is thrown away."""
+    find = definition.find
+    yielding = {expr.body.statements[-1] for expr in find(StatementExpr) if expr.body.statements}
+    found = [statement for block in find(Block) for statement in block.statements]
+    for node in find(If):
+        found += (node.then, node.otherwise)
+    for node in find(Loop):
+        found += (node.init, node.step, node.body)
+    for node in found if find(",") else ():
+        if type(node) is Binary and node.op == ",":
+            found += (node.left, node.right)
+    return [node for node in found if node not in yielding] if yielding else found
+
+
+_EFFECTS = (
+    "atom barrier fence async_ wait_ prefetch printf write store "
+    "pipe event enqueue group_ __builtin clock intel_ amd_ arm_"
+)
+
+
+def is_pure(call: Call) -> bool:
+    """Whether a call is of a built-in that does nothing but work out its result."""
+    if call.callee is not None or call.type is t.VOID or call.type is t.UNKNOWN:
+        return False
+    if call.name.startswith(("vload", "get_")):
+        return True
+    return not takes_pointer(call) and not any(part in call.name for part in _EFFECTS.split())
+
+
+def takes_pointer(call: Call) -> bool:
+    return any(isinstance(argument.type, t.Pointer) for argument in call.arguments)
 
 
 def counted_loop(loop: Loop) -> tuple[Variable, int] | None:

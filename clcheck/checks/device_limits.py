@@ -88,6 +88,19 @@ def constant_over_limit(variable: Variable, ctx: Context) -> Iterator[Problem]:
             )
 
 
+@rule("constant-mem-over-limit", Function)
+def constant_argument_over_limit(kernel: Function, ctx: Context) -> Iterator[Problem]:
+    limit = ctx.target.limits.constant_memory
+    for parameter in kernel.parameters if kernel.is_kernel else ():
+        pointer = parameter.type
+        if isinstance(pointer, t.Pointer) and pointer.space == t.CONSTANT and limit is not None:
+            size = size_of(parameter.written_as or pointer.target, ctx.dialect.address_bits) or 0
+            if size > limit:
+                message = f"`{parameter.name}` points to {_bytes(size)} of constant memory"
+                message += f", but {_allows(ctx, _bytes(limit))}"
+                yield Problem(parameter, message, _MOVE_TO_GLOBAL)
+
+
 @rule("constant-mem-over-limit", Unit)
 def constants_over_limit(unit: Unit, ctx: Context) -> Iterator[Problem]:
     limit = ctx.target.limits.constant_memory

@@ -95,7 +95,10 @@ def unchecked_feature(unit: Unit, ctx: Context) -> Iterator[Problem]:
         macros = set(extensions.with_synonyms(names))
         macros.update(*(_ALSO_TESTED_AS.get(name, ()) for name in names))
         found = [it for it in all_found if not _is_checked(it.use, macros, ctx)]
-        if not found:
+        optional = any(map(ctx.dialect.has, names))
+        declared = any(macros & it.definition.extensions for it in found)
+        # By its pragma a program says what it requires, which a target may still lack.
+        if not found or (declared and ctx.target.name == "portable"):
             continue
         use = min((it.use for it in found), key=lambda use: ctx.stream.order(use.chain[0].start))
         _, notes = first_and_rest([it.use.chain[0] for it in found], ctx, "also needed here")
@@ -104,15 +107,12 @@ def unchecked_feature(unit: Unit, ctx: Context) -> Iterator[Problem]:
             notes.insert(0, (use.chain[0], "used here"))
         name = _as_tested(names[0], ctx)
         devices = "device" if ctx.target.name == "portable" else f"`{ctx.target.name}` device"
-        optional = any(map(ctx.dialect.has, names))
         which = f"not every {devices} has" if optional else f"`{ctx.target.name}` lacks"
         yield Problem(
             cause,
             f"{use.what} needs `{name}`, which {which}",
             f'test for it with `#ifdef {name}`, or add "{name}" to `requires` in the configuration',
             notes,
-            # With the pragma, the author knows of the need.
-            severity="note" if any(macros & it.definition.extensions for it in found) else None,
         )
 
 
@@ -126,18 +126,26 @@ def _as_tested(name: str, ctx: Context) -> str:
 
 def _is_checked(use: Use, macros: set[str], ctx: Context) -> bool:
     node = use.chain[0]
+    positions = {position for place in use.chain for position in _spelling(place, ctx)}
     if macros & ctx.stream.tested:
-        # A type may come from a typedef or a macro that the test chose, so only a call that
-        # stands outside the test can be shown to have escaped it.
-        if not isinstance(node, Call) or use.what != f"`{node.name}`":
+        # What a macro spells may be spelt otherwise by the test, so only a call or a type that
+        # stands outside the test in so many words can be shown to have escaped it.
+        if isinstance(node, Call) and use.what == f"`{node.name}`":
+            stand_in = rf"(?!return)\b\w+[ \t]+{node.name}\b"
+        elif isinstance(node, Specifiers) and not any(map(ctx.stream.macro, positions)):
+            word = re.escape(ctx.stream.token(node.end))
+            stand_in = rf"#\s*define\s+{word}\b|typedef[^;]*\b{word}\s*;"
+        else:
             return True
-        if macros & conditions(ctx.stream, node.start) or _has_fallback(node.name, macros, ctx):
+        if any(macros & conditions(ctx.stream, position) for position in positions):
             return True
-    return any(_is_spelt_by_choice(place, ctx) for place in use.chain)
+        if _has_fallback(stand_in, macros, ctx):
+            return True
+    return any(is_switched(ctx.stream, position) for position in positions)
 
 
-def _is_spelt_by_choice(place: Located, ctx: Context) -> bool:
-    """Whether a macro can switch this off, or change the type that it spells."""
+def _spelling(place: Located, ctx: Context) -> set[int]:
+    """The tokens by which a macro could switch this off, or change the type that it spells."""
     if isinstance(place, t.Field):
         # A member does not keep the typedef that spells its type.
         symbol = ctx.unit.names.get(ctx.stream.token(place.type_end))
@@ -150,14 +158,13 @@ def _is_spelt_by_choice(place: Located, ctx: Context) -> bool:
         positions = {place.start}
         if isinstance(words, Specifiers):
             positions.update(range(max(words.start, words.end - 3), words.end + 1))
-    return any(is_switched(ctx.stream, position) for position in positions)
+    return positions
 
 
-def _has_fallback(function: str, macros: set[str], ctx: Context) -> bool:
+def _has_fallback(stand_in: str, macros: set[str], ctx: Context) -> bool:
     """Whether a file that tests for a capability may stop the build, or define a stand-in."""
-    pattern = rf"#\s*error|(?!return)\b\w+[ \t]+{function}\b"
     files = [file for file in ctx.stream.files.values() if any(map(file.mentions, macros))]
-    return any(re.search(pattern, file.clean) for file in files)
+    return any(re.search(rf"#\s*error|{stand_in}", file.clean) for file in files)
 
 
 @rule("unsupported-target", Unit)

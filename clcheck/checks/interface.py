@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 
 def _shared(ctx: Context) -> SharedTypes:
     found = shared_types(ctx.unit)
-    if any(finding.rule == "kernel-parameter" for finding in ctx.unit.findings):
-        # The front end has said what is wrong with a struct that is passed by value.
-        sound = {s: way for s, way in found.structs.items() if way.space or not way.kernel.broken}
-        return found._replace(structs=sound)
+    # The front end has said what is wrong with these, which are passed by value.
+    refused = {it.span for it in ctx.unit.findings if it.rule == "kernel-parameter"}
+    if refused:
+        for struct, way in list(found.structs.items()):
+            if ctx.stream.span(way.parameter) in refused:
+                del found.structs[struct]
     return found
 
 
@@ -200,7 +202,7 @@ def hidden_padding(unit: Unit, ctx: Context) -> Iterator[Problem]:
 
 def _said_elsewhere(cause: t.Type) -> bool:
     """Whether a type that brings padding about has a finding of its own, whose remedy moves it."""
-    return _is_unsized(cause) or _is_vector3(cause)
+    return _is_unsized(cause) or _is_vector3(cause) or isinstance(cause, t.Pointer)
 
 
 def _padding(gap: Gap, struct: str) -> str:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from clcheck.analysis.switches import conditions
 from clcheck.checks.features import in_use
+from clcheck.checks.grouping import MOST_NOTES
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import builtin_table, builtins
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Function, Global, Prototype, Typedef, Variable
 from clcheck.semantics.unit import Unit
+from clcheck.syntax.macros import Macro
 from clcheck.syntax.problems import Problem, Where
 
 
@@ -17,13 +19,13 @@ def inline_without_static(unit: Unit, ctx: Context) -> Iterator[Problem]:
     functions = [it for it in ctx.shared(in_use) if isinstance(it, Function)]
     candidates = [it for it in functions if _is_only_inline(it.prototype)]
     called = {key for function in functions for key in function.callees} if candidates else ()
-    macros_named = set()
+    harm = "so the program fails to link wherever a call is not inlined"
+    by_macro: dict[Macro, list[Prototype]] = {}
     for function in candidates:
         if function.prototype.key not in called or _is_declared_otherwise(function, ctx):
             continue
         position = function.prototype.specifiers.words["inline"]
         macro = ctx.stream.macros.get(ctx.stream.macro(position) or "")
-        harm = "so the program fails to link wherever a call is not inlined"
         if macro is None or macro.chunk is None or not macro.chunk.file.written:
             message = f"`{function.name}` is `inline` but not `static`, {harm}"
             fix = ctx.fix("add `static`", (position, "static {}"), safe=True)
@@ -31,14 +33,16 @@ def inline_without_static(unit: Unit, ctx: Context) -> Iterator[Problem]:
                 yield Problem(function.prototype, message, "write `static inline`", fix=fix)
             else:
                 yield Problem(function.prototype, message, "remove `inline`")
-        elif macro.name not in macros_named:
-            macros_named.add(macro.name)
-            yield Problem(
-                macro.chunk.span(),
-                f"`{macro.name}` makes functions `inline` but not `static`, {harm}",
-                "define it as `static inline`",
-                [(function.prototype, "this function, for one")],
-            )
+        else:
+            by_macro.setdefault(macro, []).append(function.prototype)
+    for macro, prototypes in by_macro.items():
+        assert macro.chunk
+        yield Problem(
+            macro.chunk.span(),
+            f"`{macro.name}` makes functions `inline` but not `static`, {harm}",
+            "define it as `static inline`",
+            [(it, f"`{it.name}` is one") for it in prototypes[:MOST_NOTES]],
+        )
 
 
 def _is_only_inline(prototype: Prototype) -> bool:
@@ -85,7 +89,7 @@ def builtin_name_collision(definition: Function | Global, ctx: Context) -> Itera
     for name, where, kind in declared:
         if name.startswith("__") or not builtins.is_builtin(name, ctx.dialect):
             continue
-        if conditions(ctx.stream, definition.start):
+        if kind == "function" and conditions(ctx.stream, definition.start):
             continue  # a stand-in, for where the built-in is missing
         if isinstance(where, int):
             tokens = range(where, definition.end)

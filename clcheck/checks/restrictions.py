@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from clcheck.analysis.spelling import inside_parentheses
 from clcheck.analysis.switches import is_include_guard, is_switched, tested_around
 from clcheck.checks.features import in_use
 from clcheck.checks.grouping import first_and_rest
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import types as t
+from clcheck.semantics.layout import size_of
 from clcheck.semantics.tree import (
     Asm,
     Block,
@@ -17,11 +19,14 @@ from clcheck.semantics.tree import (
     Expr,
     Function,
     Goto,
+    Increment,
+    Initializer,
     Label,
     Loop,
     Node,
     StatementExpr,
     String,
+    TypeQuery,
     Variable,
 )
 from clcheck.semantics.unit import Unit
@@ -32,6 +37,13 @@ from clcheck.syntax.problems import Problem
 def zero_length_array(length: Expr, ctx: Context) -> Iterator[Problem]:
     message = "this array has a length of zero, which OpenCL C forbids"
     yield Problem(length, message, "give it its real length, or leave it out")
+
+
+@rule("zero-length-array", Initializer)
+def array_of_no_values(values: Initializer, ctx: Context) -> Iterator[Problem]:
+    if not values.items and getattr(values.type, "length", None) == 0:
+        message = "with no values this array has a length of zero, which OpenCL C forbids"
+        yield Problem(values, message, "give it a value, or leave it out")
 
 
 @rule("flexible-array-member", "flexible array")
@@ -169,6 +181,15 @@ def qualified_image(function: Function, ctx: Context) -> Iterator[Problem]:
                 )
 
 
+@rule("opaque-size", TypeQuery)
+def opaque_size(query: TypeQuery, ctx: Context) -> Iterator[Problem]:
+    handle = isinstance(query.of, t.Image | t.Pipe | t.Opaque) and query.of is not t.UNKNOWN
+    if query.op == "sizeof" and handle:
+        help = "`get_image_width` and its like give an image's size" * isinstance(query.of, t.Image)
+        message = f"the size of a `{query.of}` is up to each driver"
+        yield Problem(query, message, help or "do not depend on it")
+
+
 _ASSEMBLY = "inline assembly"
 
 
@@ -178,6 +199,11 @@ def _extensions(definition: Definition) -> list[tuple[str, Node]]:
         found: list[tuple[str, Node]] = [(_ASSEMBLY, it) for it in definition.find(Asm)]
         found += [("a statement expression", it) for it in definition.find(StatementExpr)]
         found += [("a range of cases", it) for it in definition.find(Case) if it.high]
+        braces = [it for it in definition.find(Initializer) if not it.items]
+        found += [("`{}` with no value in it", it) for it in braces if size_of(it.type)]
+        steps = [it for key in ("+", "-", "+=", "-=", Increment) for it in definition.find(key)]
+        steps = [it for it in steps if type(it.type) is t.Pointer and it.type.target is t.VOID]
+        found += [("arithmetic on a `void` pointer", it) for it in steps]
         calls = [it for it in definition.find(Call) if not it.callee and it.name[:2] == "__"]
         definition.facts[_extensions] = found + [(f"`{call.name}`", call) for call in calls]
     uses: list[tuple[str, Node]] = definition.facts[_extensions]
@@ -190,7 +216,8 @@ def compiler_extension(unit: Unit, ctx: Context) -> Iterator[Problem]:
     for definition in ctx.shared(in_use):
         for kind, node in _extensions(definition):
             # Predefined macros, such as INFINITY, count as switched.
-            if not any(is_switched(ctx.stream, at) for at in {node.start, node.end}):
+            ends = {node.start, node.end, inside_parentheses(ctx.stream, node)}
+            if not any(is_switched(ctx.stream, at) for at in ends):
                 by_kind.setdefault(kind, []).append(node)
     for kind, nodes in by_kind.items():
         first, notes = first_and_rest(nodes, ctx)

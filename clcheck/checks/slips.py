@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from clcheck.analysis.usage import COMPARISONS
+from clcheck.analysis.usage import COMPARISONS, is_pure, statements_of
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import (
     Assign,
     Binary,
-    Block,
     Call,
     Cast,
     Conditional,
@@ -20,7 +19,6 @@ from clcheck.semantics.tree import (
     Loop,
     Name,
     Node,
-    StatementExpr,
     TypeQuery,
     Unary,
     Variable,
@@ -154,7 +152,7 @@ def _same(left: Node, right: Node) -> bool:
             continue
         if isinstance(one, Assign | Increment) or one.place & t.VOLATILE:
             return False
-        if type(one) is Call and not _is_pure(one):
+        if type(one) is Call and not is_pure(one):
             return False
         details = ("type", "op", "symbol", "field", "lanes", "name", "text", "of")
         if any(getattr(one, key, None) != getattr(other, key, None) for key in details):
@@ -163,22 +161,6 @@ def _same(left: Node, right: Node) -> bool:
             return False
         pairs += zip(one.children(), other.children(), strict=True)
     return True
-
-
-_EFFECTS = (
-    "atom barrier fence async_ wait_ prefetch printf write store "
-    "pipe event enqueue group_ __builtin clock intel_ amd_ arm_"
-)
-
-
-def _is_pure(call: Call) -> bool:
-    """Whether a call is of a built-in that does nothing but work out its result."""
-    if call.callee is not None or call.type is t.VOID or call.type is t.UNKNOWN:
-        return False
-    if call.name.startswith(("vload", "get_")):
-        return True
-    through_pointer = any(isinstance(argument.type, t.Pointer) for argument in call.arguments)
-    return not through_pointer and not any(part in call.name for part in _EFFECTS.split())
 
 
 @rule("duplicate-condition", Function)
@@ -213,38 +195,24 @@ def _spelt_alike(one: Expr, other: Expr, ctx: Context) -> bool:
     return text(one).replace(" ", "") == text(other).replace(" ", "")
 
 
-def _statements(function: Function) -> list[Node]:
-    """What stands as a statement, so that its value is thrown away."""
-    find = function.find
-    yielding = {expr.body.statements[-1] for expr in find(StatementExpr) if expr.body.statements}
-    found = [statement for block in find(Block) for statement in block.statements]
-    for node in find(If):
-        found += (node.then, node.otherwise)
-    for node in find(Loop):
-        found += (node.init, node.step, node.body)
-    return [node for node in found if node not in yielding] if yielding else found
-
-
 @rule("unused-result", Function)
 def unused_result(function: Function, ctx: Context) -> Iterator[Problem]:
     if function.broken:
         return
     idle = [
         node
-        for node in _statements(function)
+        for node in statements_of(function)
         if type(node) is not Assign and isinstance(node, Expr) and node.type is not t.VOID
     ]
     for node in idle:
-        if type(node) is Binary and node.op == ",":
-            idle += (node.left, node.right)
-        elif (problem := _wasted(node, ctx)) and not ctx.stream.macro(node.start):
+        if (problem := _wasted(node, ctx)) and not ctx.stream.macro(node.start):
             yield problem
 
 
 def _wasted(node: Expr, ctx: Context) -> Problem | None:
     if type(node) is Call:
         attributes = getattr(node.callee, "attributes", ())
-        if not (_is_pure(node) or {"warn_unused_result", "const", "pure"} & set(attributes)):
+        if not (is_pure(node) or {"warn_unused_result", "const", "pure"} & set(attributes)):
             return None
         message = f"the result of `{node.name}` is thrown away"
         if node.callee is None and node.arguments:
@@ -260,7 +228,7 @@ def _wasted(node: Expr, ctx: Context) -> Problem | None:
             if ctx.stream.token(sign) == "==" and not node.left.place & (t.CONST | t.CONSTANT)
             else None,
         )
-    if isinstance(node, Binary | Unary) and node.op not in ("&&", "||") and node.value is None:
+    if isinstance(node, Binary | Unary) and node.op not in ("&&", "||", ",") and node.value is None:
         assigns = type(node) is Binary and node.op not in COMPARISONS
         help = f"did you mean `{node.op}=`?" if assigns else "use the result, or remove it"
         return Problem(node, f"the result of this `{node.op}` is thrown away", help)

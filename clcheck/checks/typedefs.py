@@ -1,6 +1,5 @@
-"""Typedefs that take a name which is not free, and enums that are misused."""
+"""Typedefs that are made twice, and enums that are misused."""
 
-import re
 from collections.abc import Iterator
 
 from clcheck.analysis.spelling import tokens_from
@@ -23,32 +22,7 @@ from clcheck.semantics.tree import (
     Typedef,
     as_written,
 )
-from clcheck.syntax.problems import Problem, Where
-
-_RESERVED = (
-    r"(?P<vector>(?:bool|quad|half|u?char|u?short|u?int|u?long|float|double)(?P<length>[1-9]\d*))"
-    r"|(?P<matrix>(?:float|double)(?:2|3|4|8|16)x(?:2|3|4|8|16))|quad|complex|imaginary"
-)
-
-
-@rule("reserved-type-name", Typedef, t.Struct, t.Enum)
-def reserved_type_name(node: Typedef | t.Struct | t.Enum, ctx: Context) -> Iterator[Problem]:
-    where: Where
-    if isinstance(node, Typedef):
-        name, where = node.name, node
-        if node.previous or getattr(node.type, "tag", None) == name:
-            return  # said already, or a matter for `typedef-redefinition`
-    else:
-        name, where = node.tag or "", node.start
-    if match := re.fullmatch(_RESERVED, name):
-        kind = " for a vector" if match["vector"] else " for a matrix" if match["matrix"] else ""
-        yield Problem(
-            where,
-            f"`{name}` is a type name that OpenCL C reserves{kind}",
-            "choose another name; a driver may define this one itself, or refuse it",
-            # `uint32` and its like are reserved as vectors, of a length that no device has.
-            severity="note" if int(match["length"] or 0) >= 32 else None,
-        )
+from clcheck.syntax.problems import Problem
 
 
 @rule("typedef-redefinition", Typedef)

@@ -2,19 +2,24 @@
 
 from collections.abc import Iterator
 
+from clcheck.analysis.usage import is_pure, takes_pointer
 from clcheck.checks.grouping import first_and_rest
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import (
     Assign,
     Binary,
+    Call,
     Cast,
+    Conditional,
     Expr,
     Function,
     Increment,
     Index,
     Initializer,
+    Node,
     Swizzle,
+    Unary,
     VectorLiteral,
     as_written,
 )
@@ -31,14 +36,14 @@ def vector_literal_comma(comma: Binary, ctx: Context) -> Iterator[Problem]:
         items.append(rest.right)
         rest = as_written(rest.left)
     items.append(rest)
-    if any(isinstance(it, Assign | Increment) or it.type is t.VOID for it in items[1:]):
+    if ctx.definition.broken or any(map(_has_effect, items[1:])):
         return  # the comma operator is meant
     vector = _wanted_vector(comma, ctx)
     if vector is None:
         return
     lanes = sum(getattr(item.type, "length", 1) for item in items)
     above = ctx.parent(comma)
-    fits = lanes == vector.length and not isinstance(above, VectorLiteral | Initializer)
+    fits = lanes == vector.length and type(above) is Cast and above.implicit
     yield Problem(
         comma,
         f"this is a comma expression and no `{vector}`: all but its last value are thrown away",
@@ -49,14 +54,19 @@ def vector_literal_comma(comma: Binary, ctx: Context) -> Iterator[Problem]:
     )
 
 
+def _has_effect(expr: Expr) -> bool:
+    if isinstance(expr, Call):
+        return takes_pointer(expr) or expr.type is t.VOID if expr.callee else not is_pure(expr)
+    return expr.type is t.VOID or any(isinstance(it, Assign | Increment) for it in expr.walk())
+
+
 def _wanted_vector(expr: Expr, ctx: Context) -> t.Vector | None:
-    """The vector that a value becomes, or goes into."""
-    above = ctx.parent(expr)
-    while isinstance(above, Cast) and above.implicit and isinstance(above.type, t.Scalar):
-        above = ctx.parent(above)
-    if isinstance(above, Cast | VectorLiteral | Initializer):
-        type = t.innermost(above.type)
-        return type if isinstance(type, t.Vector) else None
+    """The vector that a value is, becomes or goes into."""
+    node: Node | None = expr
+    while isinstance(node, Cast | Binary | Unary | Conditional | VectorLiteral | Initializer):
+        if isinstance(type := t.innermost(node.type), t.Vector):
+            return type
+        node = ctx.parent(node)
     return None
 
 
@@ -116,3 +126,23 @@ def rgba_swizzle(function: Function, ctx: Context) -> Iterator[Problem]:
         notes,
         ctx.fix("use x, y, z and w", *changes, safe=True),
     )
+
+
+@rule("byte-order", Function)
+def byte_order(function: Function, ctx: Context) -> Iterator[Problem]:
+    found = []
+    for call in function.find(Call):
+        if call.name.startswith("as_") and not call.callee and len(call.arguments) == 1:
+            given, wanted = t.scalar_of(call.arguments[0].type), t.scalar_of(call.type)
+            if given and wanted and given.size != wanted.size:
+                found.append(call)
+    if found and "__ENDIAN_LITTLE__" not in ctx.stream.tested:
+        first, notes = first_and_rest(found, ctx)
+        assert isinstance(first, Call)
+        yield Problem(
+            first,
+            f"`{first.name}` regroups the bytes of a `{first.arguments[0].type}`, in an order that "
+            "each device chooses",
+            "use shifts or `upsample`, or test `__ENDIAN_LITTLE__`",
+            notes,
+        )

@@ -4,6 +4,7 @@ import re
 import struct
 from collections.abc import Iterator
 
+from clcheck.analysis.spelling import inside_parentheses
 from clcheck.checks.grouping import first_and_rest
 from clcheck.checks.registry import Context, rule
 from clcheck.findings import Edit, Fix
@@ -121,7 +122,7 @@ def _is_constant(macro: str) -> bool:
 def _single_precision(literals: list[Literal], ctx: Context) -> Fix | None:
     edits = {}
     for literal in literals:
-        position = _unwrapped(literal, ctx)
+        position = inside_parentheses(ctx.stream, literal)
         span, macro = ctx.stream.span(position), ctx.stream.macro(position) or ""
         if ctx.stream.written(position) == literal.text and abs(literal.value) < 3e38:
             edits[span] = Edit(span, f"{literal.text}f")
@@ -130,14 +131,6 @@ def _single_precision(literals: list[Literal], ctx: Context) -> Fix | None:
         else:
             return None
     return Fix("use single precision", tuple(edits.values()), safe=False)
-
-
-def _unwrapped(literal: Literal, ctx: Context) -> int:
-    """The position of a literal itself, inside any parentheses."""
-    position = literal.start
-    while position < literal.end and ctx.stream.token(position) == "(":
-        position += 1
-    return position
 
 
 _RESERVED = (t.LONG_LONG, t.ULONG_LONG, t.LONG_DOUBLE)
@@ -181,7 +174,7 @@ def _drop_one_long(places: list[Located], ctx: Context) -> Fix | None:
     changes: list[tuple[Located | int, str]] = []
     for place in places:
         if isinstance(place, Literal):
-            changes.append((_unwrapped(place, ctx), _narrower(place.text)))
+            changes.append((inside_parentheses(ctx.stream, place), _narrower(place.text)))
         else:
             first = _longs(place, ctx)[0]
             after = ctx.stream.token(first + 1)

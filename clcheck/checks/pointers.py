@@ -1,0 +1,78 @@
+"""Pointer conversions that C forbids or that lose something, though compilers let them pass."""
+
+from collections.abc import Iterator
+
+from clcheck.checks.registry import Context, rule
+from clcheck.semantics import constants
+from clcheck.semantics import types as t
+from clcheck.semantics.conversions import compatible, encloses
+from clcheck.semantics.tree import Cast, Definition, Function, Global
+from clcheck.syntax.problems import Problem
+
+_Conversion = tuple[Cast, t.Pointer, t.Pointer]  # with what is given and what is wanted
+
+
+def _conversions(definition: Definition) -> list[_Conversion]:
+    """The implicit ones between pointers, but for those that the front end has refused."""
+    if _conversions not in definition.facts:
+        definition.facts[_conversions] = [
+            (cast, given, wanted)
+            for cast in definition.find("implicit")
+            if type(wanted := cast.type) is t.Pointer
+            and type(given := cast.operand.type) is t.Pointer
+            and encloses(wanted.space, given.space)
+            and not constants.is_null(cast.operand)
+        ]
+    found: list[_Conversion] = definition.facts[_conversions]
+    return found
+
+
+def _holds_the_same(given: t.Type, wanted: t.Type) -> bool:
+    if t.VOID in (given, wanted) or compatible(given, wanted):
+        return True
+    if isinstance(given, t.Pointer) and isinstance(wanted, t.Pointer):
+        return _holds_the_same(given.target, wanted.target)
+    if isinstance(given, t.Scalar) and isinstance(wanted, t.Scalar):
+        return given.is_integer and wanted.is_integer and given.size == wanted.size
+    return False
+
+
+@rule("incompatible-pointer", Function, Global)
+def incompatible_pointer(definition: Definition, ctx: Context) -> Iterator[Problem]:
+    for cast, given, wanted in _conversions(definition):
+        if not _holds_the_same(given.target, wanted.target):
+            help = "give both the same type, or cast if the bytes are meant to be reinterpreted"
+            if isinstance(given.target, t.Array) and compatible(
+                given.target.element, wanted.target
+            ):
+                help = "take the address of the array's first element, not of the array"
+            message = f"a pointer to `{given.target}` is used as a pointer to `{wanted.target}`"
+            yield Problem(cast, message, help)
+
+
+@rule("dropped-qualifier", Function, Global)
+def dropped_qualifier(definition: Definition, ctx: Context) -> Iterator[Problem]:
+    for cast, given, wanted in _conversions(definition):
+        lost = given.place & ~wanted.place
+        # Nothing can write to constant memory, whatever its pointers say.
+        if lost & (t.CONST | t.VOLATILE) and given.space != t.CONSTANT:
+            word = "const" if lost & t.CONST else "volatile"
+            yield Problem(
+                cast,
+                f"`{ctx.stream.text(cast)}` points to {word} data, but is used as a `{wanted}`",
+                f"add `{word}` to the pointer that receives it, or drop it from this one",
+            )
+
+
+@rule("truncated-pointer", Function)
+def truncated_pointer(function: Function, ctx: Context) -> Iterator[Problem]:
+    # The way there does no harm: `(uint)p & 15` tests an alignment. The way back does.
+    for cast in [it for it in function.find(Cast) if type(it.type) is t.Pointer]:
+        number = cast.operand.type
+        narrow = number.is_integer and number.size < 8 and not t.is_address_sized(number)
+        if narrow and cast.operand.value is None and ctx.dialect.address_bits == 64:
+            yield Problem(
+                cast,
+                f"a `{number}` is made a pointer, but cannot hold a 64-bit address",
+                "keep the address in a `uintptr_t`, or do the arithmetic on a `char` pointer",
+            )
