@@ -51,9 +51,7 @@ def keyword_as_name(definition: Definition, ctx: Context) -> Iterator[Problem]:
     for symbol in () if definition.broken else _declared(definition):
         name = symbol.name
         if name in _TYPE_KEYWORDS and type(symbol) is Variable:
-            message = (
-                f"`{name}` is a built-in type, which some compilers do not let a variable hide"
-            )
+            message = f"`{name}` is a built-in type, which not every compiler lets a variable hide"
             yield Problem(symbol, message, "rename it")
         elif name == "uniform" and ctx.dialect.version >= 200:
             yield Problem(symbol, "`uniform` is a keyword since OpenCL C 2.0", "rename it")
