@@ -1,12 +1,18 @@
 """What a device can really do, learnt by building a kernel that is known to be good."""
 
 import threading
+from math import ceil
 
 from clcheck.devices.inventory import POCL, Found
 from clcheck.devices.logs import parse_log
 from clcheck.devices.processes import Outcome, Workers
 from clcheck.project.extensions import full_name, with_synonyms
 from clcheck.project.program import Program
+
+# NVIDIA's GPUs split their registers into banks, and deal them out to whole warps, eight at a time.
+WARP, REGISTER_BANKS, REGISTER_STEP = 32, 4, 8
+NVIDIA_PRIVATE_BYTES = 512 << 10  # for each work-item; no query tells it
+WIDEST_ALIGNMENT = 128  # of `double16`
 
 CONTROL_LOCAL_BYTES = 1024
 CONTROL = f"""
@@ -33,6 +39,9 @@ class Abilities:
         self.is_nvidia = "cl_nv_compiler_options" in found.device.extensions
         self.obeys_line = not (self.is_nvidia or platform == "Oclgrind")
         self.tells_private_memory = platform not in (POCL, "Oclgrind")
+        self.private_limit = NVIDIA_PRIVATE_BYTES if self.is_nvidia else None
+        # NVIDIA counts a padded byte of its own, and launches a kernel that fills the memory.
+        self.local_limit = self.device.limits["local_memory"] + WIDEST_ALIGNMENT * self.is_nvidia
         self.may_cache = not (self.is_nvidia or platform in (POCL, "Oclgrind", "rusticl", "Clover"))
 
     def control(self, options: str = "") -> Outcome:
@@ -82,18 +91,25 @@ class Abilities:
         return ["-cl-opt-disable", "-g"] if with_information else ["-cl-opt-disable"]
 
     def local_memory(self, reported: int) -> int:
-        """Some releases of Mesa count each byte twice."""
+        """Some releases of Mesa count each byte twice, and NVIDIA counts one for none."""
+        if self.is_nvidia:
+            return 0 if reported == 1 else reported
         doubled = reported and self._measured("local_memory") == 2 * CONTROL_LOCAL_BYTES
         return reported // 2 if doubled else reported
 
-    def group_limit(self, reported: int) -> int:
+    def group_limit(self, reported: int, registers: int | None) -> int:
         """The largest work-group for a kernel, given what the driver reports for it.
 
         NVIDIA and Mesa report a small figure for any kernel, and launch larger groups all the same.
-        So the figure counts only if it is below that of a trivial kernel.
+        So the figure counts only if it is below that of a trivial kernel. NVIDIA's real limit
+        follows from the registers that the kernel uses.
         """
-        lowered = reported < self._measured("work_group_size")
-        return reported if lowered else self.device.limits["work_group_size"]
+        most = self.device.limits["work_group_size"]
+        if registers and self.found.registers:
+            for_warp = WARP * REGISTER_STEP * ceil(registers / REGISTER_STEP)
+            warps_in_bank = self.found.registers // REGISTER_BANKS // for_warp
+            return min(most, warps_in_bank * REGISTER_BANKS * WARP)
+        return reported if reported < self._measured("work_group_size") else most
 
     def _measured(self, figure: str) -> int:
         kernels = self.control().kernels

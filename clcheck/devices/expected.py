@@ -6,6 +6,7 @@ from typing import NamedTuple
 from clcheck.engine.session import Session
 from clcheck.findings import Span
 from clcheck.project.program import Program
+from clcheck.semantics.layout import size_of
 from clcheck.semantics.tree import Function
 from clcheck.semantics.types import CONSTANT, Pointer
 from clcheck.semantics.unit import Unit
@@ -17,6 +18,7 @@ _DRIVERS_MACRO = re.compile(r"_[_A-Z]|cl_|cles_|CL_|CLK_|FP_FAST_|POCL_|LLVM_|NV
 class ExpectedKernel(NamedTuple):
     span: Span
     constant_args: int
+    parameter_size: int  # with 32-bit pointers, so no device needs less
     certain: bool  # it is there whatever macros the driver defines
 
 
@@ -44,7 +46,8 @@ def expect(program: Program, session: Session) -> Expected:
 def _kernel(kernel: Function, unit: Unit, sources: list[str], *, sure: bool) -> ExpectedKernel:
     stream, name = unit.stream, kernel.prototype
     span = stream.span(name)
-    types = (parameter.type for parameter in kernel.parameters)
+    types = [parameter.type for parameter in kernel.parameters]
     constant_args = sum(isinstance(t, Pointer) and t.space == CONSTANT for t in types)
+    parameter_size = sum(size_of(t, 32) or 0 for t in types)
     plain = span.path in sources and not stream.guards(name.start) and not stream.macro(name.start)
-    return ExpectedKernel(span, constant_args, sure or plain)
+    return ExpectedKernel(span, constant_args, parameter_size, sure or plain)

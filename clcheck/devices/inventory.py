@@ -30,6 +30,7 @@ class Found(NamedTuple):
     address: Address
     work_item_sizes: tuple[int, ...]
     has_compiler: bool
+    registers: int  # that a work-group shares; 0 if the driver does not tell
 
 
 class Inventory(NamedTuple):
@@ -69,7 +70,8 @@ def take_inventory(workers: Workers) -> Inventory:
                 ids.add(device.id)
                 address = Address(library, *about["index"])
                 sizes = tuple(about["work_item_sizes"])
-                inventory.found.append(Found(device, address, sizes, about["compiler"]))
+                found = Found(device, address, sizes, about["compiler"], about["registers"])
+                inventory.found.append(found)
     return inventory
 
 

@@ -128,9 +128,10 @@ class Judge:
 
     def _resources(self, kernel: dict[str, Any], usage: Usage) -> KernelResources:
         private = kernel["private_memory"] if self._abilities.tells_private_memory else None
+        group = kernel["work_group_size"]
         return KernelResources(
             kernel["name"],
-            kernel["work_group_size"],
+            self._abilities.group_limit(group, usage.registers) if usage.registers else group,
             self._abilities.local_memory(kernel["local_memory"]),
             private if usage.stack_bytes is None else usage.stack_bytes,
             usage.registers,
@@ -140,22 +141,34 @@ class Judge:
     def _excesses(self, kernel: KernelResources, required: list[int]) -> list[Finding]:
         """Where a kernel asks more than the device has, so that it builds but cannot be run."""
         limits, problems = self._abilities.device.limits, []
-        if (kernel.local_memory or 0) > limits["local_memory"]:
+        if (kernel.local_memory or 0) > self._abilities.local_limit:
             uses = f"uses {kernel.local_memory:,} bytes of local memory"
             help = "use smaller `__local` arrays on this device"
             problems.append((f"{uses}, and the device has {limits['local_memory']:,}", help))
+        if (room := self._abilities.private_limit) and (kernel.private_memory or 0) > room:
+            uses = f"uses {kernel.private_memory:,} bytes of private memory"
+            help = "keep large arrays in a `__global` buffer"
+            problems.append((f"{uses}, and the device allows {room:,}", help))
         known = self._expected.kernels.get(kernel.name)
+        if known and known.parameter_size > limits["parameter_size"]:
+            has = f"has {known.parameter_size:,} bytes of arguments"
+            help = "pass large structs by a `__constant` or `__global` pointer"
+            problems.append((f"{has}, and the device allows {limits['parameter_size']:,}", help))
         if known and known.constant_args > limits["constant_args"]:
             has = f"has {known.constant_args} `__constant` arguments"
             help = "make some of them `const __global`"
             problems.append((f"{has}, and the device allows {limits['constant_args']}", help))
         if size := required if any(required) else self._program.launch(kernel.name).local_size:
             needs = f"needs work-groups of {_shape(size)}"
-            most = self._abilities.group_limit(kernel.work_group_size or 0)
+            most = self._abilities.group_limit(kernel.work_group_size or 0, kernel.registers)
             sides = self._abilities.found.work_item_sizes
             help = "use smaller work-groups on this device"
             if prod(size) > most:
-                problems.append((f"{needs}, and the device allows it {most} work-items", help))
+                allows = f"the device allows it {most} work-items"
+                if kernel.registers and most < limits["work_group_size"]:
+                    allows += f", as each uses {kernel.registers} registers"
+                    help += ", or have the compiler fit the size with `reqd_work_group_size`"
+                problems.append((f"{needs}, and {allows}", help))
             elif any(wanted > side for wanted, side in zip(size, sides, strict=False)):
                 problems.append((f"{needs}, and the device allows {_shape(sides)}", help))
         return [self._suspect(kernel.name, text, help) for text, help in problems]

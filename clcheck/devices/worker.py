@@ -72,6 +72,7 @@ def _describe(platform: Any, device: Any) -> Reply:
             versions = [entry.version for entry in device.opencl_c_all_versions]
             languages = [f"CL{version >> 22}.{version >> 12 & 0x3FF}" for version in versions]
             features = [entry.name for entry in device.opencl_c_features]
+    is_nvidia = "cl_nv_device_attribute_query" in device.extensions
     return {
         "name": device.name.strip(),
         "platform": platform.name.strip(),
@@ -87,6 +88,7 @@ def _describe(platform: Any, device: Any) -> Reply:
         "compiler": bool(device.compiler_available),
         "address_bits": device.address_bits,
         "work_item_sizes": device.max_work_item_sizes,
+        "registers": device.registers_per_block_nv if is_nvidia else 0,
         "limits": {
             "local_memory": device.local_mem_size,
             "constant_memory": device.max_constant_buffer_size,
@@ -156,8 +158,11 @@ def _log(program: Any, device: Any) -> str:
 
 def _kernel_names(program: Any) -> list[str]:
     try:
+        # Asked for the names of no kernels, NVIDIA crashes and Intel fails.
+        if not program.get_info(cl.program_info.NUM_KERNELS):
+            return []
         names = program.get_info(cl.program_info.KERNEL_NAMES).split(";")
-    except cl.Error:  # OpenCL 1.1 lacks the query, and Intel refuses it if there is no kernel
+    except cl.Error:  # OpenCL 1.1 lacks both queries
         names = [kernel.function_name for kernel in program.all_kernels()]
     return [name for name in names if name]
 

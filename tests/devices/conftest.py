@@ -7,20 +7,20 @@ from pathlib import Path
 import pytest
 
 from clcheck.devices.inventory import libraries
+from tests.helpers import need
 
 DRIVERS = {"pocl": "libpocl", "rusticl": "Rusticl", "oclgrind": "liboclgrind"}
 
 
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory):
-    """Each driver's library. A missing one fails the tests: `.ci/packages` lists them."""
+    """Each driver's library, or None. `.ci/packages` lists their packages."""
     stub = tmp_path_factory.mktemp("stub") / "libstub.so"
     source = Path(__file__).with_name("stub_icd.c")
-    subprocess.run(["cc", "-shared", "-fPIC", "-w", "-o", stub, source], check=True)
+    subprocess.run([need("cc"), "-shared", "-fPIC", "-w", "-o", stub, source], check=True)
     found = {"stub": str(stub)}
     for name, part in DRIVERS.items():
         found[name] = next((library for library in libraries() if part in (library or "")), None)
-        assert found[name], f"these tests need the {name} driver"
     return found
 
 
@@ -36,6 +36,8 @@ class Machine:
 
     def install(self, *names):
         for name in names:
+            if not self.installed[name]:
+                (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
             (self.vendors / f"{name}.icd").write_text(self.installed[name] + "\n")
 
     def write(self, name, text):

@@ -2,6 +2,7 @@
  *   crash, hang   while listing devices; a hung one writes its process id to the file $STUB_PID
  *   no-codegen    abort when asked for a binary, as PoCL does without `ld`
  *   refuse        fail every build, as PoCL does on a processor that it does not know
+ *   nvidia        answer as an H100 does, with $STUB_LOCAL bytes of local memory in each kernel
  * Otherwise every build succeeds, with the log $STUB_LOG and the kernels $STUB_KERNELS. */
 #include <stdint.h>
 #include <stdio.h>
@@ -47,6 +48,13 @@ static int device_ids(void *platform, uint64_t type, unsigned room, void **out, 
     return one(room, out, count);
 }
 static int device_info(void *device, unsigned what, QUERY) {
+    if (mode("nvidia")) switch (what) {
+    case 0x1004: return NUMBERS(size_t, 1024);          /* work-group size */
+    case 0x1005: return NUMBERS(size_t, 1024, 1024, 64);
+    case 0x1023: return NUMBERS(uint64_t, 49152);       /* local memory */
+    case 0x1030: return TEXT("cl_nv_compiler_options cl_nv_device_attribute_query");
+    case 0x4002: return NUMBERS(uint32_t, 65536);       /* registers */
+    }
     switch (what) {
     case 0x1000: return NUMBERS(uint64_t, 4);           /* a GPU */
     case 0x1005: return NUMBERS(size_t, 256, 256, 4);   /* work-item sizes */
@@ -65,7 +73,10 @@ static void *kernel(void *a, char *name, int *status) { return made(status); }
 static int build(void) { return mode("refuse") ? -11 : 0; }
 static int context_info(void *context, unsigned what, QUERY) { return NUMBERS(void *, &object); }
 static int program_info(void *program, unsigned what, QUERY) {
-    if (what == 0x1168) return TEXT(setting("STUB_KERNELS", "k"));
+    const char *names = setting("STUB_KERNELS", "k");
+    if (what == 0x1167) return NUMBERS(size_t, !!*names + !!strchr(names, ';'));
+    if (what == 0x1168 && !*names && mode("nvidia")) abort();
+    if (what == 0x1168) return TEXT(names);
     if (what == 0x1163) return NUMBERS(void *, &object);
     if (what == 0x1165 && mode("no-codegen")) abort();
     return NUMBERS(size_t, 1);
@@ -77,6 +88,7 @@ static int kernel_info(void *kernel, unsigned what, QUERY) {
     return what == 0x1190 ? TEXT("k") : NUMBERS(void *, what == 0x1191 ? NULL : &object);
 }
 static int group_info(void *kernel, void *device, unsigned what, QUERY) {
+    if (what == 0x11B2) return NUMBERS(uint64_t, atoi(setting("STUB_LOCAL", "0")));
     return what == 0x11B1 ? NUMBERS(size_t, 0, 0, 0) : NUMBERS(size_t, what == 0x11B0 ? 256 : 0);
 }
 

@@ -83,6 +83,7 @@ def test_resources_against_limits(machine):
         program("group", with_local(4, group("64, 32, 1"))),
         program("launch", OK, launches=(("*", Launch((2048,))),)),
         program("constants", f"kernel void k({constants}) {{}}"),
+        program("arguments", "typedef struct { int a[1000]; } S; kernel void k(S s) {}"),
     ]
     result = build_programs(programs)
     assert statuses(result, "fits") == ["ok"] * 3
@@ -93,6 +94,7 @@ def test_resources_against_limits(machine):
     assert "40,000 bytes of local memory" in by_driver(result, "local")[1].reason
     assert "64x32x1" in by_driver(result, "group")[2].reason
     assert statuses(result, "constants") == ["suspect", "ok", "ok"]
+    assert "4,000 bytes of arguments" in by_driver(result, "arguments")[0].reason
 
 
 def test_options_and_sources_reach_every_driver(machine, monkeypatch):

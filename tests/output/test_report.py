@@ -1,7 +1,5 @@
 """The HTML report, in a real browser."""
 
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -9,17 +7,15 @@ from clcheck.findings import Span
 from clcheck.output import render
 from clcheck.output.highlight import highlight
 from clcheck.result import Build, Result
+from tests.helpers import need
 from tests.output.samples import UNDECLARED, hostile, large, sample, span
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not CHROMIUM:
-        pytest.skip("Chromium is not installed")
+    chromium = need("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
