@@ -52,12 +52,6 @@ for _name in RULES:
 @rule("invalid-assumption", Unit)
 def invalid_assumption(unit: Unit, ctx: Context) -> Iterator[Problem]:
     if unit.stream.comments("clcheck:"):
-        from clcheck.analysis.concurrency.assumptions import stated
+        from clcheck.analysis.concurrency.assumptions import complaints
 
-        for assumption in stated(unit):
-            if assumption.error:
-                yield Problem(
-                    assumption.span,
-                    f"this assumption cannot be used: {assumption.error}",
-                    "write one condition on the kernel's arguments and launch, before or in it",
-                )
+        yield from complaints(unit)

@@ -10,6 +10,7 @@ from clcheck.semantics import tree
 from clcheck.semantics.frontend import parse_expression
 from clcheck.semantics.tree import Expr, Function
 from clcheck.semantics.unit import Unit
+from clcheck.syntax.problems import Problem
 
 
 class Assumption(NamedTuple):
@@ -40,6 +41,15 @@ def stated(unit: Unit) -> list[Assumption]:
         except ClcheckError as error:
             found.append(Assumption(text, span, kernel, None, str(error)))
     return found
+
+
+def complaints(unit: Unit) -> list[Problem]:
+    help = "write one condition on the kernel's arguments and launch, before the kernel or in it"
+    return [
+        Problem(assumption.span, f"this assumption cannot be used: {assumption.error}", help)
+        for assumption in stated(unit)
+        if assumption.error
+    ]
 
 
 def _parse(text: str, unit: Unit, kernel: Function) -> Expr:

@@ -1,34 +1,29 @@
 """From a kernel to its trace."""
 
-from copy import copy
 from typing import NamedTuple
 
 from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency import values
-from clcheck.analysis.concurrency.assumptions import stated
+from clcheck.analysis.concurrency.assumptions import Assumption, stated
 from clcheck.analysis.concurrency.flow import Origins
 from clcheck.analysis.concurrency.grid import DIMENSIONS, Grid, required_size
 from clcheck.analysis.concurrency.loops import resolve
-from clcheck.analysis.concurrency.machine import base_of
 from clcheck.analysis.concurrency.outline import outline
+from clcheck.analysis.concurrency.pointers import place
 from clcheck.analysis.concurrency.slicing import slice_of
 from clcheck.analysis.concurrency.statements import Statements
 from clcheck.analysis.concurrency.terms import FALSE, TRUE, Term, const
 from clcheck.analysis.concurrency.trace import (
-    Access,
-    Buffer,
     Context,
     GaveUpError,
-    Site,
     Trace,
 )
 from clcheck.project.program import Launch
 from clcheck.semantics import types as t
-from clcheck.semantics.tree import Expr, Function, Variable
+from clcheck.semantics.tree import Function, Variable
 from clcheck.semantics.unit import Unit
 
 _BUDGET = 200_000  # statements
-_MAX_TARGETS = 16  # buffers that one pointer is followed into
 
 
 class Job(NamedTuple):
@@ -37,11 +32,11 @@ class Job(NamedTuple):
     unit: Unit
     kernel: Function
     launch: Launch = Launch()
-    assumptions: tuple[Expr, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
 
 
 def job_for(unit: Unit, kernel: Function, launch: Launch) -> Job:
-    facts = tuple(a.fact for a in stated(unit) if a.kernel is kernel and a.fact)
+    facts = tuple(a for a in stated(unit) if a.kernel is kernel and a.fact)
     return Job(unit, kernel, launch, facts)
 
 
@@ -66,8 +61,9 @@ def _run(job: Job, written: set[Variable | None], sliced: bool) -> Trace:
     machine = Statements(unit, trace, None, _BUDGET)
     for parameter in kernel.parameters:
         machine.state.values[parameter] = _argument(machine, parameter, parameter in written)
-    _pin(machine, [machine.test(fact) for fact in job.assumptions])
-    trace.facts = [part for fact in job.assumptions for part in tm.conjuncts(machine.test(fact))]
+    facts = [assumption.fact for assumption in job.assumptions if assumption.fact]
+    _pin(machine, [machine.test(fact) for fact in facts])
+    trace.facts = [part for fact in facts for part in tm.conjuncts(machine.test(fact))]
     trace.accesses.clear()
     if sliced:
         live = frozenset(v for v in written if v is not None)
@@ -168,71 +164,8 @@ def _finish(trace: Trace) -> None:
                 origins[id(access.origins)] = access.origins, tuple(map(settled, access.origins))
             access.origins = origins[id(access.origins)][1]
         if FALSE not in access.at.guard:
-            _place(trace, access)
+            place(trace, access)
     trace.settle_kinds()
     local = [a for a in trace.accesses if a.changes and a.buffer.space == t.LOCAL]
     outside = {a.buffer for a in local if a.copy or trace.kinds(a.value or TRUE) & tm.DATA}
     trace.derived = {access.buffer for access in local} - outside
-
-
-def _place(trace: Trace, access: Access) -> None:
-    targets = _targets(access.offset)
-    if targets is None:
-        trace.lost.append(access)
-        return
-    for condition, buffer, offset in targets:
-        one = access if len(targets) == 1 else copy(access)
-        one.buffer, one.offset = buffer, offset
-        if condition is not TRUE:
-            one.at = one.at._replace(guard=one.at.guard + tm.conjuncts(condition))
-        trace.accesses.append(one)
-
-
-def _targets(address: Term) -> list[tuple[Term, Buffer, Term]] | None:
-    """Each buffer that an address may be in, with the condition and the offset."""
-    base = base_of(address)
-    if base is not None:
-        return [(TRUE, base.data, tm.sub(address, base))] if base.op == "buffer" else []
-    pointers = [m for m, f in tm.linear(address)[1].items() if m.mask & (tm.BUFFER | tm.OBJECT)]
-    if len(pointers) != 1 or tm.linear(address)[1][pointers[0]] != 1:
-        return None
-    pointer = pointers[0]
-    rest = tm.sub(address, pointer)
-    found = []
-    if pointer.op == "ite":
-        test, then, otherwise = pointer.args
-        for condition, choice in ((test, then), (tm.negate(test), otherwise)):
-            below = [] if choice is tm.ZERO else _targets(tm.add(choice, rest))
-            if below is None or len(below) > _MAX_TARGETS:
-                return None
-            found += [(tm.both(condition, c), buffer, offset) for c, buffer, offset in below]
-        return found
-    if pointer.op != "carried":
-        return None
-    bases = _bases(pointer, set())  # of a pointer that a loop moves about
-    if bases is None or len(bases) != 1:
-        return None
-    return [(TRUE, bases[0].data, tm.sub(address, bases[0]))]
-
-
-def _bases(address: Term, seen: set[Site]) -> list[Term] | None:
-    parts = tm.linear(address)[1]
-    pointers = [m for m in parts if m.mask & (tm.BUFFER | tm.OBJECT)]
-    if len(pointers) != 1 or parts[pointers[0]] != 1:
-        return None
-    pointer = pointers[0]
-    if pointer.op == "buffer":
-        return [pointer]
-    if pointer.op == "carried" and pointer.data in seen:
-        return []
-    if pointer.op not in ("carried", "ite"):
-        return None
-    if pointer.op == "carried":
-        seen.add(pointer.data)
-    found: list[Term] = []
-    for source in pointer.args[1:] if pointer.op == "ite" else pointer.data.sources:
-        below = _bases(source, seen)
-        if below is None:
-            return None
-        found += [base for base in below if base not in found]
-    return found

@@ -7,6 +7,7 @@ from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency import values
 from clcheck.analysis.concurrency.flow import State, merge
 from clcheck.analysis.concurrency.machine import Machine, Place
+from clcheck.analysis.concurrency.outline import roots
 from clcheck.analysis.concurrency.terms import FALSE, TRUE, ZERO, Term, const
 from clcheck.analysis.concurrency.trace import GaveUpError, Subscript
 from clcheck.semantics import tree
@@ -115,7 +116,8 @@ class Expressions(Machine):
             array = expr.base.type
             if base.space == t.LOCAL and type(array) is t.Array and array.length and index.mask:
                 if t.Array in (type(array.element), type(getattr(expr.base, "base", expr).type)):
-                    self.trace.subscripts.append(Subscript(self.here(), index, array.length))
+                    name = next((v.name for v in roots(expr)), "")
+                    self.trace.subscripts.append(Subscript(self.here(), index, array.length, name))
             return base._replace(offset=tm.add(base.offset, index, self.size(expr.type)))
         if type(expr) is tree.Member and isinstance(expr.base.type, t.Struct):
             base = self.locate(expr.base)
@@ -210,8 +212,7 @@ class Expressions(Machine):
         if not items or any(item.op != "const" for item in items):
             return None
         entries = tuple(values.exact(item, wanted).data for item in items)
-        index = tm.div(offset, const(size))
-        return tm.make("table", (index,), entries, 0, min(entries), max(entries))
+        return tm.lookup(entries, tm.div(offset, const(size)))
 
     # Operators
 

@@ -104,7 +104,8 @@ class Machine:
             bits = self.unit.dialect.address_bits
             size = None if isinstance(type, t.Pointer | t.Image) else size_of(type, bits)
             buffer = Buffer(name, type, space, size, frozen=space == t.CONSTANT)
-            self.buffers[key] = tm.make("buffer", (), buffer, tm.BUFFER, 1, tm.INF)
+            lowest = int(not isinstance(type, t.Pointer))  # the host may pass a null pointer
+            self.buffers[key] = tm.make("buffer", (), buffer, tm.BUFFER, lowest, tm.INF)
         return self.buffers[key]
 
     def address(self, place: Place, type: t.Type) -> Term:

@@ -241,7 +241,7 @@ class Statements(Builtins):
                 head = tm.make("carried", cycle.counters, site, mask, *values.bounds(type))
                 heads[variable] = head, type
                 state.values[variable] = head
-        state.assume(tm.make("running", cycle.counters, cycle, tm.LATE, 0, 1))
+        state.assume(cycle.running)
         state.origins = ((Origin(cycle, (), TRUE),),) * 3
         mark, first_access = len(self.jumps), len(self.trace.accesses)
         iterate()

@@ -336,6 +336,13 @@ def extreme(op: str, a: Term, b: Term) -> Term:
     return make(op, (a, b), None, 0, pick(a.lo, b.lo), pick(a.hi, b.hi))
 
 
+def lookup(entries: tuple[int, ...], index: Term) -> Term:
+    """An index past the end gives the last entry."""
+    if index.op == "const":
+        return const(entries[index.data if 0 <= index.data < len(entries) else -1])
+    return make("table", (index,), entries, 0, min(entries), max(entries))
+
+
 # Conditions
 
 
@@ -439,6 +446,7 @@ BUILDERS: dict[str, Any] = {  # how to make a term again from other arguments
     "not": lambda term, a: negate(a),
     "and": lambda term, *args: both(*args),
     "ite": lambda term, *args: ite(*args),
+    "table": lambda term, a: lookup(term.data, a),
 }
 
 
@@ -464,9 +472,9 @@ def rebuild(term: Term, args: list[Term]) -> Term:
 SITES = frozenset(("carried", "trips", "running", "load", "opaque"))
 
 
-def substitute(term: Term, done: dict[Term, Term], mask: int = COUNTERS) -> Term:
-    """Replace the keys of `done`, which all have a bit of the mask. It is also the memo."""
-    if not term.mask & mask:
+def substitute(term: Term, done: dict[Term, Term], mask: int | None = COUNTERS) -> Term:
+    """Replace the keys of `done`, which all have a bit of the mask, if any. It is also the memo."""
+    if mask and not term.mask & mask:
         return term
     result = done.get(term)
     if result is None:

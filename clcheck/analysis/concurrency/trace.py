@@ -53,6 +53,11 @@ class Cycle:
     def bit(self) -> int:
         return self.counters[-1].mask
 
+    @property
+    def running(self) -> Term:
+        """The condition that the iteration starts."""
+        return tm.make("running", self.counters, self, tm.LATE, 0, 1)
+
 
 @dataclass(slots=True, eq=False)
 class Site:
@@ -140,6 +145,7 @@ class Subscript(NamedTuple):
     at: Context
     index: Term  # type: ignore[assignment]
     length: int
+    array: str
 
 
 @dataclass(eq=False)
@@ -155,9 +161,8 @@ class Trace:
     causes: dict[Term, Node] = field(default_factory=dict)  # where each condition is written
     unfinished: dict[Sync, Term] = field(default_factory=dict)  # copies in flight at the end
     unmodelled: list[tuple[Node, str]] = field(default_factory=list)  # each forbids a proof
-    lost: list[Access] = field(
-        default_factory=list
-    )  # through pointers that lead nobody knows where
+    lost: list[Access] = field(default_factory=list)  # through pointers to nobody knows where
+    null: list[Access] = field(default_factory=list)  # through null pointers
     derived: set[Buffer] = field(default_factory=set)  # local memory that holds no outside data
     effort: int = 0  # spent on evaluating it, in units of a few microseconds
     _kinds: dict[Term, int] = field(default_factory=dict)

@@ -11,6 +11,7 @@ from clcheck.analysis.concurrency.terms import INF, ONE, ZERO, Term, const
 from clcheck.semantics import types as t
 
 COMPARISONS = frozenset(("<", "<=", ">", ">=", "==", "!="))
+_DATA = frozenset(("load", "pick", "call"))
 _HASHING = 1 << 24  # a factor this large is there to overflow
 _MAX_STORES = 80  # to look back through
 
@@ -34,7 +35,17 @@ def number(value: int | float, type: t.Type) -> Term:
 def _overflows(term: Term, type: t.Scalar) -> bool:
     if type.max < term.hi < INF or -INF < term.lo < min(type.min, -type.max):
         return True
-    return term.op == "sum" and any(abs(f) >= max(_HASHING, type.max >> 8) for f in term.data[1])
+    if term.op != "sum" or (term.hi < INF and term.lo > -INF):
+        return False
+    constant, factors = term.data
+    # What is known of a sum may be too large already, whatever the rest of it is.
+    known = abs(constant)
+    for part, factor in zip(term.args, factors, strict=True):
+        if abs(factor) >= max(_HASHING, type.max >> 8):
+            return True
+        if part.hi < INF and part.lo > -INF:
+            known += abs(factor) * max(part.hi, -part.lo)
+    return bool(known > 1 << 8 * type.size - 1)
 
 
 def _reduced(term: Term, type: t.Scalar) -> Term:
@@ -89,6 +100,8 @@ def convert(term: Term, source: t.Type, target: t.Type) -> Term:
     if target.size > source.size:
         return exact(term, source)
     term = tm.unwrap(term, 1 << 8 * target.size)
+    if term.op in _DATA and (target.size < source.size or target.signed > source.signed):
+        return _reduced(term, target)  # data, unlike an index, may use all of its bits
     return exact(term, target) if target.size < 4 or term.op == "const" else term
 
 
@@ -106,6 +119,9 @@ def binary(op: str, a: Term, b: Term, type: t.Type, right: t.Type, result: t.Typ
         return vector([convert(item, t.LONG, result.element) for item in items], result)
     if type.is_float or isinstance(type, t.Vector) or isinstance(right, t.Vector):
         return call(op, t.BOOL if op in COMPARISONS and result.is_integer else result, a, b)
+    if op in ("+", "-", "*", "&") and isinstance(type, t.Scalar) and not type.signed:
+        # Adding 0xffffffff subtracts 1, and 0xffffffe0 clears low bits as -32 does.
+        a, b = (exact(x, t.SIGNED[type.size]) if x.op == "const" else x for x in (a, b))
     if op == "+":
         return tm.add(a, b)
     if op == "-":
@@ -123,9 +139,6 @@ def binary(op: str, a: Term, b: Term, type: t.Type, right: t.Type, result: t.Typ
         return tm.mul(a, factor) if op == "<<" else tm.div(exact(a, type), factor)
     if op in ("/", "%"):
         return (tm.quotient if op == "/" else tm.remainder)(exact(a, type), exact(b, right))
-    if op == "&":  # 0xffffffe0 clears low bits, as -32 does
-        signed = t.SIGNED[type.size]
-        a, b = (exact(x, signed) if x.op == "const" else x for x in (a, b))
     return tm.bitwise(op, a, b)
 
 

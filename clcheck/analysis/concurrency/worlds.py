@@ -184,7 +184,7 @@ class World:
         if op == "wrap":
             return each(lambda a: a % term.data if a < 0 else a, *args)
         if op == "table":
-            return each(lambda i: term.data[i % len(term.data)], *args)
+            return each(lambda i: term.data[i if 0 <= i < len(term.data) else -1], *args)
         if op in ("carried", "running", "trips"):
             return self._in_each_iteration(term, args)
         return self._unmodelled(term, args, at)

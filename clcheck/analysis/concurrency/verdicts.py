@@ -1,0 +1,134 @@
+"""What `verify` says of a kernel, and under which assumptions."""
+
+from typing import NamedTuple
+
+from clcheck.analysis.concurrency import faults
+from clcheck.analysis.concurrency import terms as tm
+from clcheck.analysis.concurrency.execution import Job, execute
+from clcheck.analysis.concurrency.explain import Fault
+from clcheck.analysis.concurrency.grid import DIMENSIONS, Grid
+from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT
+from clcheck.analysis.concurrency.proof import Doubt, MayDiverge, Proof, Unmodelled
+from clcheck.analysis.concurrency.solver import Solver
+from clcheck.analysis.concurrency.terms import Term, const
+from clcheck.analysis.concurrency.trace import GaveUpError, Trace, ingredients
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import Node
+
+_ALWAYS = (
+    "no two arguments share memory, and every access is within its buffer, array or image",
+    "no index, counter or condition overflows its type or divides by zero, and every loop ends",
+    "the global offset is zero, all groups have one size, and no other kernel uses the buffers",
+)
+_NO_RACES = ("spin-lock", "null-pointer-access")
+
+
+class Verdict(NamedTuple):
+    name: str  # race-free, racy or unknown
+    reason: str | None = None
+    assumptions: tuple[str, ...] = ()
+    faults: tuple[Fault, ...] = ()
+
+
+def judge(job: Job) -> Verdict:
+    stated = tuple(f"`{assumption.text}`" for assumption in job.assumptions)
+    if found := faults.check(job).faults:
+        first = min(found, key=lambda fault: fault.rule in _NO_RACES)
+        name = "unknown" if first.rule in _NO_RACES else "racy"
+        line = job.unit.stream.span(first.problem.where).line
+        return Verdict(name, f"line {line}: {first.problem.message}", stated, tuple(found))
+    try:
+        if job.unit.stream.incomplete:
+            raise GaveUpError("a file that it includes is missing")
+        trace = execute(job)
+        if trace.facts and Solver(trace, trace.facts).is_impossible():
+            raise GaveUpError("its assumptions contradict each other or the launch")
+        fits = _fitting(trace)
+        if doubt := Proof(Solver(trace, [*trace.facts, *fits])).doubt():
+            return Verdict("unknown", _reason(job, trace, doubt), stated)
+    except GaveUpError as error:
+        return Verdict("unknown", str(error), stated)
+    assumed = [*stated, *_launch(trace.grid)]
+    if fits:
+        names = ", ".join(f"`{name}`" for name in dict.fromkeys(fits.values()))
+        assumed.append(f"the group is no larger than {names} allows")
+    return Verdict("race-free", None, (*assumed, *_ALWAYS))
+
+
+def _fitting(trace: Trace) -> dict[Term, str]:
+    """What the rows of local arrays say about a size that is not given, with each array's name."""
+    grid = trace.grid
+    last = {
+        id: tm.plus(size, -1) for id, size in zip(grid.items, grid.sizes, strict=True) if id.mask
+    }
+    found = {}
+    for subscript in trace.subscripts:
+        if not trace.kinds(subscript.index) & ~(tm.ITEM | tm.SIZE):
+            tests = [test for test in subscript.at.guard if test.op != "running"]
+            if not trace.kinds_of(tests) & tm.ITEM:
+                fits = tm.less(
+                    tm.substitute(subscript.index, dict(last), tm.ITEM), const(subscript.length)
+                )
+                smallest = tm.substitute(fits, {n: const(2) for n in grid.sizes if n.mask}, tm.SIZE)
+                if fits.op != "const" and smallest is tm.TRUE:
+                    found[fits] = subscript.array
+    return found
+
+
+def _launch(grid: Grid) -> list[str]:
+    said = []
+    for what, sizes in (("local size", grid.local_size), ("number of groups", grid.num_groups)):
+        used = max((d + 1 for d in DIMENSIONS if sizes[d] != 1), default=1)
+        shown = " x ".join(str(size or "any") for size in sizes[:used])
+        said.append(f"the {what} is {shown}" + ", in one dimension" * (shown == "any"))
+    if said[0].count("any") == said[1].count("any") == 1 and all("one dim" in s for s in said):
+        said = ["the launch has one dimension, of any size"]
+    else:
+        said = [", and ".join(said).replace(", in one dimension", "")]
+    if grid.reads_sub_groups:
+        said.append("every sub-group is full, and made of work-items with consecutive local ids")
+    return said
+
+
+def _reason(job: Job, trace: Trace, doubt: Doubt) -> str:
+    def line(node: Node) -> int:
+        return job.unit.stream.span(node).line
+
+    if isinstance(doubt, Unmodelled):
+        return f"line {line(doubt.node)}: the analysis cannot follow {doubt.what}"
+    if isinstance(doubt, MayDiverge):
+        sync = doubt.sync
+        terms = [*sync.at.guard, *sync.uniform.values()]
+        said = f"line {line(sync.node)}: work-items may disagree about this `{sync.node.name}`"
+        if sync.kind == "unknown":
+            said += ", which is not defined in this program and may have a barrier"
+    else:
+        a, b = doubt.first, doubt.second
+        terms = [x for access in (a, b) for x in (access.offset, *access.at.guard)]
+        who = {ACROSS: "two groups", IN_FLIGHT: "a copy and a work-item"}.get(doubt.scope)
+        lines = sorted({line(a.node), line(b.node)})
+        said = f"line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))}: "
+        said += f"{who or 'two work-items'} may use the same element of `{a.buffer.name}`"
+    if not doubt.example.found:
+        return f"{said}; the solver could not rule that out within its limit"
+    return said + _circumstances(trace, terms, doubt)
+
+
+def _circumstances(trace: Trace, terms: list[Term], doubt: Doubt) -> str:
+    assert not isinstance(doubt, Unmodelled)
+    parts = ingredients(*terms)
+    buffers = [x.data[0].buffer for x in parts if x.op == "load" and x.data[0].buffer]
+    if buffers:
+        return f", depending on the contents of `{buffers[0].name}`"
+    if trace.kinds_of(terms) & (tm.DATA | tm.MURKY):
+        return ", depending on a value that the analysis cannot follow"
+    scalars = {p.name for p in trace.kernel.parameters if isinstance(p.type, t.Scalar)}
+    named = {"size": "get_local_size", "count": "get_num_groups"}
+    given = [
+        f"`{x.data[0] if x.op == 'argument' else f'{named[x.op]}({x.data})'}` = {value}"
+        for x, value in doubt.example.values.items()
+        if x.op in named or (x.op == "argument" and x.data[0] in scalars and x.data[2].is_integer)
+    ]
+    if not given:
+        return ""
+    return f", as with {', '.join(given[:6])}; if the host rules that out, add `// clcheck: assume`"
