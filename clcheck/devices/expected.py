@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from clcheck.engine.checker import failure_finding
 from clcheck.engine.session import Session
 from clcheck.findings import Span
 from clcheck.project.program import Program
@@ -26,15 +27,19 @@ class Expected(NamedTuple):
     kernels: dict[str, ExpectedKernel]
     complete: bool  # no driver should find a kernel that is not among them
     files: tuple[str, ...]
+    unread: str = ""  # why the front end could not read the program at all
 
 
 def expect(program: Program, session: Session) -> Expected:
-    unit = session.parse(program)
+    sources = [source.path for source in program.sources]
+    try:
+        unit = session.parse(program)
+    except Exception as error:  # the drivers' verdicts are worth having all the same
+        return Expected({}, False, tuple(sources), failure_finding(error, program).message)
     varies = any(_DRIVERS_MACRO.match(name) for name in unit.stream.tested)
     understood = not unit.stream.incomplete and not any(
         finding.severity == "error" or finding.family == "setup" for finding in unit.findings
     )
-    sources = [source.path for source in program.sources]
     kernels = {
         kernel.name: _kernel(kernel, unit, sources, sure=understood and not varies)
         for kernel in unit.kernels

@@ -24,6 +24,7 @@ _MAIN = re.compile(
 )
 _DRIVERS_HEADER = re.compile(r"(?:opencl-c(?:-[\w-]+)?|_kernel(?:_\w+)?|cl_kernel)\.h|CTHeader\.h")
 _LINE_DIRECTIVE = re.compile(r'[ \t]*#[ \t]*(?:line)?[ \t]+(\d{1,9})(?:[ \t]+"(.*?)")?')
+_CONDITIONAL = re.compile(r"[ \t]*#[ \t]*(if|endif)")
 _LINE_END = re.compile(r"\r\n|\n|\r")
 _TOKEN = re.compile(r"\d[\w.]*|\w+|\S|")
 _NOT_CODE = re.compile(r"//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -102,14 +103,21 @@ class Locator:
     def start(self) -> Span:
         return self._sources[0].token_at(0)
 
-    def span(self, place: Place, *, obeys_line: bool = True) -> Span | None:
-        """None for a place that is not the user's, such as the driver's own header."""
+    def span(self, place: Place, *, obeys_line: bool = True, said: str = "") -> Span | None:
+        """None for a place that is not the user's, such as the driver's own header.
+
+        Where `#line` gives several lines one number, the column and what was `said` choose.
+        """
         main = bool(_MAIN.fullmatch(place.file))
-        for run in self._renumberings if obeys_line else ():
-            line = run.first + place.line - run.number
-            named = run.file == place.file or (main and run.file is None)
-            if named and run.first <= line <= run.last:
-                return self._in_sources(line, place.column)
+        lines = [
+            line
+            for run in (self._renumberings if obeys_line else ())
+            if run.file == place.file or (main and run.file is None)
+            if run.first <= (line := run.first + place.line - run.number) <= run.last
+        ]
+        if lines:
+            likeliest = max(lines, key=lambda line: self._likeness(line, place.column, said))
+            return self._in_sources(likeliest, place.column)
         if main:
             return self._in_sources(place.line, place.column)
         if _DRIVERS_HEADER.fullmatch(os.path.basename(place.file)):
@@ -142,17 +150,34 @@ class Locator:
         return self._sources[index].span(line - self._first_lines[index] + 1, column)
 
     @cached_property
-    def _renumberings(self) -> list[_Renumbering]:
+    def _code_lines(self) -> list[str]:
         code = self._submission.prelude + "".join(file.code for file in self._sources)
-        lines = _LINE_END.split(code)
-        runs = [_Renumbering(None, 1, 1, len(lines))]
-        for number, line in enumerate(lines, 1):
-            if match := _LINE_DIRECTIVE.match(line):
-                runs[-1] = runs[-1]._replace(last=number)
-                name = match[2].replace("\\\\", "\\") if match[2] else runs[-1].file
-                runs.append(_Renumbering(name, int(match[1]), number + 1, len(lines)))
-        # Lines before the first directive keep their numbers, and need no entry.
-        return runs[1:]
+        return _LINE_END.split(code)
+
+    def _likeness(self, line: int, column: int, said: str) -> int:
+        """2 if the message quotes the token at this place, 1 if a token starts there, else 0."""
+        for token in _TOKEN.finditer(self._code_lines[line - 1]):
+            if token[0] and token.start() == column - 1:
+                return 1 + (f"'{token[0]}'" in said)
+        return 0
+
+    @cached_property
+    def _renumberings(self) -> list[_Renumbering]:
+        """Each numbering that may be in force. One under an `#if` ends none before it."""
+        end = len(self._code_lines)
+        ended: list[_Renumbering] = []
+        running = [_Renumbering(None, 1, 1, end)]
+        depth = 0
+        for number, line in enumerate(self._code_lines, 1):
+            if match := _CONDITIONAL.match(line):
+                depth += 1 if match[1] == "if" else -1
+            elif match := _LINE_DIRECTIVE.match(line):
+                name = match[2].replace("\\\\", "\\") if match[2] else running[0].file
+                if depth <= 0:
+                    ended += [run._replace(last=number) for run in running]
+                    running = []
+                running.insert(0, _Renumbering(name, int(match[1]), number + 1, end))
+        return ended + running
 
     def _users_path(self, path: str) -> str:
         for given, folder in self._submission.include_dirs.items():

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 MAX_LINE = 2000  # no message is longer, and some patterns are quadratic in a line's length
@@ -218,3 +219,13 @@ def parse_withheld(text: str) -> list[Message]:
     """The errors among PoCL's code generator's remarks, which it runs together with no severity."""
     found = re.findall(r"<inline asm>:\d+:\d+: ([^\n]*)", text)
     return [Message("error", f"inline assembly: {error}") for error in dict.fromkeys(found)]
+
+
+def parse_refusals(stderr: str) -> dict[str, Message]:
+    """By kernel, why Oclgrind cannot create it. It says so only on standard error."""
+    lines = [line[:MAX_LINE].strip() for line in stderr.split("\n")]
+    return {
+        match[1]: (_undefined(cause) or [Message("error", cause)])[0]
+        for cause, line in pairwise(lines)
+        if cause and (match := re.fullmatch(r"When creating kernel '(.+)'", line))
+    }

@@ -1,6 +1,7 @@
 """Judges one build. A driver's word that it succeeded is only the first piece of evidence."""
 
 import re
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -8,7 +9,14 @@ from clcheck.catalogue import finding
 from clcheck.devices.abilities import Abilities
 from clcheck.devices.expected import Expected
 from clcheck.devices.locations import Locator
-from clcheck.devices.logs import Message, Usage, parse_log, parse_usage, parse_withheld
+from clcheck.devices.logs import (
+    Message,
+    Usage,
+    parse_log,
+    parse_refusals,
+    parse_usage,
+    parse_withheld,
+)
 from clcheck.devices.processes import Outcome
 from clcheck.findings import Finding, Note, Span
 from clcheck.project.program import Program
@@ -83,15 +91,13 @@ class Judge:
 
     def _place(self, rule: str, message: Message) -> Finding:
         """A driver's message at the nearest place that is the user's own."""
-        obeys_line = self._abilities.obeys_line
-        notes = [
-            Note(text, span)
-            for text, place in message.notes
-            if (span := self._locator.span(place, obeys_line=obeys_line))
-        ]
-        span = message.place and self._locator.span(message.place, obeys_line=obeys_line)
+        locate = partial(
+            self._locator.span, obeys_line=self._abilities.obeys_line, said=message.text
+        )
+        notes = [Note(text, span) for text, place in message.notes if (span := locate(place))]
+        span = message.place and locate(message.place)
         if not span and message.included_from:
-            span = self._locator.span(message.included_from, obeys_line=obeys_line)
+            span = locate(message.included_from)
         if not span and notes:
             span = notes[0].span
         if not span and message.symbol:
@@ -110,18 +116,27 @@ class Judge:
         return placed._replace(message=f"{context}: {placed.message}")
 
     def _late_failures(self, outcome: Outcome) -> list[Finding]:
+        refusals = parse_refusals(outcome.stderr)
         failures = [
-            self._suspect(kernel["name"], f"cannot be created: {kernel['error']}")
+            self._uncreated(kernel["name"], kernel["error"], refusals.get(kernel["name"]))
             for kernel in outcome.kernels
             if "error" in kernel
         ]
         if outcome.error:
             text = f"the build succeeded, but {STAGES[outcome.stage]} failed: {outcome.error}"
             failures.append(finding("build-suspect", self._locator.start(), text))
-        # Oclgrind gives the real cause only on standard error.
-        causes = [m for m in parse_log(outcome.stderr) if failures and m.severity == "error"]
-        context = "the build succeeded, but its kernels cannot all be used"
-        return [self._doubt(cause, context) for cause in causes] or failures
+        return list(dict.fromkeys(failures))
+
+    def _uncreated(self, kernel: str, error: str, cause: Message | None) -> Finding:
+        if not cause:
+            return self._suspect(kernel, f"cannot be created: {error}")
+        if cause.symbol and not cause.symbol.startswith("llvm."):
+            return self._doubt(cause, "the build succeeded, but its kernels cannot all be used")
+        help = (
+            "the source is not at fault: the driver cannot run what its own compiler made; "
+            "try `--options=-cl-opt-disable`, or another device"
+        )
+        return self._suspect(kernel, f"cannot be created: {cause.text}", help)
 
     def _suspect(self, kernel: str, text: str, help: str = "") -> Finding:
         return finding("build-suspect", self._function(kernel), f"kernel `{kernel}` {text}", help)
@@ -176,6 +191,9 @@ class Judge:
     def _differences(self, built: set[str]) -> list[Finding]:
         """Kernels that only the front end found, or only the driver."""
         differences = []
+        if unread := self._expected.unread:
+            text = f"the built kernels were not compared with the source: {unread}"
+            differences.append(finding("build-skipped", self._locator.start(), text))
         for name, kernel in self._expected.kernels.items():
             if name in built:
                 continue

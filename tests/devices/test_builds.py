@@ -215,3 +215,44 @@ def test_compile_only_variants_and_progress(machine):
     ]
     assert [finding.variants for finding in result.findings] == [("long", "char")]
     assert [step[:2] for step in told] == [(0, 3), (1, 3), (2, 3), (3, 3)]
+
+
+def test_gap_in_the_driver_is_not_blamed_on_the_source(machine):
+    machine.install("oclgrind")
+    rotates = OK + "kernel void turn(global uint *o) { *o = *o << 5 | *o >> 27; }\n"
+    result = build_programs([program("p", rotates), program("plain", rotates, "-cl-opt-disable")])
+    assert [build.status for build in result.builds] == ["suspect", "ok"]
+    (found,) = result.findings
+    assert found.span[:3] == ("p", 2, 13)
+    assert "`llvm.fshl.i32` is not defined" in found.message
+    assert "-cl-opt-disable" in found.help
+
+
+def test_program_that_the_front_end_refuses_is_still_built(machine):
+    machine.install("oclgrind")
+    machine.write("endless.h", '#include "endless.h"\n')
+    endless = '#include "endless.h"\n'
+    programs = [
+        program("all", endless),
+        program("ours", f"#ifdef __clang__\n{OK}#else\n{endless}#endif"),
+    ]
+    result = build_programs([*programs, program("next", OK)])
+    assert [build.status for build in result.builds] == ["failed", "ok", "ok"]
+    assert "not compared with the source" in result.builds[1].findings[0].message
+
+
+def test_line_directives_that_repeat_or_are_left_out(machine):
+    machine.install("rusticl", "oclgrind")  # the one obeys them, and the other does not
+    fine, wrong = "void f(int aa) { aa++; }\n", "void g(int aa) { zz++; }\n"
+    texts = {
+        "first": f"#line 1\n{wrong}#line 1\n{fine}",
+        "second": f"#line 1\n{fine}#line 1\n{wrong}",
+        "before": f"\n{wrong}#line 1\n\n{fine}",
+        "dead": f"#if 0\n#line 1\n#endif\n{wrong}\n\n\n",
+        "live": f"#if 1\n#line 1\n#endif\n{wrong}",
+        "named": f'#line 50 "a.cl"\n#ifdef NO\n#line 1 "b.cl"\n#endif\n{wrong}',
+    }
+    result = build_programs([program(name, text) for name, text in texts.items()])
+    assert {(f.span[:3], len(f.devices)) for f in result.findings} == {
+        ((name, text.splitlines().index(wrong.strip()) + 1, 18), 2) for name, text in texts.items()
+    }

@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 from clcheck.devices.locations import Locator
-from clcheck.devices.logs import parse_log, parse_usage, parse_withheld
+from clcheck.devices.logs import parse_log, parse_refusals, parse_usage, parse_withheld
 from clcheck.devices.submission import prepare
 from clcheck.project.program import Options, Program, Source
 
@@ -90,7 +90,7 @@ def test_damaged_logs_give_only_places_that_exist(tmp_path, monkeypatch):
             )
             log = log[:start] + piece + log[start + rng.choice([0, 0, 1, 10]) :]
         parse_usage(log)
-        for message in parse_log(log) + parse_withheld(log):
+        for message in [*parse_log(log), *parse_withheld(log), *parse_refusals(log).values()]:
             assert message.severity in ("error", "warning"), log
             assert message.text, log
             assert "\n" not in message.text, log
