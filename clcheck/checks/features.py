@@ -95,10 +95,7 @@ def unchecked_feature(unit: Unit, ctx: Context) -> Iterator[Problem]:
         macros = set(extensions.with_synonyms(names))
         macros.update(*(_ALSO_TESTED_AS.get(name, ()) for name in names))
         found = [it for it in all_found if not _is_checked(it.use, macros, ctx)]
-        optional = any(map(ctx.dialect.has, names))
-        declared = any(macros & it.definition.extensions for it in found)
-        # By its pragma a program says what it requires, which a target may still lack.
-        if not found or (declared and ctx.target.name == "portable"):
+        if not found or _is_declared(macros, found, ctx):
             continue
         use = min((it.use for it in found), key=lambda use: ctx.stream.order(use.chain[0].start))
         _, notes = first_and_rest([it.use.chain[0] for it in found], ctx, "also needed here")
@@ -107,6 +104,7 @@ def unchecked_feature(unit: Unit, ctx: Context) -> Iterator[Problem]:
             notes.insert(0, (use.chain[0], "used here"))
         name = _as_tested(names[0], ctx)
         devices = "device" if ctx.target.name == "portable" else f"`{ctx.target.name}` device"
+        optional = any(map(ctx.dialect.has, names))
         which = f"not every {devices} has" if optional else f"`{ctx.target.name}` lacks"
         yield Problem(
             cause,
@@ -114,6 +112,13 @@ def unchecked_feature(unit: Unit, ctx: Context) -> Iterator[Problem]:
             f'test for it with `#ifdef {name}`, or add "{name}" to `requires` in the configuration',
             notes,
         )
+
+
+def _is_declared(macros: set[str], found: list[_Found], ctx: Context) -> bool:
+    """Whether a pragma says that the program is not meant for devices without an extension."""
+    feature = ctx.dialect.version >= 300 and any(it.startswith("__opencl_c_") for it in macros)
+    enabled = any(macros & it.definition.extensions for it in found)
+    return enabled and not feature and ctx.target.name == "portable"
 
 
 def _as_tested(name: str, ctx: Context) -> str:

@@ -22,13 +22,20 @@ def inline_without_static(unit: Unit, ctx: Context) -> Iterator[Problem]:
     harm = "so the program fails to link wherever a call is not inlined"
     by_macro: dict[Macro, list[Prototype]] = {}
     for function in candidates:
-        if function.prototype.key not in called or _is_declared_otherwise(function, ctx):
+        key = function.prototype.key
+        if key not in called:
+            continue
+        # One declaration that is not just `inline` is enough to make the function real.
+        declarations = [*ctx.shared(_declarations).get(key, ()), function.prototype]
+        if not all(map(_is_only_inline, declarations)):
             continue
         position = function.prototype.specifiers.words["inline"]
         macro = ctx.stream.macros.get(ctx.stream.macro(position) or "")
         if macro is None or macro.chunk is None or not macro.chunk.file.written:
             message = f"`{function.name}` is `inline` but not `static`, {harm}"
-            fix = ctx.fix("add `static`", (position, "static {}"), safe=True)
+            # A `static` definition may not follow a declaration that is not.
+            everywhere = [(it.specifiers.words["inline"], "static {}") for it in declarations]
+            fix = ctx.fix("add `static`", *dict.fromkeys(everywhere), safe=True)
             if ctx.dialect.version >= 120:
                 yield Problem(function.prototype, message, "write `static inline`", fix=fix)
             else:
@@ -55,20 +62,13 @@ def _is_only_inline(prototype: Prototype) -> bool:
     )
 
 
-def _is_declared_otherwise(function: Function, ctx: Context) -> bool:
-    """One declaration that is not just `inline` is enough to make the function real."""
-    return function.prototype.key in ctx.shared(_plainly_declared)
-
-
-def _plainly_declared(ctx: Context) -> set[str]:
+def _declarations(ctx: Context) -> dict[str, list[Prototype]]:
     # Every declaration counts, but this runs only for a program that has a finding at stake.
-    return {
-        symbol.key
-        for definition in ctx.unit.definitions
-        if isinstance(definition, Global)
-        for symbol in definition.find(Prototype)
-        if not _is_only_inline(symbol)
-    }
+    found: dict[str, list[Prototype]] = {}
+    for definition in ctx.unit.definitions:
+        for symbol in definition.find(Prototype) if isinstance(definition, Global) else ():
+            found.setdefault(symbol.key, []).append(symbol)
+    return found
 
 
 @rule("builtin-name-collision", Function, Global)

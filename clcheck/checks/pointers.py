@@ -42,9 +42,7 @@ def incompatible_pointer(definition: Definition, ctx: Context) -> Iterator[Probl
     for cast, given, wanted in _conversions(definition):
         if not _holds_the_same(given.target, wanted.target):
             help = "give both the same type, or cast if the bytes are meant to be reinterpreted"
-            if isinstance(given.target, t.Array) and compatible(
-                given.target.element, wanted.target
-            ):
+            if t.innermost(given.target) is wanted.target:
                 help = "take the address of the array's first element, not of the array"
             message = f"a pointer to `{given.target}` is used as a pointer to `{wanted.target}`"
             yield Problem(cast, message, help)

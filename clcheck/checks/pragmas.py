@@ -96,13 +96,14 @@ def _check_pragma(words: list[str], position: int, ctx: Context) -> Iterator[Pro
         fix = _respell(position, wrong, right, ctx)
         return Problem(position, message, f"did you mean `{right}`?", fix=fix)
 
-    def ignored(why: str, help: str) -> Problem:
-        return Problem(position, f"{why}, so this pragma does nothing", help)
+    def ignored(why: str, help: str, fix: Fix | None = None) -> Problem:
+        return Problem(position, f"{why}, so this pragma does nothing", help, fix=fix)
 
     first, second, *rest = [*words, "", ""]
     rest = [word for word in rest if word]
     if first in ("EXTENSION", "FP_CONTRACT"):
-        yield ignored(f"`OPENCL` is missing before `{first}`", f"write `#pragma OPENCL {first}`")
+        fix = _respell(position, first, f"OPENCL {first}", ctx)
+        yield ignored(f"`OPENCL` is missing before `{first}`", f"write `OPENCL {first}`", fix)
     elif first not in (*_PRAGMAS, "clang", "pack", "STDC", "GCC", ""):
         if right := _nearest(first, _PRAGMAS, 0.8):
             yield misspelt(first, right)
@@ -121,7 +122,10 @@ def _check_pragma(words: list[str], position: int, ctx: Context) -> Iterator[Pro
             why = "the `:` is missing" if ":" not in rest else "its form is wrong"
             if rest[1:2] == [":"] and len(rest) > 3:
                 why = f"`{rest[3]}` follows its end"
-            yield ignored(why, f"the form is `{_FORM}`")
+            fix = None
+            if rest[1:] in (["enable"], ["disable"]):
+                fix = _respell(position, rest[1], f": {rest[1]}", ctx)
+            yield ignored(why, f"the form is `{_FORM}`", fix)
         elif rest[2] not in ("enable", "disable", "begin", "end"):
             right = _nearest(rest[2], ("enable", "disable"), 0.7)
             yield misspelt(rest[2], right or "enable")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from clcheck.checks.registry import Context, rule
-from clcheck.findings import Fix
+from clcheck.findings import Edit, Fix
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Call, Conditional, Expr, String, Unknown, as_written
 from clcheck.syntax.problems import Problem
@@ -128,7 +128,7 @@ def _is_literal(expr: Expr) -> bool:
 def _rewrite(format: String, number: int, old: str, new: str, ctx: Context) -> Fix | None:
     written = ctx.stream.written(format) or ""
     found = list(re.finditer(_CONVERSION, written))[number : number + 1]
-    if not new or not found or found[0][0] != old or "{}" in written:
+    if not new or not found or found[0][0] != old:
         return None
     mended = written[: found[0].start()] + new + written[found[0].end() :]
-    return ctx.fix(f"write `{new}`", (format, mended), safe=False)
+    return Fix(f"write `{new}`", (Edit(ctx.stream.span(format), mended),), safe=False)

@@ -93,8 +93,17 @@ def splice(text: str, edit: Edit) -> Splice:
     def offset(line: int, column: int) -> int:
         return starts[line - 1] + column - 1 if line <= len(starts) else len(text)
 
-    new = re.sub(r"\r?\n", line_end, edit.text)
-    return Splice(offset(span.line, span.column), offset(span.end_line, span.end_column), new)
+    start, end = offset(span.line, span.column), offset(span.end_line, span.end_column)
+    if not edit.text:
+        # What is deleted takes with it the line that it had to itself, or the spaces after it.
+        line_start, next_line = offset(span.line, 1), offset(span.end_line + 1, 1)
+        before, after = text[line_start:start], text[end:next_line]
+        continued = text[max(line_start - 3, 0) : line_start].rstrip("\r\n").endswith("\\")
+        if not (before + after).strip() and not continued:
+            start, end = line_start, next_line
+        elif before[-1:] in " \t(":
+            end = next_line - len(after.lstrip(" \t"))
+    return Splice(start, end, re.sub(r"\r?\n", line_end, edit.text))
 
 
 def apply(text: str, splices: Iterable[Splice]) -> str:

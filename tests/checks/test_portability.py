@@ -45,8 +45,6 @@ def edits(finding):
         kernel("write_imagef(i, (int4)0, (float4)0); // !", "write_only image3d_t i"),
         kernel("x[0] = amd_bitalign(x[0], 1u, 2u); // !", "global uint *x"),
         "#ifndef K_CL\n#define K_CL\n" + kernel("x[0] = get_sub_group_id(); // !") + "#endif",
-        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
-        + kernel("x[0] = h[0]; // !", "global float *x, global half *h"),
         # Silent
         kernel("atom_add(x, 1); x[1] = atomic_inc(x);", "global int *x"),
         kernel("x[0] = vload_half(0, h) * 0.5;", "global float *x, global half *h"),
@@ -102,7 +100,15 @@ def test_what_is_required_promised_or_chosen_by_the_host_needs_no_check():
     check("unchecked-feature", text, targets=("nvidia",))
     check("unchecked-feature", kernel("x[0] = 1;", "global T *x"), "-DT=double")
     assert only("unchecked-feature", text).severity == "warning"
-    assert only("unchecked-feature", FP64 + text).severity == "note"
+
+
+def test_a_pragma_declares_a_need_but_does_not_meet_it():
+    text = FP64 + kernel("x[0] = 1;", "global double *x")
+    check("unchecked-feature", text)
+    assert only("unchecked-feature", text, "-cl-std=CL3.0")
+    assert only("unchecked-feature", text, targets=("intel",))
+    half = FP64.replace("64", "16") + kernel("x[0] = h[0]; // !", "global float *x, global half *h")
+    check("unchecked-feature", half, targets=("embedded",))
 
 
 def test_the_embedded_profile_may_lack_long_and_images():

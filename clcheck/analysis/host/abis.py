@@ -80,6 +80,9 @@ def known_types(abi: Abi) -> dict[str, Shape]:
     for size, word in ((1, "char"), (2, "short"), (4, "int"), (8, "long")):
         for u in ("", "u"):
             add(f"cl_{u}{word} {u}int{8 * size}_t {u}int_least{8 * size}_t", f"{u}int", size)
+            # Linux's, GLib's and Windows's own names for the same.
+            others = f"__{u or 's'}{8 * size} g{u}int{8 * size} {u.upper()}INT{8 * size}"
+            add(others, f"{u}int", size)
     add("cl_half", "uint", 2)
     add("cl_float", "float", 4)
     add("cl_double", "float", 8)

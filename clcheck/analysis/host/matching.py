@@ -37,6 +37,7 @@ class Counterpart(NamedTuple):
 class Comparison:
     counterparts: dict[t.Struct, dict[str, Counterpart]] = field(default_factory=dict)  # by ABI
     agreed: set[t.Struct] = field(default_factory=set)  # on every ABI
+    said: set[tuple[str, Difference]] = field(default_factory=set)  # with the ABI
     layouts: list[Problem] = field(default_factory=list)
     enumerators: list[Problem] = field(default_factory=list)
     skipped: list[Problem] = field(default_factory=list)
@@ -96,9 +97,12 @@ def _compare_struct(
         help = "add the header that declares it, or give it the same name on both sides"
         found.skipped.append(Problem(device.span, message, help))
     differences = {abi: host.difference for abi, host in counterparts.items() if host.difference}
-    if differences:
-        found.layouts.append(_mismatch(differences, len(headers.declared)))
-    elif len(counterparts) == len(headers.declared):
+    # What differs inside a member has been said of that member's own struct.
+    new = {abi: it for abi, it in differences.items() if (abi, it) not in found.said}
+    found.said.update(new.items())
+    if new:
+        found.layouts.append(_mismatch(new, len(headers.declared)))
+    elif not differences and len(counterparts) == len(headers.declared):
         found.agreed.add(struct)
 
 
