@@ -1,12 +1,14 @@
-"""How the formats, and the HTML report in Chromium, bear 1,000 programs on 4 devices.
+"""How each format, and the report in Chromium, bears a large result and one ten times as large.
 
-python -m scripts.benchmark_report [PROGRAMS]
+python -m scripts.benchmark_report [SIZE]
 """
 
 import shutil
 import sys
 import tempfile
 import time
+import tracemalloc
+from functools import partial
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -14,15 +16,30 @@ from playwright.sync_api import sync_playwright
 from clcheck.output import FORMATS, render
 from clcheck.output.merging import merge_results
 from clcheck.output.stored import load
-from tests.output.samples import large
+from tests.output.samples import crowded, large
+
+SHAPES = {"programs on 4 devices": large, "findings in one file and one log": crowded}
 
 
-def timed(name, work):
+def measure(work):
+    """Milliseconds of CPU, and then, since tracing is slow, megabytes at the peak."""
     started = time.process_time()
-    outcome = work()
-    size = f"{len(outcome) / 1e6:6.1f} MB" if isinstance(outcome, str) else ""
-    print(f"{name:<28}{1000 * (time.process_time() - started):6.0f} ms of CPU {size}")
-    return outcome
+    work()
+    milliseconds = 1000 * (time.process_time() - started)
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return milliseconds, peak / 1e6
+
+
+def formats(result, folder):
+    figures = {name: measure(partial(render, result, name)) for name in (*FORMATS, "html")}
+    stored = folder / "run.json"
+    stored.write_text(render(result, "json"), encoding="utf-8")
+    figures["load"] = measure(partial(load, str(stored)))
+    figures["merge"] = measure(partial(merge_results, dict.fromkeys("ab", load(str(stored)))))
+    return figures
 
 
 def in_browser(path):
@@ -43,7 +60,7 @@ def in_browser(path):
             )
 
         steps = {
-            "open": lambda: page.goto(path.as_uri()),
+            "open": lambda: page.goto(path.as_uri(), timeout=0),
             "filter": lambda: page.evaluate("document.getElementById('show-errors').click()"),
             "end the filter": lambda: page.evaluate("document.getElementById('show-all').click()"),
             "search": lambda: search("m77"),
@@ -54,19 +71,25 @@ def in_browser(path):
         for name, step in steps.items():
             step()
             after = busy()
-            print(f"{'Chromium: ' + name:<28}{1000 * (after - before):6.0f} ms of CPU")
+            print(f"  Chromium: {name:<16}{1000 * (after - before):6.0f} ms")
             before = after
 
 
 def main():
-    result = large(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
-    with tempfile.TemporaryDirectory() as folder:
-        for format in (*FORMATS, "html"):
-            text = timed(format, lambda format=format: render(result, format))
-            Path(folder, f"run.{format}").write_text(text, encoding="utf-8")
-        stored = timed("load", lambda: load(f"{folder}/run.json"))
-        timed("merge", lambda: merge_results({"a": stored, "b": stored}))
-        in_browser(Path(folder, "run.html"))
+    size = int(sys.argv[1]) if len(sys.argv) > 1 else 100
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        formats(large(10), folder)  # so that no figure includes an import
+        for title, make in SHAPES.items():
+            print(f"{size:,} and {10 * size:,} {title}: CPU time, and peak memory")
+            result = make(10 * size)
+            small, big = formats(make(size), folder), formats(result, folder)
+            for step, (ms, mb) in small.items():
+                big_ms, big_mb = big[step]
+                times = f"{ms:6.0f} {big_ms:6.0f} ms {big_ms / ms:5.1f}x"
+                print(f"  {step:<9}{times} {mb:7.1f} {big_mb:6.1f} MB {big_mb / mb:5.1f}x")
+            (folder / "run.html").write_text(render(result, "html"), encoding="utf-8")
+            in_browser(folder / "run.html")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from clcheck.result import BUILD_STATUSES, Build, Device, KernelResources, Resul
 # A browser does no work for what is folded away, so a large report starts with less unfolded.
 OPEN_FINDINGS = 300
 OPEN_PROGRAMS = 20
+LISTED_PLACES = 6  # links from a build to its findings
 LIMITS = {
     "work_group_size": "Work-group size",
     "local_memory": "Local memory",
@@ -51,6 +52,8 @@ def render(result: Result) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"prose": _prose, "count": wording.count, "level": listings.level}
+    listed = listings.Listings(result)
+    environment.tests["shown"] = listed.anchor
     page = environment.get_template("report.html").render(
         result=result,
         version=__version__,
@@ -62,7 +65,7 @@ def render(result: Result) -> str:
         devices=devices,
         described={device.id: device for device in result.devices},
         shares={device: _shares(result.builds, device) for device in devices},
-        listings=listings.Listings(result),
+        listings=listed,
         kernels=sorted(
             (kernel for kernel in result.kernels if kernel.verdict or kernel.reason),
             key=lambda kernel: -matrix.LEVELS.get(kernel.verdict or "", matrix.WARNING),
@@ -70,6 +73,7 @@ def render(result: Result) -> str:
         rules=_rules(result),
         open_findings=OPEN_FINDINGS,
         open_programs=OPEN_PROGRAMS,
+        listed_places=LISTED_PLACES,
         levels=matrix.LEVELS,
         limits=_limits,
         resources=_resources,

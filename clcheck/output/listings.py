@@ -1,5 +1,7 @@
 """The report's two kinds of listing: source with its findings, and logs that link to them."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from clcheck.output.terminal import printable
 from clcheck.result import Result
 
 LOG_LIMIT = 200_000  # characters
+_PLACE = re.compile(r":(\d{1,9}):(\d{1,9})")
 
 
 class Line(NamedTuple):
@@ -79,19 +82,9 @@ class Listings:
         """A driver's log, in which each line that became a finding links to it."""
         lines = text[:LOG_LIMIT].replace("\r\n", "\n").strip("\n").split("\n")
         html: list[str] = [escape(printable(line)) for line in lines]
-        unclaimed: dict[str, list[int]] = {}
-        for finding in findings:
-            if not (anchor := self.anchor(finding)):
-                continue
-            if finding.message not in unclaimed:
-                unclaimed[finding.message] = _quoting(lines, finding.message)
-            if candidates := unclaimed[finding.message]:
-                # The driver's line number is ours unless the driver ignores `#line`.
-                place = f":{finding.span.line}:{finding.span.column}"
-                index = next((i for i in candidates if place in lines[i]), candidates[0])
-                candidates.remove(index)
-                line = escape(printable(lines[index]))
-                html[index] = f'<a class="{finding.severity}" href="#{anchor}">{line}</a>'
+        for index, finding in _sayings(lines, filter(self.anchor, findings)).items():
+            link = f'class="{finding.severity}" href="#{self.anchor(finding)}"'
+            html[index] = f"<a {link}>{html[index]}</a>"
         if len(text) > LOG_LIMIT:
             html.append(f"… {len(text) - LOG_LIMIT:,} more characters are in the JSON result")
         return Markup("\n".join(html))
@@ -133,10 +126,30 @@ def _runs(
     return [run for run in runs if not marked.keys().isdisjoint(run)]
 
 
-def _quoting(lines: list[str], message: str) -> list[int]:
+def _sayings(lines: list[str], findings: Iterable[Finding]) -> dict[int, Finding]:
+    """The finding that each line of a log became, by the line's index."""
+    at_place: dict[tuple[int, int], dict[int, str]] = {}
+    for index, line in enumerate(lines):
+        if place := _PLACE.search(line):
+            at_place.setdefault((int(place[1]), int(place[2])), {})[index] = line
+    said: dict[int, Finding] = {}
+    moved = []  # by concatenation, say, or given no place by the driver
+    for finding in findings:
+        here = _quoting(at_place.get(finding.span[1:3], {}), finding.message)
+        said |= dict.fromkeys(here, finding)
+        moved += [] if here else [finding]
+    rest = {index: line for index, line in enumerate(lines) if index not in said}
+    for finding in moved:
+        for index in _quoting(rest, finding.message)[:1]:
+            said[index] = finding
+            del rest[index]
+    return said
+
+
+def _quoting(lines: dict[int, str], message: str) -> list[int]:
     """The lines that hold a driver's words, which our own may precede in a message."""
     words = message.partition("\n")[0]
     for text in filter(None, (words, words.partition(": ")[2], words[:40])):
-        if found := [index for index, line in enumerate(lines) if text in line]:
+        if found := [index for index, line in lines.items() if text in line]:
             return found
     return []

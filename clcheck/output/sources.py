@@ -9,6 +9,7 @@ from clcheck.result import Excerpt, Result
 
 CONTEXT = 5  # lines kept on each side of a finding
 KERNEL_SUFFIXES = (".cl", ".clh", ".opencl", ".ocl", "<stdin>")
+HEADER_SUFFIXES = (".h", ".inc")
 
 
 def split_lines(text: str) -> list[str]:
@@ -38,11 +39,13 @@ class Sources:
         marked: dict[str, set[int]] = {}
         for span in _spans(self._result):
             marked.setdefault(span.path, set()).add(span.line)
+        included = {path for program in self._result.programs for path in program.files[1:]}
         excerpts = {}
         for path in sorted(marked):
             if lines := self._lines(path):
                 # Results get published, and the code around an embedded kernel may be private.
-                reach = CONTEXT if path.lower().endswith(KERNEL_SUFFIXES) else 0
+                suffixes = KERNEL_SUFFIXES + (HEADER_SUFFIXES if path in included else ())
+                reach = CONTEXT if path.lower().endswith(suffixes) else 0
                 near = {n for line in marked[path] for n in range(line - reach, line + reach + 1)}
                 kept = {n: lines[n - 1] for n in sorted(near) if 0 < n <= len(lines)}
                 digest = sha256("\n".join(lines).encode(errors="replace")).hexdigest()[:16]

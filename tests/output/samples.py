@@ -115,3 +115,18 @@ def large(programs, devices=4):
                 result.findings.append(error)
             result.builds.append(build)
     return result
+
+
+def crowded(findings):
+    """One program, with a driver's warning on each of its lines, each in its own words."""
+    path, lines = "k/crowded.cl", range(1, findings + 1)
+    warning = UNDECLARED._replace(rule="build-warning", severity="warning")
+    found = [warning._replace(span=span(n, 5, 8, path), message=f"unused 'm{n}'") for n in lines]
+    log = "".join(f"input.cl:{f.span.line}:5: warning: {f.message}\n" for f in found)
+    return Result(
+        findings=found,
+        programs=[CheckedProgram(path, None, (path,))],
+        builds=[Build(path, None, "B", "warnings", log, findings=tuple(found))],
+        devices=[device("B")],
+        texts={path: "".join(f"int m{n};\n" for n in lines)},
+    )

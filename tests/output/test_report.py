@@ -73,6 +73,29 @@ def test_links_lead_from_the_matrix_to_the_log_to_the_source(show, scripts):
     expect(page.locator(":target").get_by_text("it lacks CL2.0")).to_be_in_viewport()
 
 
+def test_a_build_links_to_findings_that_its_log_does_not_word(show):
+    found = UNDECLARED._replace(rule="build-suspect", message="kernel `blur` is too large")
+    result = sample()
+    result.findings.append(found)
+    result.builds[0] = result.builds[0]._replace(status="suspect", findings=(found,))
+    page = show(result)
+    page.locator(".matrix .suspect.status").click()
+    page.locator(":target").get_by_role("link", name="k/blur.cl:6").click()
+    expect(page.locator(":target")).to_contain_text("is too large")
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_keyboard_alone_reaches_a_log_and_its_source(show, scripts):
+    page = show(sample(), java_script_enabled=scripts)
+    for wanted in (".matrix .failed.status", ".log a"):
+        for _ in range(30):
+            page.keyboard.press("Tab")
+            if page.locator(f"{wanted}:focus").count():
+                break
+        page.keyboard.press("Enter")
+    expect(page.locator(".finding:target")).to_contain_text("use of undeclared 'missing'")
+
+
 def test_every_link_has_one_target(show):
     page = show(sample())
     ids = page.eval_on_selector_all("[id]", "all => all.map(e => '#' + e.id)")
@@ -128,6 +151,8 @@ def test_a_thousand_programs_on_four_devices(show):
     page = show(large(1000))
     assert page.locator(".matrix tbody tr").count() == 1000
     assert page.locator(".matrix tbody tr:nth-child(-n+100)[data-split]").count() == 100
+    page.locator(".matrix tbody tr:last-child").scroll_into_view_if_needed()
+    expect(page.locator(".matrix thead")).to_be_in_viewport()
     page.locator(".matrix tbody tr:last-child td:last-child a").click()
     expect(page.locator(".build:target")).to_be_in_viewport()
     page.fill("#search", "m777_3")
@@ -136,10 +161,10 @@ def test_a_thousand_programs_on_four_devices(show):
 
 def test_each_repeat_of_a_message_links_to_its_own_line():
     findings = tuple(UNDECLARED._replace(span=span(line, 1, 2)) for line in (2, 5))
-    log = "\n".join(f"input.cl:{line}:1: error: {UNDECLARED.message}" for line in (5, 2))
+    log = "\n".join(f"input.cl:{line}:1: error: {UNDECLARED.message}" for line in (5, 2, 5))
     build = Build("a", None, "B", "failed", log, findings=findings)
     html = render(Result(list(findings), builds=[build]), "html")
-    assert 'href="#f2">input.cl:5:1' in html
+    assert html.count('href="#f2">input.cl:5:1') == 2
     assert 'href="#f1">input.cl:2:1' in html
 
 

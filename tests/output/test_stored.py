@@ -11,8 +11,8 @@ from clcheck.findings import Span
 from clcheck.output import FORMATS, render
 from clcheck.output.merging import merge_results
 from clcheck.output.stored import load
-from clcheck.result import Build, Result
-from tests.output.samples import LITERAL, SOURCE, UNDECLARED, device, hostile, sample
+from clcheck.result import Build, CheckedProgram, Result
+from tests.output.samples import BARRIER, LITERAL, SOURCE, UNDECLARED, device, hostile, sample, span
 
 # Written by the first release. It must open for ever, so never write it again.
 VERSION_1 = Path(__file__).parent / "stored" / "version-1.json"
@@ -143,3 +143,14 @@ def test_report_command(store):
     assert "would overwrite" in report("a.json", "--html", "a.json").stderr
     unwritable = report("a.json", "--html", "no/such/folder.html")
     assert unwritable.exit_code == 2 and "Found 2 errors" in unwritable.stdout
+
+
+@pytest.mark.parametrize(("path", "kept"), [("k/a.h", 7), ("host.h", 1), ("k/b.py", 1)])
+def test_only_kernel_code_is_stored_around_a_finding(path, kept):
+    result = Result(
+        findings=[BARRIER._replace(span=span(5, 5, 33, path), notes=())],
+        programs=[CheckedProgram("p", None, ("host.h", "k/b.py", "k/a.h"))],
+        texts={path: SOURCE},
+    )
+    (source,) = json.loads(render(result, "json"))["sources"]
+    assert len(source["lines"]) == kept
