@@ -11,8 +11,15 @@ from clcheck import output
 from clcheck.catalogue import Selection, check_rule_name
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding
-from clcheck.project.options import combine, parse_define, parse_options, parse_sizes, parse_version
-from clcheck.project.paths import missing, shown
+from clcheck.project.options import (
+    combine,
+    parse_define,
+    parse_options,
+    parse_requirement,
+    parse_sizes,
+    parse_version,
+)
+from clcheck.project.paths import KERNEL_SUFFIXES, missing, shown
 from clcheck.project.plan import Plan, make_plan, plan_for_texts
 from clcheck.project.program import Launch, Options
 from clcheck.project.settings import Recipe, Request
@@ -105,16 +112,22 @@ def render(result: Result, format: str = "text") -> str:
 
 def _plan(source: str | Sequence[str], path: Path, choices: Choices) -> Plan:
     texts = [source] if isinstance(source, str) else source
-    if not isinstance(texts, Sequence) or not texts or not all(isinstance(t, str) for t in texts):
+    if not isinstance(texts, Sequence) or not texts or not all(map(_is_source, texts)):
         raise ClcheckError("`source` must be text or a list of texts; `lint_files` takes paths")
     name = shown(os.fspath(path))
     names = [name] if len(texts) == 1 else [f"{name}#{n}" for n in range(1, len(texts) + 1)]
     return plan_for_texts(name, dict(zip(names, texts, strict=True)), _request(choices))
 
 
+def _is_source(text: object) -> bool:
+    return isinstance(text, str) and not (text.endswith(KERNEL_SUFFIXES) and os.path.isfile(text))
+
+
 def _request(choices: Choices) -> Request:
     if unknown := sorted(choices.keys() - Choices.__optional_keys__):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    if not isinstance(choices.get("defines", {}), Mapping):
+        raise ClcheckError("`defines` must be a dictionary; `options` takes `-D NAME=VALUE`")
     # `True` would otherwise reach the kernel as a name.
     defines = (
         parse_define(f"{name}={int(value) if isinstance(value, bool) else value}")
@@ -128,7 +141,7 @@ def _request(choices: Choices) -> Request:
     recipe = Recipe(
         combine(parse_options(" ".join(_names(choices.get("options", ())))), own),
         _names(choices.get("targets", ())),
-        _names(choices.get("requires", ())),
+        tuple(map(parse_requirement, _names(choices.get("requires", ())))),
         (("*", launch),) if any(launch) else (),
         _existing(choices.get("host_headers", ())),
     )

@@ -53,7 +53,7 @@ class Editor:
         self._loop.close()
 
     def uri(self, name):
-        return name if name.startswith("untitled:") else (self.folder / name).as_uri()
+        return name if name.startswith(("untitled:", "file:")) else (self.folder / name).as_uri()
 
     def tell(self, method, params):
         async def send():
@@ -84,6 +84,10 @@ class Editor:
         del self._versions[self.uri(name)]
         document = lsp.TextDocumentIdentifier(self.uri(name))
         self.tell(lsp.TEXT_DOCUMENT_DID_CLOSE, lsp.DidCloseTextDocumentParams(document))
+
+    def close_all(self):
+        for uri in list(self._versions):
+            self.close(uri)
 
     def diagnostics(self, name):
         """The next that are published for the document's present version."""

@@ -1,5 +1,6 @@
 """The `clcheck` command. Each subcommand is a module here, imported only when it is run."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -65,6 +66,9 @@ class _Commands(click.Group):
 
 @contextmanager
 def _clean_ending() -> Iterator[None]:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed before we started, as by `>&-`
+            setattr(sys, name, io.TextIOWrapper(io.BytesIO(), "utf-8"))
     try:
         try:
             yield

@@ -98,10 +98,11 @@ def _lint(plan: Plan, given: dict[str, Any]) -> Result:
 
 def _refuse_contradictions(given: dict[str, Any], format: str, html: str | None) -> None:
     """No option may be dropped in silence."""
-    on = {name for name, value in given.items() if value} | ({"html"} if html else set())
+    on = {name for name, value in given.items() if value}
+    on |= {name for name, value in (("html", html), ("format", format != "text")) if value}
     apart = {
-        "diff": ("build", "html", "statistics", "update_baseline"),
-        "update_baseline": ("html", "statistics", "no_baseline"),
+        "diff": ("build", "format", "html", "statistics", "update_baseline"),
+        "update_baseline": ("format", "html", "statistics", "no_baseline"),
         "statistics": ("html",),
         "baseline": ("no_baseline",),
     }

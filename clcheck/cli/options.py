@@ -174,6 +174,8 @@ def read_shared(shared: dict[str, Any]) -> tuple[list[str], Request, dict[str, s
         paths = ["-" if stdin_path else "."]
     texts = {}
     if "-" in paths:
+        if sys.stdin is None:
+            raise ClcheckError("standard input is closed")
         stdin_path = shown(stdin_path or STDIN)
         texts[stdin_path] = decode(sys.stdin.buffer.read(), "standard input")
         paths = [stdin_path if path == "-" else path for path in paths]
@@ -224,6 +226,8 @@ def _items(lists: Sequence[str]) -> tuple[str, ...]:
 
 def _rules(lists: Sequence[str]) -> tuple[str, ...]:
     names = _items(lists)
+    if lists and not names:
+        raise ClcheckError("the list of rules names no rule; `clcheck rules` lists them")
     for name in names:
         check_rule_name(name)
     return names

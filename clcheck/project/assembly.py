@@ -16,11 +16,9 @@ if TYPE_CHECKING:
 class Assembler:
     """Paths come in absolute, and go into programs as findings show them."""
 
-    def __init__(self, flags: Recipe, texts: dict[str, str], includes: Includes) -> None:
+    def __init__(self, flags: Recipe, includes: Includes) -> None:
         self._flags = flags
-        self._texts = texts
         self._includes = includes
-        self._sources: dict[str, Source] = {}
         self.embedded: list[Embedded] = []  # all that were met, even those that cannot be checked
 
     def from_file(self, path: str, settings: Settings, *, plain: bool = False) -> list[Program]:
@@ -33,7 +31,9 @@ class Assembler:
         for variant, recipe in self._recipes(settings, entries):
             kernels = None if plain else self._kernels(path, recipe)
             if kernels is None:
-                programs.append(self._program(shown(path), [self._source(path)], recipe, variant))
+                programs.append(
+                    self._program(shown(path), [self._includes.source(path)], recipe, variant)
+                )
                 continue
             self.embedded += kernels
             for kernel in kernels:
@@ -43,7 +43,7 @@ class Assembler:
         return programs
 
     def from_entry(self, entry: Entry, settings: Settings) -> list[Program]:
-        sources = [self._source(path) for path in entry.sources]
+        sources = [self._includes.source(path) for path in entry.sources]
         return [
             self._program(entry.name or sources[-1].path, sources, recipe, variant)
             for variant, recipe in self._recipes(settings, [entry])
@@ -74,21 +74,15 @@ class Assembler:
         self, name: str, sources: list[Source], recipe: Recipe, variant: str | None
     ) -> Program:
         own = {source.path for source in sources}
-        first = [self._source(os.path.abspath(path)) for path in recipe.prepend if path not in own]
+        first = [
+            self._includes.source(os.path.abspath(path))
+            for path in recipe.prepend
+            if path not in own
+        ]
         joined = first + sources
         if recipe.strip_includes:
             joined = [_without_includes(source) for source in joined]
         return recipe.program(name, tuple(joined), variant)
-
-    def _source(self, path: str) -> Source:
-        if path not in self._sources:
-            if self._includes.is_wrapped(path):
-                from clcheck.project.embedded import unwrap
-
-                self._sources[path] = unwrap(shown(path), self._includes.text(path))
-            else:
-                self._sources[path] = Source(shown(path), self._texts.get(path))
-        return self._sources[path]
 
 
 def _without_includes(source: Source) -> Source:

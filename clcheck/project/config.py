@@ -3,14 +3,14 @@
 import os
 from collections.abc import Callable
 
-from clcheck.catalogue import Selection, check_rule_name, did_you_mean
+from clcheck.catalogue import Selection, check_rule_name
 from clcheck.errors import ClcheckError
 from clcheck.findings import SEVERITIES
-from clcheck.project import extensions
 from clcheck.project.options import (
     combine,
     parse_define,
     parse_options,
+    parse_requirement,
     parse_sizes,
     parse_undefine,
     parse_version,
@@ -63,6 +63,11 @@ def load_settings(path: str, extending: tuple[str, ...] = ()) -> Settings | None
         if "clcheck" not in table.table("tool").data:
             return None
         table = table.table("tool").table("clcheck")
+    return read_settings(table, extending)
+
+
+def read_settings(table: Table, extending: tuple[str, ...] = ()) -> Settings:
+    path = table.file
     table.allow(TOP_KEYS + RECIPE_KEYS)
     base = _extended(table, (*extending, os.path.realpath(path)))
     variants = tuple(dict(base.variants + _variants(table.table("variants"))).items())
@@ -175,7 +180,7 @@ def _recipe(table: Table) -> Recipe:
     return Recipe(
         _options(table),
         table.each("targets", lambda name: _target(table, name)),
-        table.each("requires", _extension),
+        table.each("requires", parse_requirement),
         tuple((name, launch) for name, launch in launches if any(launch)),
         _files(table, "host-headers"),
         _files(table, "prepend"),
@@ -239,19 +244,6 @@ def _target(table: Table, name: str) -> str:
     if name.endswith(".json") or os.path.isfile(_absolute(table, name)):
         return _existing(table, "file")(name)
     return choose(name.lower(), target_names(), "target")
-
-
-def _extension(name: str) -> str:
-    """Vendors have too many extensions to know them all, so theirs are taken on trust."""
-    known = tuple(extensions.known())
-    if name.startswith("cl_") and not name.startswith("cl_khr_"):
-        return name
-    short = (full.removeprefix("cl_khr_").removeprefix(extensions.FEATURE) for full in known)
-    names = (*known, *short)
-    if name not in names:
-        hint = did_you_mean(name, names) or "give a name such as `fp64` or `cl_khr_subgroups`"
-        raise ClcheckError(f"there is no extension or feature `{name}`; {hint}")
-    return name
 
 
 def _absolute(table: Table, name: str) -> str:

@@ -10,6 +10,7 @@ from clcheck.project.patterns import Glob, Ignores, within
 from clcheck.project.settings import Entry, Settings
 
 NO_SETTINGS = Settings()
+_FILE_NAMES = ("clcheck.toml", ".clcheck.toml", "pyproject.toml")
 _NEVER_ENTERED = ("node_modules", "site-packages", "__pycache__")
 
 Wanted = Callable[[str, Settings], bool]
@@ -130,8 +131,16 @@ def _left_out(layers: "tuple[Ignores, ...] | list[Ignores]", path: str, is_folde
     return False
 
 
+def configuration_in(folder: str) -> str | None:
+    """The path of a folder's own configuration file, valid or not."""
+    for name in _FILE_NAMES[:-1]:
+        if os.path.lexists(path := os.path.join(folder, name)):
+            return path
+    return (_own_settings(folder) or NO_SETTINGS).path
+
+
 def _own_settings(folder: str) -> Settings | None:
-    for name in ("clcheck.toml", ".clcheck.toml", "pyproject.toml"):
+    for name in _FILE_NAMES:
         path = os.path.join(folder, name)
         if os.path.isfile(path) and (name != "pyproject.toml" or _mentions_us(path)):
             from clcheck.project.config import load_settings

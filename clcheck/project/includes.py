@@ -11,14 +11,18 @@ from collections.abc import Iterable, Iterator
 from clcheck.errors import ClcheckError
 from clcheck.files import read_text
 from clcheck.project.paths import shown
+from clcheck.project.program import Source
 
 # `#include ...`, or a macro that ends in a file's name, which is there to be included.
 _MENTION = (
     r"#[ \t]*(?:include\b[ \t]*(?=(.{0,400}))"
     r'|define[ \t]+\w+[ \t]+([^\n.]{0,200}(?:\.\.?/[^\n.]{0,200})*\.(?:cl|clh|h|inc|opencl)[">)]))'
 )
-# Also under a macro's name, such as `KERNEL_FQ void`.
-_KERNEL = r"(?:kernel|KERNEL)\w*\s+(?:[\w$]+\s*(?:\([^;{}]{0,400}\)\s*)?){0,3}?void\b"
+# Also under a macro's name, such as `KERNEL_FQ void`, and with `#endif` or comments in between.
+_GAP = r"(?:\s|(?:#|//).*|/\*[^*]{0,400}\*/)"
+_KERNEL = (
+    rf"(?:kernel|KERNEL)\w*+{_GAP}++(?:[\w$]++\s*+(?:\([^;{{}}]{{0,400}}\))?{_GAP}*+){{0,3}}?void\b"
+)
 
 
 def has_kernel(text: str) -> bool:
@@ -38,6 +42,7 @@ class Includes:
         self._folders: list[str] = []
         self._direct: dict[str, dict[str, int]] = {}
         self._wrapped: dict[str, bool] = {}
+        self._unwrapped: dict[str, Source] = {}
         self._found: dict[tuple[str, str], str | None] = {}
 
     def search(self, folders: Iterable[str]) -> None:
@@ -56,10 +61,17 @@ class Includes:
                 raise
             return ""
 
-    def is_wrapped(self, path: str) -> bool:
+    def source(self, path: str) -> Source:
+        """A file as a part of a program: unwrapped, if it is one C++ string."""
         if path not in self._wrapped:
             self._wrapped[path] = is_wrapped(self.text(path))
-        return self._wrapped[path]
+        if not self._wrapped[path]:
+            return Source(shown(path), self._texts.get(path))
+        if path not in self._unwrapped:
+            from clcheck.project.embedded import unwrap
+
+            self._unwrapped[path] = unwrap(shown(path), self.text(path))
+        return self._unwrapped[path]
 
     def direct(self, path: str) -> dict[str, int]:
         """The files that one includes, each with the offset at which it first does."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from clcheck.catalogue import did_you_mean
 from clcheck.errors import ClcheckError
 from clcheck.project.dialect import VERSIONS
 from clcheck.project.program import Options
@@ -109,6 +110,21 @@ def parse_sizes(text: str) -> tuple[int, ...]:
     if len(parts) > 3 or not all(p.isdecimal() and len(p) < 19 and int(p) for p in parts):
         raise ClcheckError(f"`{text}` is not a size: write one to three positive numbers, X,Y,Z")
     return tuple(map(int, parts))
+
+
+def parse_requirement(name: str) -> str:
+    """Vendors have too many extensions to know them all, so theirs are taken on trust."""
+    from clcheck.project import extensions
+
+    known = tuple(extensions.known())
+    if name.startswith("cl_") and not name.startswith("cl_khr_"):
+        return name
+    short = (full.removeprefix("cl_khr_").removeprefix(extensions.FEATURE) for full in known)
+    names = (*known, *short)
+    if name not in names:
+        hint = did_you_mean(name, names) or "give a name such as `fp64` or `cl_khr_subgroups`"
+        raise ClcheckError(f"there is no extension or feature `{name}`; {hint}")
+    return name
 
 
 def combine(base: Options, over: Options) -> Options:

@@ -117,7 +117,7 @@ class _Planner:
         self._texts = {os.path.abspath(path): text for path, text in texts.items()}
         self._tree = Tree(_only_settings(request), request.excludes)
         self._includes = Includes(self._texts)
-        self._assembler = Assembler(request.recipe, self._texts, self._includes)
+        self._assembler = Assembler(request.recipe, self._includes)
         self._found = _Found()
         self._folders: list[str] = []
         self._named: dict[str, Settings] = {}
@@ -320,7 +320,7 @@ def _only_settings(request: Request) -> Settings | None:
         from clcheck.project.config import require_settings
 
         return require_settings(request.config)
-    return NO_SETTINGS if request.isolated else None
+    return NO_SETTINGS if request.isolated else request.settings
 
 
 def _configures(path: str, settings: Settings) -> bool:

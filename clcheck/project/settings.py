@@ -123,6 +123,7 @@ class Request(NamedTuple):
     shard: tuple[int, int] = (1, 1)
     baseline: str | None = None
     use_baseline: bool = True
+    settings: Settings | None = None  # to use in place of any file's
 
 
 def override(base: Selection, over: Selection) -> Selection:

@@ -9,6 +9,7 @@ from clcheck.engine.fixes import splice
 from clcheck.findings import Edit, Finding, Note, Span
 from clcheck.output import ci, wording
 from clcheck.project.paths import C_SUFFIXES, PYTHON_SUFFIXES
+from clcheck.project.review import partly_read
 from clcheck.server.checker import Checked
 from clcheck.server.documents import Document, Documents
 
@@ -43,7 +44,10 @@ def findings_in(document: Document, checked: Checked) -> list[Finding]:
 
 def diagnostics(document: Document, checked: Checked, documents: Documents) -> list[lsp.Diagnostic]:
     found = [_diagnostic(f, document, documents) for f in findings_in(document, checked)]
-    remarks = [gap for gap in ci.gaps(checked.result) if gap.span.path == document.path]
+    remarks = []
+    # Half-typed code stops the analyses, and its errors say so already.
+    if document.path not in partly_read(checked.result.findings, checked.result):
+        remarks += [gap for gap in ci.gaps(checked.result) if gap.span.path == document.path]
     if failure := checked.result.failure:
         remarks.append(ci.Gap("error", f"not checked: {failure}", Span(document.path)))
     for severity, message, span in remarks:

@@ -20,7 +20,7 @@ from clcheck.server.hover import hover
 
 PAUSE_SECONDS = 0.005  # long enough to read the next message of a burst
 FIX_ALL = f"{lsp.CodeActionKind.SourceFixAll.value}.{SOURCE}"
-WATCHED = "**/{clcheck.toml,pyproject.toml,clcheck-baseline.json,*.cl,*.clh,*.opencl,*.ocl,*.h}"
+WATCHED = "**/{*.toml,.gitignore,clcheck-baseline.json,*.cl,*.clh,*.opencl,*.ocl,*.h}"
 
 
 class Server(LanguageServer):

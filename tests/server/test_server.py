@@ -1,0 +1,183 @@
+"""The real server, driven over standard input and output by pygls's client."""
+
+import pytest
+from lsprotocol import types as lsp
+
+from clcheck.server.protocol import FIX_ALL
+from scripts.benchmark_server import Editor, generated_program, time_edits
+from tests.projects import SLIP, WARNING, Project, kernel, using
+
+FIXABLE = "inline int one(void) { return 1; }\n" + using("one()")
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    watching = lsp.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True)
+    workspace = lsp.WorkspaceClientCapabilities(did_change_watched_files=watching)
+    with Editor(
+        tmp_path_factory.mktemp("start"), lsp.ClientCapabilities(workspace=workspace)
+    ) as editor:
+        yield editor
+
+
+@pytest.fixture
+def editor(running, tmp_path):
+    running.folder = tmp_path / "my project é"
+    running.folder.mkdir()
+    running.project = Project(running.folder)
+    yield running
+    running.close_all()
+
+
+def found(editor, name, text=None):
+    if text is not None:
+        editor.type(name, text)
+    return [(item.range.start.line + 1, item.code) for item in editor.diagnostics(name)]
+
+
+def actions(editor, name, line, only=None):
+    where = lsp.Range(lsp.Position(line - 1, 0), lsp.Position(line - 1, 0))
+    document = lsp.TextDocumentIdentifier(editor.uri(name))
+    params = lsp.CodeActionParams(document, where, lsp.CodeActionContext([], only))
+    return editor.ask(lsp.TEXT_DOCUMENT_CODE_ACTION, params)
+
+
+def applied(text, action):
+    lines = text.splitlines(keepends=True)
+    (edits,) = action.edit.changes.values()
+    for edit in reversed(edits):
+        start, end = (
+            len("".join(lines[: p.line])) + p.character for p in (edit.range.start, edit.range.end)
+        )
+        text = text[:start] + edit.new_text + text[end:]
+    return text
+
+
+def hover(editor, name, text, word):
+    """At the last place where the word stands."""
+    before = text[: text.rindex(word)]
+    position = lsp.Position(before.count("\n"), len(before.rpartition("\n")[2]))
+    params = lsp.HoverParams(lsp.TextDocumentIdentifier(editor.uri(name)), position)
+    answer = editor.ask(lsp.TEXT_DOCUMENT_HOVER, params)
+    return answer and answer.contents.value
+
+
+def test_findings_follow_unsaved_text(editor):
+    editor.project.write({"a.cl": kernel()})
+    assert found(editor, "a.cl", using("oops")) == [(2, "undeclared-name")]
+    assert found(editor, "a.cl", "\n" + kernel(SLIP)) == [(3, WARNING)]
+    assert found(editor, "a.cl", kernel()) == []
+    assert found(editor, "a.cl", using("oops")) == [(2, "undeclared-name")]
+    editor.close("a.cl")
+    assert found(editor, "a.cl") == []
+
+
+@pytest.mark.parametrize("name", ["new/folder/a.cl", "untitled:Untitled-1", "a.kernel"])
+def test_text_that_was_never_saved(editor, name):
+    assert found(editor, name, using("oops")) == [(2, "undeclared-name")]
+
+
+def test_columns_count_utf16_units(editor):
+    editor.type("a.cl", using("/*😀*/oops").replace("\n", "\r\n"))
+    (item,) = editor.diagnostics("a.cl")
+    assert item.range == lsp.Range(lsp.Position(1, 34), lsp.Position(1, 38))
+
+
+def test_a_burst_of_edits_ends_with_the_last_text(editor):
+    text = using("oops")
+    for length in range(len(text)):
+        editor.type("a.cl", text[:length])
+    assert found(editor, "a.cl", text) == [(2, "undeclared-name")]
+
+
+def test_the_configuration_is_used_and_followed(editor):
+    def configure(text):
+        editor.project.write({"clcheck.toml": text})
+        event = lsp.FileEvent(editor.uri("clcheck.toml"), lsp.FileChangeType.Changed)
+        editor.tell(
+            lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES, lsp.DidChangeWatchedFilesParams([event])
+        )
+        return editor.diagnostics("a.cl")
+
+    assert found(editor, "a.cl", using("N")) == [(2, "undefined-macro")]
+    assert editor.registered == [lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES]
+    assert configure("defines = 'N'") == []
+    assert "did you mean `defines`?" in configure("define = 'N'")[0].message
+    assert configure("exclude = 'a.cl'") == []
+
+
+def test_a_header_is_checked_through_its_users_and_rechecks_them(editor):
+    user = 'typedef int real;\n#include "h.h"\n' + using("one()")
+    header = "static real one(void) { return 1; }\n"
+    editor.project.write({"a.cl": user, "h.h": header})
+    assert found(editor, "a.cl", user) == []
+    assert found(editor, "h.h", header.replace("1", "oops")) == [(1, "undeclared-name")]
+    (item,) = editor.diagnostics("a.cl")
+    assert item.range.start.line == 1
+    assert item.related_information[0].location.uri == editor.uri("h.h")
+    editor.close("h.h")
+    assert found(editor, "a.cl") == []
+
+
+def test_host_files(editor):
+    assert found(editor, "host.py", f'S = """\n{using("oops")}"""') == [(3, "undeclared-name")]
+    assert found(editor, "host.cpp", f'auto s = R"({using("oops")})";') == [(2, "undeclared-name")]
+    for name in ("plain.py", "plain.cpp", "plain.h"):
+        assert found(editor, name, "class A;") == []
+
+
+def test_quick_fixes(editor):
+    editor.type("a.cl", FIXABLE)
+    fix, ignore = actions(editor, "a.cl", 1)
+    assert applied(FIXABLE, fix) == "static " + FIXABLE
+    assert not actions(editor, "a.cl", 4)
+    (everything,) = actions(editor, "a.cl", 4, ["source.fixAll"])
+    assert (everything.kind, applied(FIXABLE, everything)) == (FIX_ALL, "static " + FIXABLE)
+    assert found(editor, "a.cl", applied(FIXABLE, ignore)) == []
+
+
+HOVERED = f"""
+#define TILE (4 * 4)
+enum mode {{ FAST = 3 }};
+typedef struct {{ char tag; float4 place; }} item;
+static float twice(float value) {{ return 2 * value; }}
+kernel void k(global item *items, global int *out) {{
+    local float tile[TILE];
+    items[get_global_id(0)].place.x = twice(sqrt(2.0f)) + FAST;
+    {SLIP}
+    tile;  // clcheck: ignore[empty-body]
+}}
+"""
+
+
+@pytest.mark.parametrize(
+    "word, said",
+    [
+        ("TILE", "#define TILE (4 * 4)"),
+        ("FAST", "FAST = 3"),
+        ("item *", "| 1 | 15 | *padding* |"),
+        ("items", "__global item *items"),
+        ("place", "At offset 16"),
+        ("twice", "float twice(float value)"),
+        ("sqrt", "float sqrt(float)"),
+        ("tile", "__local float tile[16]"),
+        ("float4", "16 bytes, aligned to 16"),
+        ("+ 1", f"**{WARNING}**"),
+        ("empty-body", "**empty-body**"),
+    ],
+)
+def test_hover(editor, word, said):
+    editor.type("a.cl", HOVERED)
+    assert said in hover(editor, "a.cl", HOVERED, word)
+
+
+def test_hover_answers_anywhere_in_broken_text(editor):
+    text = HOVERED.replace("float4 place", "oops place").replace("value)", "value") + "#if"
+    editor.type("a.cl", text)
+    answers = [hover(editor, "a.cl", text[:end], text[end - 1]) for end in range(1, len(text), 3)]
+    assert any(answers)
+
+
+def test_the_benchmark_runs():
+    assert generated_program().count("\n") == 1000
+    assert len(time_edits(generated_program(60, 2), edits=2)) == 2
