@@ -4,6 +4,9 @@ import unicodedata
 from typing import Any
 
 from clcheck.semantics.statements import Statements
+from clcheck.semantics.tree import Variable
+from clcheck.syntax.terminals import terminals
+from clcheck.syntax.tokens import is_identifier
 
 _LOOP_PRAGMAS = ("unroll", "nounroll", "unroll_and_jam", "nounroll_and_jam")
 _LOOK_ALIKES = {"“": '"', "”": '"', "\u2018": "'", "\u2019": "'", "\u2212": "-", "\u2013": "-"}
@@ -62,8 +65,24 @@ class Actions(Statements):
                 self.error("misplaced-statement", position, message)
         elif words[0] == "unroll":
             self.unroll = "".join(words[1:]).removeprefix("(").removesuffix(")")
+            self._check_unroll_count(words[1:], position)
         elif words[0] == "nounroll":
             self.unroll = "1"
+
+    def _check_unroll_count(self, words: list[str], position: int) -> None:
+        if words[:1] == ["-"]:
+            self.error("bad-attribute", position, "an unroll count cannot be negative")
+        keywords = terminals(self.dialect.version).keywords
+        for name in filter(is_identifier, words if keywords.isdisjoint(words) else ()):
+            self.other_keys.add(name)
+            symbol = self.names.get(name)
+            if symbol is None:
+                self.undeclared(name, position, "value")
+            elif type(symbol) is Variable and not symbol.constant:
+                message = f"an unroll count must be known when the kernel is built, unlike `{name}`"
+                self.error("not-constant", position, message, "use a macro, or give no count")
+            elif type(symbol) is Variable and symbol.scope != "program":
+                symbol.uses += 1
 
     def stray(self, text: str, position: int) -> bool:
         """Report a token that C does not have. Returns whether its statement is lost."""

@@ -4,6 +4,7 @@ from clcheck.semantics import builtins, constants
 from clcheck.semantics import types as t
 from clcheck.semantics.conversions import promoted
 from clcheck.semantics.expressions import Expressions
+from clcheck.semantics.suggestions import looks_like_macro
 from clcheck.semantics.tree import Call, Expr, Name, Prototype, Symbol, Variable
 from clcheck.syntax.parser import Tok
 from clcheck.syntax.problems import Tokens
@@ -21,14 +22,24 @@ class Calls(Expressions):
             return self.name(name)
         if builtins.is_builtin(text, self.dialect):
             return self._call_overloaded(text, (), arguments, where)
+        if looks_like_macro(text):
+            self._forgive_arguments(name[1], closing[1])
         self.undeclared(text, name[1], "function")
         return self.failed(where, *arguments)
 
+    def _forgive_arguments(self, start: int, end: int) -> None:
+        """A macro that is not defined may declare the names that it is given, or paste them."""
+        while self.complaints and self.complaints[-1].rule == "undeclared-name":
+            where, name = self.complaints[-1].problem.where, self.complaints[-1].name
+            if not (name and isinstance(where, int) and start < where < end):
+                break
+            self.complaints.pop()
+            self.forgiven.add(name)
+
     def indirect_call(self, callee: Expr, _: Tok, arguments: list[Expr], closing: Tok) -> Expr:
+        callee = self.rvalue(callee)  # a function's name in parentheses is a pointer
         where, kind = Tokens(callee.start, closing[1]), callee.type
         symbol = callee.symbol if isinstance(callee, Name) else None
-        if isinstance(symbol, Prototype):
-            return self._call_function(symbol, arguments, where)
         if isinstance(kind, t.BlockPointer):
             block = symbol or Symbol(callee.start, callee.end, "block", kind)
             return self._call_plain(block, kind.signature, [], arguments, where)

@@ -157,7 +157,7 @@ class Conversions(Scopes):
                 message = "this names a lane twice, or lanes of a value, so it cannot be changed"
         elif place & t.SPACES == t.CONSTANT:
             message = "__constant memory cannot be changed"
-        elif place & t.CONST or _has_const_member(kind):
+        elif place & t.CONST or _has_const_member(kind, set()):
             message = f"`{self.stream.text(target)}` is const, so it cannot be changed"
             if isinstance(target, Name):
                 notes.append((target.symbol, "it is declared here"))
@@ -175,10 +175,11 @@ class Conversions(Scopes):
         self.error("not-assignable", target, message, "", *notes)
 
 
-def _has_const_member(type: t.Type) -> bool:
-    return isinstance(type, t.Struct) and any(
-        field.qualifiers & t.CONST or _has_const_member(field.type) for field in type.fields
-    )
+def _has_const_member(type: t.Type, seen: set[t.Type]) -> bool:
+    if not isinstance(type, t.Struct) or type in seen:
+        return False
+    seen.add(type)
+    return any(f.qualifiers & t.CONST or _has_const_member(f.type, seen) for f in type.fields)
 
 
 def _remedy(given: t.Type, wanted: t.Type) -> str:

@@ -205,6 +205,8 @@ class Declarations(Restrictions):
         kind = variable.type
         if isinstance(kind, t.Struct) and not self.check_complete(kind, variable, "a variable"):
             return declaring
+        if isinstance(kind, t.Atomic) and variable.place & t.SPACES == t.GLOBAL:
+            kind = kind.value
         value = variable.init = self.initial_value(kind, given, f"`{variable.name}`")
         if isinstance(kind, t.Array) and kind.length is None and isinstance(value.type, t.Array):
             derivations = declaring.declarator.derivations

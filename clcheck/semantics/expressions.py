@@ -125,7 +125,7 @@ class Expressions(Operators):
             element, place = kind.element, base.place
             if not place and type(kind) is t.Array:
                 place = t.PRIVATE
-        elif type(kind) is t.Pointer and kind.target is not t.VOID:
+        elif type(kind) is t.Pointer:
             element, place = kind.target, kind.place
             if type(element) is t.Struct:
                 self.check_complete(element, base, "a subscript")

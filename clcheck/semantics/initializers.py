@@ -7,6 +7,8 @@ from clcheck.semantics import types as t
 from clcheck.semantics.calls import Calls
 from clcheck.semantics.expressions import TypeName
 from clcheck.semantics.tree import CompoundLiteral, Expr, Initializer, String
+from clcheck.syntax import limits
+from clcheck.syntax.limits import LimitExceeded
 from clcheck.syntax.parser import Tok
 from clcheck.syntax.problems import Tokens
 
@@ -125,7 +127,7 @@ class Initializers(Calls):
 
     def _fill(self, node: Initializer, kind: t.Type, braces: Braces) -> int:
         """Add the items of one pair of braces, and return how many parts they reach."""
-        cursors, reached = [_Cursor(kind, ())], 0
+        cursors, reached, repeated = [_Cursor(kind, ())], 0, 0
         for item in braces.items:
             repeats = range(0)
             if isinstance(item, Designated):
@@ -146,6 +148,12 @@ class Initializers(Calls):
                 cursors.append(cursor)
                 part, path = cursor.part()
             value = self.initial_value(part, item, "this element")
+            if repeats:
+                each = len(value.items) if type(value) is Initializer else 1
+                repeated += len(repeats) * max(each, 1)
+                if repeated > limits.REPEATED_VALUES:
+                    message = f"ranges repeat more than {limits.REPEATED_VALUES:,} initial values"
+                    raise LimitExceeded(message, self.stream.span(item))
             for last in repeats or path[-1:]:
                 here = (*path[:-1], last) if repeats else path
                 if type(value) is Initializer:
@@ -191,7 +199,7 @@ class Initializers(Calls):
                 if not 0 <= steps[0] <= steps[-1] < (1 << 31 if length is None else length):
                     self.error("invalid-initializer", bounds[-1], f"a `{kind}` has no such element")
                     return None
-                repeats, steps = range(steps[0], steps[-1] + 1)[: 1 << 20], steps[-1:]
+                repeats, steps = range(steps[0], steps[-1] + 1), steps[-1:]
             for step in steps:
                 cursor = _Cursor(kind, path)
                 cursor.at = kind.fields.index(step) if isinstance(kind, t.Struct) else step

@@ -275,7 +275,7 @@ class Operators(Conversions):
             common = b
         elif isinstance(a, t.Pointer) and isinstance(b, t.Pointer):
             self._check_overlap(operator, a, b)
-            space = a.space if encloses(a.space, b.space) else b.space
+            space = b.space if encloses(b.space, a.space) else a.space
             target = a.target if compatible(a.target, b.target) else t.VOID
             common = t.pointer(target, space | (a.place | b.place) & ~t.SPACES)
         elif a is b and not isinstance(a, t.Image | t.Pipe | t.BlockPointer) and a is not t.SAMPLER:

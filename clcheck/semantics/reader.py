@@ -6,6 +6,8 @@ the statement, member or declaration is dropped, and reading goes on after it.
 
 from clcheck.semantics import types as t
 from clcheck.semantics.actions import Actions
+from clcheck.semantics.statements import Opened
+from clcheck.semantics.suggestions import looks_like_macro
 from clcheck.semantics.tree import Typedef, Variable
 from clcheck.syntax import limits
 from clcheck.syntax.limits import LimitExceeded
@@ -197,8 +199,14 @@ class Reader(Parser):
         keyword = self._keyword_as_name(text, position, previous)
         if keyword:
             self.actions.reserved_word(*keyword)
+        elif self._after_unknown_macro() and self.fits(semicolon, kind):
+            self.feed_as(";", before, semicolon)  # it may be a loop's head, or a whole statement
+            self.feed_as(text, position, kind)
+            return
         elif self.fits(semicolon, kind) and (text == "}" or self._starts_line(position, before)):
-            if not is_echo:
+            if text == "}" and self._among_members():
+                self.actions.extension(before, "a last member with no `;`", "add the `;`")
+            elif not is_echo:
                 self.actions.syntax_error(before, f"expected `;` after `{previous}`")
             self.feed_as(";", before, semicolon)
             self.feed_as(text, position, kind)
@@ -209,6 +217,16 @@ class Reader(Parser):
             self.actions.forgive(self._peek(position, distance))
         self._drop_item()
         self._skip(text, position, kind)
+
+    def _after_unknown_macro(self) -> bool:
+        match self.values[-4:]:
+            case [(str(name), _), ("(", _), list(), (")", _)]:
+                return name not in self.names and looks_like_macro(name)
+        return False
+
+    def _among_members(self) -> bool:
+        opened = (value for value in reversed(self.values) if isinstance(value, t.Struct | Opened))
+        return isinstance(next(opened, None), t.Struct)
 
     def _keyword_as_name(self, text: str, position: int, previous: str) -> tuple[str, int] | None:
         """`int half = 1` and `float local[4]` go wrong at the keyword or just after it."""
@@ -251,6 +269,10 @@ class Reader(Parser):
         """Unwind to where a statement, a member or a declaration can start, and begin to skip."""
         starts = [self.tables.symbols.index(name) for name in ("block_item", "member", "item")]
         self._braces = self._parentheses = 0
+        semicolon, last = self.kind[";"], self.values[-1]
+        if self.fits(self.kind["if"]) or self.state_before(semicolon) == self.top:
+            # What came before is whole, but only a token that fits would close it.
+            self.feed_as(";", last[1] if type(last) is tuple else 0, semicolon)
         while not any(self.rows[self.state][symbol] for symbol in starts):
             value = self.values.pop()
             self.state = self.states.pop()

@@ -146,7 +146,7 @@ class Restrictions(Tags):
             else:
                 return
             self.error("kernel-parameter", parameter, message, help, *notes)
-        elif way := self._forbidden_part(kind):
+        elif kind is not t.HALF and (way := self._forbidden_part(kind, set())):
             part, fields = way
             holder = f"a `{kind}`, which holds " * bool(fields)
             notes += [(field, f"`{field.name}` is a `{field.type}`") for field in fields[-1:]]  # type: ignore[misc]
@@ -162,14 +162,19 @@ class Restrictions(Tags):
                 *notes,
             )
 
-    def _forbidden_part(self, kind: t.Type) -> tuple[t.Type, list[t.Field]] | None:
+    def _forbidden_part(
+        self, kind: t.Type, seen: set[t.Type]
+    ) -> tuple[t.Type, list[t.Field]] | None:
         kind = t.innermost(kind)
+        if kind in seen:
+            return None
+        seen.add(kind)
         no_half = kind is t.HALF and "cl_khr_fp16" not in self.pragmas.extensions
         if kind in (t.BOOL, t.EVENT, t.RESERVE_ID) or no_half or t.is_address_sized(kind):
             return kind, []
         if isinstance(kind, t.Pointer) and (self.dialect.version < 200 or kind.space == t.PRIVATE):
             return kind, []
         for field in kind.fields if isinstance(kind, t.Struct) else ():
-            if way := self._forbidden_part(field.type):
+            if way := self._forbidden_part(field.type, seen):
                 return way[0], [field, *way[1]]
         return None

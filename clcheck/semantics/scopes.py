@@ -17,6 +17,8 @@ from clcheck.semantics.tree import Definition, Expr, Unknown
 from clcheck.syntax.problems import Located, Problem, Where
 from clcheck.syntax.stream import Stream
 
+_SUGGESTIONS = 100  # each searches every name in scope, and nobody reads more of them
+
 
 class Complaint(NamedTuple):
     rule: str
@@ -41,6 +43,7 @@ class Scopes:
         self.names: dict[str, Any] = dict(builtins.builtin_names(dialect))
         self.pragmas = Pragmas()
         self.in_attribute = False
+        self.undeclared_names = 0
         self.begin_section()
 
     def begin_section(self) -> None:
@@ -93,6 +96,10 @@ class Scopes:
     def warning(self, rule: str, where: Where, message: str, help: str = "") -> None:
         self.complaints.append(Complaint(rule, Problem(where, message, help)))
 
+    def extension(self, where: Where, what: str, help: str) -> None:
+        message = f"{what} is an extension of clang's, and no part of OpenCL C"
+        self.warning("compiler-extension", where, message, help)
+
     def failed(self, where: Located, *operands: Expr) -> Expr:
         """What stands for an expression that has no type. It is quietly accepted everywhere."""
         self.broken = True
@@ -108,7 +115,9 @@ class Scopes:
             return
         if name in self.forgiven:
             return
-        rule, message, help = suggestions.explain_undeclared(name, role, self.names, self.dialect)
+        near = self.names if self.undeclared_names < _SUGGESTIONS else None
+        rule, message, help = suggestions.explain_undeclared(name, role, near, self.dialect)
+        self.undeclared_names += rule == "undeclared-name"
         self.has_unknown_macro |= rule == "undefined-macro"
         self.complaints.append(Complaint(rule, Problem(position, message, help), name))
 
@@ -133,4 +142,5 @@ class Scopes:
             )
 
     def did_you_mean(self, word: str, candidates: Any) -> str:
-        return catalogue.did_you_mean(word, list(candidates))
+        worthwhile = len(self.complaints) < _SUGGESTIONS
+        return catalogue.did_you_mean(word, list(candidates)) if worthwhile else ""

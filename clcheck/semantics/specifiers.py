@@ -256,6 +256,10 @@ class SpecifierActions(Initializers):
         if access and isinstance(kind, t.Image):
             if access == "read_write":
                 self.needs_version(draft.words[access], "a `read_write` image", 200)
+            if draft.whole and kind.access != access:
+                message = f"this type is already `{kind.access}`, so it cannot be `{access}`"
+                help = "put the access qualifier in the typedef"
+                self.error("invalid-declaration", draft.words[access], message, help)
             return t.image(kind.name, access)
         if access and kind is not t.UNKNOWN:
             message = f"`{access}` is only for images and pipes"
@@ -303,6 +307,11 @@ class SpecifierActions(Initializers):
     def attribute(self, word: Tok, _: Tok, __: Tok, items: Attributes, *closing: Tok) -> Attribute:
         return Attribute(word[1], closing[-1][1], items)
 
+    def standard_attribute(self, first: Tok, _: Tok, items: Attributes, *rest: Tok) -> Attribute:
+        where = Tokens(first[1], rest[-1][1])
+        self.extension(where, "an attribute in `[[ ]]`", "write `__attribute__((...))`")
+        return Attribute(*where, items)
+
     def alignas(self, word: Tok, _: Tok, argument: Expr, closing: Tok) -> Attribute:
         return Attribute(word[1], closing[1], {"aligned": [argument]})
 
@@ -327,6 +336,8 @@ class SpecifierActions(Initializers):
             self.choose_base(kind, packed=True)
 
     def choose_base(self, enum: t.Enum, *, packed: bool = False) -> None:
+        if enum.fixed:
+            return
         values = [value or 0 for value in enum.enumerators.values()] or [0]
         bases = (t.SIGNED if min(values) < 0 else t.UNSIGNED).values()
         fitting = (

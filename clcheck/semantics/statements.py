@@ -1,6 +1,7 @@
 """Statements, and the bodies of functions and blocks."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from clcheck.semantics import types as t
@@ -217,6 +218,9 @@ class Statements(Declarations):
     def open_for(
         self, opened: Opened, _: Tok, init: Any, test: Any, __: Tok, step: Any, ___: Tok
     ) -> Opened:
+        for symbol in init.symbols if type(init) is Declaration else ():
+            if type(symbol) is not Variable:
+                self.error("invalid-declaration", symbol, "a `for` can only declare variables")
         return self._open_loop("for", opened, init, test, step)
 
     def loop(self, opened: Opened, body: Node) -> Any:
@@ -258,13 +262,15 @@ class Statements(Declarations):
 
     def switch_statement(self, opened: Opened, body: Node) -> Any:
         node = self.loop(opened, body)
-        seen: dict[object, Case] = {}
-        for case in node.cases:
-            key = case.low.value if case.low else "default"
-            if key is not None and seen.setdefault(key, case) is not case:
-                message = "`default`" if case.low is None else f"case {key}"
-                note = (seen[key], "the first one")
-                self.error("redefinition", case, f"this switch has {message} twice", "", note)
+        defaults = [case for case in node.cases if case.low is None]
+        known = [case for case in node.cases if case.low and case.low.value is not None]
+        repeated = [(*pair, "`default`") for pair in pairwise(defaults)]
+        for first, case in pairwise(sorted(known, key=lambda case: case.low.value)):
+            if case.low.value <= ((first.high or first.low).value or first.low.value):
+                repeated.append((first, case, f"case {case.low.value}"))
+        for first, case, what in repeated:
+            note = (first, "the other one")
+            self.error("redefinition", case, f"this switch has {what} twice", "", note)
         return node
 
     def _case(self, word: Tok, colon: Tok, *bounds: Expr) -> Any:

@@ -41,9 +41,9 @@ def looks_like_macro(name: str) -> bool:
 
 
 def explain_undeclared(
-    name: str, role: str, names: Mapping[str, Any], dialect: Dialect
+    name: str, role: str, names: Mapping[str, Any] | None, dialect: Dialect
 ) -> tuple[str, str, str]:
-    """The rule, the message and the remedy."""
+    """The rule, the message and the remedy, which may suggest one of the names."""
     if remedy := builtins.needs(name):
         return "newer-version", f"`{name}` is not available here", f"it {remedy}"
     if role == "function" and builtins.is_builtin(name[:-1], dialect) and name[-1] in "fl":
@@ -56,6 +56,8 @@ def explain_undeclared(
         option = f"-D '{name}(...)=...'" if role == "function" else f"-D {name}=..."
         help = f"if the host defines it, pass `{option}`; what depends on it was not checked"
         return "undefined-macro", f"`{name}` is not defined", help
+    if names is None:
+        return "undeclared-name", f"`{name}` is not declared", ""
     if role in ("type", "qualifier"):
         if f"tag {name}" in names:
             return (

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from clcheck.semantics import types as t
+from clcheck.semantics.expressions import TypeName
 from clcheck.semantics.specifiers import (
     Attribute,
     Attributes,
@@ -94,7 +95,7 @@ class Tags(SpecifierActions):
     def _flexible(self) -> list[t.Field]:
         return self.index["flexible array"]
 
-    def no_members(self, _: Tok) -> list[t.Field]:
+    def no_members(self, _: object) -> list[t.Field]:
         return []
 
     def anonymous_member(self, specifiers: Specifiers, _: Tok) -> list[t.Field]:
@@ -172,6 +173,21 @@ class Tags(SpecifierActions):
     def open_enum(self, keyword: Keyword, name: Tok | None, _: Tok) -> t.Enum:
         enum: t.Enum = self._tag(keyword, name, defining=True)
         self._enum, self._next_value, self._enum_attributes = enum, 0, keyword.attributes
+        return enum
+
+    def open_unnamed_fixed_enum(self, keyword: Keyword, *rest: Any) -> t.Enum:
+        return self.open_fixed_enum(keyword, None, *rest)
+
+    def open_fixed_enum(
+        self, keyword: Keyword, name: Tok | None, _: Tok, base: TypeName, opening: Tok
+    ) -> t.Enum:
+        enum = self.open_enum(keyword, name, opening)
+        self.extension(base, "an enum with a type of its own", "use a typedef of that type")
+        if isinstance(base.type, t.Scalar) and base.type.is_integer:
+            enum.behave_as(base.type.plain)
+            enum.fixed = True
+        elif base.type is not t.UNKNOWN:
+            self.error("type-mismatch", base, f"an enum cannot be a `{base.type}`")
         return enum
 
     def enumerator(self, name: Tok, _: Tok | None = None, given: Expr | None = None) -> None:

@@ -83,6 +83,7 @@ class Enum(Scalar):
         self.start = start
         self.enumerators: dict[str, int | None] = {}
         self.complete = False
+        self.fixed = False  # it names its own integer type, as clang allows
         self.name = f"enum {tag or '(unnamed)'}"  # an unnamed one takes its typedef's name
         self.behave_as(UINT)
 

@@ -79,6 +79,10 @@ class Expander:
                 self._active.clear()
                 self._depth = 0
                 done, tail = self._use(_Tracing(chunk, tokens), at, out)  # type: ignore[arg-type]
+            except LimitExceeded as error:
+                name = chunk.traced(at, at + 1)[0] if chunk else tokens[at]
+                error.span = span_of(name, name)
+                raise
             self.marks.append((before, len(out), at, done))
         out += tokens[done:]
         if len(tail) == 1:  # a name with no `(` after it is only a name
@@ -104,7 +108,7 @@ class Expander:
             return []
         self._depth += 1
         if self._depth > limits.MACRO_DEPTH:
-            self._refuse(tokens[0], f"macros are nested more than {limits.MACRO_DEPTH:,} deep")
+            raise LimitExceeded(f"macros are nested more than {limits.MACRO_DEPTH:,} deep")
         done = 0
         tail: Tokens = []
         for at in [at for at, token in enumerate(tokens) if token in macros]:
@@ -139,6 +143,7 @@ class Expander:
                     return len(tokens), head + tokens[done:]
                 arguments, done = found[0], found[1] + shift
                 last = tokens[done - 1]
+                self._produce(done - at)  # arguments are copied at each level of nesting
                 if len(arguments) != len(macro.parameters) and not self._fit(macro, arguments):
                     self._wrong_count(macro, arguments, name, last)
             if macro.chunk is None:
@@ -148,10 +153,7 @@ class Expander:
                 body = self._substitute(macro, macro.parts, body, arguments)
             if body and type(name) is not str:
                 body[0] = _spaced_like(body[0], name)
-            self.produced += len(body) + 1
-            if self.produced > self._allowed:
-                most = limits.TOKENS_OF_ONE_MACRO_USE
-                self._refuse(name, f"this macro expands to more than {most:,} tokens")
+            self._produce(len(body) + 1)
             self._active.add(name)
             head = self._rescan(body, out)
             self._active.remove(name)
@@ -252,8 +254,11 @@ class Expander:
             raise _NeedsTracing
         self.findings.append(catalogue.finding("bad-macro", span_of(first, last), message, help))
 
-    def _refuse(self, token: Any, message: str) -> None:
-        raise LimitExceeded(message, span_of(token, token) if type(token) is Token else None)
+    def _produce(self, count: int) -> None:
+        self.produced += count
+        if self.produced > self._allowed:
+            most = limits.TOKENS_OF_ONE_MACRO_USE
+            raise LimitExceeded(f"expanding this macro takes more than {most:,} tokens")
 
 
 class _Tracing:

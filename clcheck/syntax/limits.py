@@ -6,8 +6,9 @@ from clcheck.findings import Span
 INCLUDE_DEPTH = 200
 INCLUDES = 100_000  # in one program
 MACRO_DEPTH = 1_000
-TOKENS_OF_ONE_MACRO_USE = 1_000_000
+TOKENS_OF_ONE_MACRO_USE = 2_000_000
 TOKENS_FROM_MACROS = 20_000_000  # in one program
+REPEATED_VALUES = 1_000_000  # from ranges such as `[0 ... 9] = 1`, in one initial value
 NESTING = 200_000  # entries on the parser's stack; an `else if` takes six
 RECURSION = 2_000_000  # Python frames, enough for the deepest tree that the others allow
 

@@ -19,7 +19,11 @@ from clcheck.syntax.tokens import QUOTED, SPACE, TOKEN, Token
 
 _TRIGRAPHS = dict(zip("=/'()!<>-", "#\\^[]|{}~", strict=True))
 _SPLICE_OR_TRIGRAPH = re.compile(r"\\[ \t]*\r?\n|\?\?(?:/\r?\n|[=/'()!<>-])")
-_COMMENT_OR_QUOTED = re.compile(rf"//[^\n]* | /\*(?s:.*?)(?:\*/|\Z) | {QUOTED}", re.VERBOSE)
+# The last is a long line with an open quote, which each later quote would scan to its end again.
+_COMMENT_OR_QUOTED = re.compile(
+    rf"""//[^\n]* | /\*(?s:.*?)(?:\*/|\Z) | {QUOTED} | "[^\n]{{999,}}() | '[^\n]{{999,}}()""",
+    re.VERBOSE,
+)
 _DIRECTIVE = re.compile(r"\n[ \t\f\v\r]*+(#|%:)[ \t]*([A-Za-z_]\w*|)[^\n]*")
 
 
@@ -85,7 +89,7 @@ class SourceFile:
     def _blank(self, match: re.Match[str]) -> str:
         text = match[0]
         if text[0] != "/":
-            return text
+            return text[0].ljust(len(text)) if match.lastindex else text
         self.comments.append(match.span())
         return " " * len(text)
 

@@ -5,6 +5,7 @@ number that only it has, so positions stay valid in every program that shares a 
 order tokens across runs.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
@@ -247,10 +248,10 @@ class Stream:
         return None
 
     def finding(self, rule: str, problem: Problem) -> Finding:
-        notes = [Note(message, self.span(where)) for where, message in problem.notes]
+        notes = [Note(_with_an(message), self.span(where)) for where, message in problem.notes]
         notes += self._macro_notes(problem.where)
         span = self.span(problem.where)
-        found = catalogue.finding(rule, span, problem.message, problem.help, tuple(notes))
+        found = catalogue.finding(rule, span, _with_an(problem.message), problem.help, tuple(notes))
         return found._replace(fix=problem.fix, severity=problem.severity or found.severity)
 
     def _macro_notes(self, where: Where) -> list[Note]:
@@ -266,3 +267,8 @@ class Stream:
                 return [Note(f"in the body of macro `{token.use.name}`", span)]
             token = token.use.name
         return []
+
+
+def _with_an(message: str) -> str:
+    """Messages say "a `T`" of any type, which for some must be "an"."""
+    return re.sub(r"(?<![\w`])a(?= `(?:[aeio]|uns))", "an", message)
