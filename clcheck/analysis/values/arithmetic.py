@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from math import inf, isfinite
 from typing import Any
 
-from clcheck.semantics.tree import Binary, Cast, Expr
-from clcheck.semantics.types import BOOL, Scalar, scalar_of
+from clcheck.semantics.tree import Binary, Cast, Expr, Name
+from clcheck.semantics.types import BOOL, CONST, Scalar, scalar_of
 
 Range = tuple[Any, Any]  # both ends are included; they are infinite only for floats
 COMPARISONS = ("<", "<=", "==", "!=")  # `>` and `>=` are written the other way round
@@ -167,16 +167,20 @@ def _truth(op: str, ranges: Sequence[Range]) -> Range:
     return int(combine(always)), int(combine(ever))
 
 
-def rough(expr: Expr) -> Range:
+def rough(expr: Expr, depth: int = 6) -> Range:
     """A range from an expression's own types, masks and constants, in every lane."""
     if expr.value is not None:
         return expr.value, expr.value
     scalar = scalar_of(expr.type)
+    if not depth:
+        return limits(scalar)
     if type(expr) is Cast and scalar_of(expr.operand.type) is not BOOL:
-        return interval("cast", scalar, (rough(expr.operand),))
+        return interval("cast", scalar, (rough(expr.operand, depth),))
+    if type(expr) is Name and expr.place & CONST and (init := getattr(expr.symbol, "init", None)):
+        return rough(init, depth - 1)
     if type(expr) is Binary and expr.op not in TRUTHS and scalar_of(expr.left.type) is scalar:
         # Under a mask the rest matters little, and may be a whole round of a cipher.
         masked = expr.op == "&" and expr.right.value is not None
-        left = limits(scalar) if masked else rough(expr.left)
-        return interval(expr.op, scalar, (left, rough(expr.right)))
+        left = limits(scalar) if masked else rough(expr.left, depth - 1)
+        return interval(expr.op, scalar, (left, rough(expr.right, depth - 1)))
     return limits(scalar)

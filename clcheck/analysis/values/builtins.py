@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from clcheck.analysis.values.sites import PREDICATES
 from clcheck.analysis.values.terms import LAUNCH, Term
 from clcheck.semantics import tree as n
 from clcheck.semantics import types as t
@@ -23,10 +24,6 @@ COMPARISONS = {
     "isgreater": "<",
     "isgreaterequal": "<=",
 }
-PREDICATES = frozenset(
-    {"islessgreater", "isfinite", "isinf", "isnan", "isnormal", "isordered", "isunordered"}
-    | {"signbit", *COMPARISONS}
-)
 _IMPURE = ("atom", "vload", "sub_group", "work_group", "get_sub_group", "get_local_", "get_global_")
 _ACROSS_LANES = ("any", "all", "shuffle", "dot", "cross", "length", "distance", "fast_", "norm")
 

@@ -19,6 +19,11 @@ class Machine:
         self.steps = MOST_STEPS
         self._series: dict[object, list[Any]] = {}
 
+    def spend(self) -> None:
+        self.steps -= 1
+        if self.steps < 0:
+            raise ExhaustedError
+
     def value(self, term: Term, choice: Choice, known: dict[Term, Any] | None = None) -> Any:
         """None if it depends on something that was not chosen."""
         if term.value is not None:
@@ -26,9 +31,7 @@ class Machine:
         if known is None:
             known = dict(choice)
         if term not in known:
-            self.steps -= 1
-            if self.steps < 0:
-                raise ExhaustedError
+            self.spend()
             known[term] = self._work_out(term, choice, known)
         return known[term]
 
@@ -96,5 +99,5 @@ def _is_steady(test: Term) -> bool:
     if test.op == "carried":
         return test.data.step is not None
     if test.op in ("<", "<=", "!", "&&", "+", "-", "*", "cast"):
-        return all([_is_steady(arg) for arg in test.args])
+        return all(_is_steady(arg) for arg in test.args)
     return test.op not in ("==", "!=", "||", "%", "&", "?:")

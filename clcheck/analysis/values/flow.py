@@ -83,6 +83,7 @@ class Changes:
         self.variables = set(self.nodes.values())
         hidden = [node.operand for node in function.find(n.AddressOf)]
         hidden += [output for node in function.find(n.Asm) for output in node.outputs]
+        hidden += [operand for node in function.find(n.Unknown) for operand in node.operands]
         self.escaped = {assigned(operand) for operand in hidden}  # they may change at any time
 
 

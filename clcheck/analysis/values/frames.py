@@ -51,6 +51,7 @@ class Frame:
         self.depth: int = caller.depth + 1 if caller else 0
         self.history = History(self)
         self.facts: dict[object, Any] = {}
+        self.asked: set[tuple[int, int]] = set()  # the lanes of arguments that were looked at
         self._changes = changes_in(function)
         self._terms: dict[object, Term] = {}
         self._callees: dict[n.Call, Frame | None] = {}
@@ -143,6 +144,7 @@ class Frame:
             return self.unknown(variable.type, (variable, lane))
         position = parameters.index(variable)
         if self.caller and self.call:
+            self.asked.add((position, lane))
             return self.caller.term(self.call.arguments[position], lane)
         hosted = world.launch is not None
         if type(variable.type) is t.Pointer:
@@ -194,8 +196,8 @@ class Frame:
         size = 1 if element is t.VOID else world.size(element)
         if size is None or pointer.region is None:
             return None
-        size = world.constant(size if op == "+" else -size)
-        return world.make("+", None, pointer, world.make("*", None, self.signed(count), size))
+        step = world.constant(size if op == "+" else -size)
+        return world.make("+", None, pointer, world.make("*", None, self.signed(count), step))
 
     def signed(self, index: Term) -> Term:
         """An index as address arithmetic takes it, where the largest `size_t` is -1."""

@@ -21,7 +21,7 @@ class History:
         self._known: dict[object, Term] = {}
 
     def guard(self, node: n.Node) -> Guard | None:
-        """The last of the conditions under which an expression is evaluated; None if it never is."""
+        """The last condition under which an expression is evaluated; None if it never is."""
         point = flow_of(self.frame.function).point(node)
         return point.guard if point else None
 
@@ -71,8 +71,9 @@ class History:
         """What the function returns."""
         function = self.frame.function
         nodes = function.find(n.Return)
-        if len(nodes) == 1 and nodes[0] is function.body.statements[-1]:
-            return self.frame.term(nodes[0].result, lane) if nodes[0].result else None
+        last = function.body.statements[-1] if len(nodes) == 1 else None
+        if type(last) is n.Return:
+            return self.frame.term(last.result, lane) if last.result else None
         if len(nodes) > MOST_RETURNS:
             return None
         found, scalar = None, t.scalar_of(function.prototype.type.result)
@@ -100,7 +101,7 @@ class History:
         key = (point, variable, lane)
         term = self._known.get(key)
         if term is None:
-            term = point and self._at(point, variable, lane)
+            term = self._at(point, variable, lane) if point else None
             term = self._known[key] = term or self.frame.unknown(variable.type, key)
         return term
 

@@ -49,7 +49,7 @@ class Ranges:
         if not term.args or term.op in ("id", "load", "table"):
             return term.range
         ranges = [self.of(arg) for arg in term.args]
-        if any([low > high for low, high in ranges]):
+        if any(low > high for low, high in ranges):
             return term.range
         low, high = interval(term.op, term.type, ranges)
         return max(low, term.range[0]), min(high, term.range[1])
@@ -84,7 +84,7 @@ class Ranges:
             if op in TRUTHS:
                 self._narrow(term, int(truth), int(truth))
             if op in COMPARISONS:
-                self._compare(*((op, *args) if truth else (_OPPOSITE[op], args[1], args[0])))
+                self._compare(op if truth else _OPPOSITE[op], args[not truth], args[truth])
             elif not truth:
                 self._narrow(term, 0, 0)
             else:

@@ -5,11 +5,11 @@ the launch stays *open*, and is judged again wherever a caller knows something a
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 from clcheck.analysis.values.frames import Frame, World
-from clcheck.analysis.values.terms import LAUNCH, NULL, Term
+from clcheck.analysis.values.ranges import ranges_at
+from clcheck.analysis.values.sites import Site, sites_in
+from clcheck.analysis.values.terms import LAUNCH, NULL, Term, stride, subjects
 from clcheck.project.program import Launch, Program
 from clcheck.semantics import tree as n
 from clcheck.semantics.types import Vector
@@ -18,21 +18,19 @@ from clcheck.syntax.problems import Problem
 
 MOST_VISITS = 3000  # calls followed from one function
 
-
-class Probe(NamedTuple):
-    rule: str
-    sites: Callable[[n.Function, Unit], Iterable[Any]]  # must be cheap: it sees every function
-    judge: Callable[[Any, Frame, Any], Iterable[Problem]]
+Judge = Callable[[Site, Frame], Iterable[tuple[str, Problem]]]
+Lanes = tuple[tuple[int, int], ...]  # of arguments, as a position and a lane each
 
 
-@dataclass(slots=True)
 class Summary:
-    problems: list[tuple[str, Problem]] = field(default_factory=list)
-    open: list[tuple[Probe, Any]] = field(default_factory=list)
-    calls: list[n.Call] = field(default_factory=list)  # that hand on what is open
-    needs: int = 0
-    cleared: set[object] = field(default_factory=set)  # arguments with which nothing was found
-    gave_up: bool = False
+    def __init__(self) -> None:
+        self.problems: list[tuple[str, Problem]] = []
+        self.open: list[Site] = []
+        self.calls: list[n.Call] = []  # that hand on what is open
+        self.needs = 0
+        # For the arguments that a visit looked at, the shapes with which it found nothing.
+        self.cleared: dict[Lanes, set[object]] = {}
+        self.gave_up = False
 
 
 def launch_of(kernel: n.Function, program: Program) -> Launch:
@@ -43,24 +41,11 @@ def launch_of(kernel: n.Function, program: Program) -> Launch:
     return launch
 
 
-def functions_to_check(unit: Unit) -> list[n.Function]:
-    """What the kernels run, and what else follows the last header. Headers hold much unused code."""
-    stream, own = unit.stream, []
-    for definition in reversed(unit.definitions):
-        if type(definition) is n.Function:
-            file = stream.runs[stream.order(definition.prototype.start)[0]].chunk.file
-            if file not in stream.sources:
-                break
-            own.append(definition)
-    return unit.reachable(*dict.fromkeys([*unit.kernels, *reversed(own)]))
-
-
 class Survey:
-    def __init__(self, unit: Unit, program: Program, probes: list[Probe], context: object) -> None:
+    def __init__(self, unit: Unit, program: Program, judge: Judge) -> None:
         self.unit = unit
         self.program = program
-        self.probes = probes
-        self.context = context  # for the judges
+        self.judge = judge
         self._begun: set[n.Function] = set()
 
     def summary(self, function: n.Function, as_kernel: bool = False) -> Summary:
@@ -90,30 +75,29 @@ class _Visit:
 
     def alone(self) -> None:
         summary, world, function = self.summary, self.world, self.root.function
-        for probe in self.survey.probes:
-            for site in probe.sites(function, world.unit):
-                world.needs = 0
-                if not self._judge(probe, site, self.root) and world.needs:
-                    summary.open.append((probe, site))
-                    summary.needs |= world.needs
+        for site in sites_in(function, world.unit):
+            world.needs = 0
+            if not self._judge(site, self.root) and world.needs:
+                summary.open.append(site)
+                summary.needs |= world.needs
         if function.callees:
             for call in function.find(n.Call):
                 if call.callee and (needs := self._call(call, self.root)):
                     summary.calls.append(call)
                     summary.needs |= needs
 
-    def _judge(self, probe: Probe, site: object, frame: Frame) -> bool:
+    def _judge(self, site: Site, frame: Frame) -> bool:
         wrong = False
-        for problem in probe.judge(site, frame, self.survey.context):
+        for rule, problem in self.survey.judge(site, frame):
             wrong = True
             self.world.doubts += 1
-            if (probe.rule, problem.where) not in self.found:
-                self.found.add((probe.rule, problem.where))
+            if (rule, problem.where) not in self.found:
+                self.found.add((rule, problem.where))
                 notes, inner = list(problem.notes), frame
                 while inner.caller and inner.call:
                     notes.append((inner.call, f"in this call of `{inner.function.name}`"))
                     inner = inner.caller
-                self.summary.problems.append((probe.rule, problem._replace(notes=notes)))
+                self.summary.problems.append((rule, problem._replace(notes=notes)))
         return wrong
 
     def _call(self, call: n.Call, frame: Frame) -> int:
@@ -125,48 +109,77 @@ class _Visit:
         inner = self.survey.summary(callee)
         if not inner.needs:
             return 0
-        needs, shapes = inner.needs & LAUNCH, []
+        needs, telling = inner.needs & LAUNCH, bool(inner.needs & LAUNCH and world.launch)
         for position, argument in enumerate(call.arguments):
             if inner.needs & 2 << position:
                 for lane in range(argument.type.length if type(argument.type) is Vector else 1):
                     term = frame.term(argument, lane)
                     needs |= term.needs
-                    shapes.append(_shape(term))
-        launch = world.launch if inner.needs & LAUNCH else None
-        key = (launch, *shapes)
-        if key in inner.cleared or (launch is None and shapes.count(None) == len(shapes)):
+                    telling = telling or _is_telling(term)
+        if not telling:
             return needs
+        for lanes, known in inner.cleared.items():
+            terms = [frame.term(call.arguments[position], lane) for position, lane in lanes]
+            if (world.launch, *[_shape(term, frame, call) for term in terms]) in known:
+                for term in terms:
+                    needs |= term.needs
+                return needs
         self.visits += 1
         if self.visits > MOST_VISITS:
             self.summary.gave_up = True
-            return needs
-        entered, doubts = frame.enter(call), world.doubts
-        if entered:
-            for probe, site in inner.open:
-                self._judge(probe, site, entered)
-            for onward in inner.calls:
-                self._call(onward, entered)
-            if doubts == world.doubts and _PARTICULAR not in shapes:
-                inner.cleared.add(key)
+        elif ranges_at(frame, call) is None:
+            world.doubts += 1
+        elif entered := frame.enter(call):
+            needs |= self._visit(entered, inner)
+        return needs
+
+    def _visit(self, frame: Frame, inner: Summary) -> int:
+        world = self.world
+        assert frame.caller and frame.call
+        doubts, world.needs = world.doubts, 0
+        for site in inner.open:
+            self._judge(site, frame)
+        needs = world.needs
+        for onward in inner.calls:
+            needs |= self._call(onward, frame)
+        if doubts == world.doubts:
+            lanes = tuple(sorted(frame.asked))
+            terms = [frame.caller.term(frame.call.arguments[at], lane) for at, lane in lanes]
+            shapes = [_shape(term, frame.caller, frame.call) for term in terms]
+            if _PARTICULAR not in shapes:
+                inner.cleared.setdefault(lanes, set()).add((world.launch, *shapes))
         return needs
 
 
 _PARTICULAR = object()
 
 
-def _shape(term: Term) -> object:
-    """All that a callee can learn from an argument; None if that is nothing."""
+def _is_telling(term: Term) -> bool:
+    """Whether an argument says more than a callee knows by itself."""
     region = term.region
     if region is None:
-        if term.value is not None:
-            return term.value
-        return None if term.op == "unknown" else _PARTICULAR
-    if region is not NULL and not region.type and not region.is_buffer:
+        return term.op != "unknown"
+    return region is NULL or region.type is not None or region.is_buffer
+
+
+def _shape(term: Term, frame: Frame, call: n.Call) -> object:
+    """All that a callee can learn from an argument, if that can be put in a few words."""
+    if not _is_telling(term):
         return None
-    low, high = term.range
-    if low != high:
-        return _PARTICULAR
+    if term.value is not None:
+        return term.value
+    offset: object = term.range[0]
+    if term.range[0] != term.range[1]:
+        kinds = {
+            leaf.op for leaf in subjects(term) if leaf.region is not term.region or not leaf.region
+        }
+        if kinds <= {"id", "counter"} or term.op == "mask":
+            return _PARTICULAR
+        # Of data, only its bounds tell.
+        ranges = ranges_at(frame, call)
+        offset = "unknown" in kinds, term.op, ranges and ranges.of(term), stride(term)
+    region = term.region
+    if region is None or region.within or region.variable is None:
+        return region and (region.declared, region is NULL), offset
     variable = region.variable
-    if region.within or variable is None:
-        return region.declared, region is NULL, low
-    return region.type or variable.type, variable.place, "aligned" in variable.attributes, low
+    return region.type or variable.type, variable.place, "aligned" in variable.attributes, offset

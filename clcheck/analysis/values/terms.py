@@ -37,7 +37,19 @@ NULL = Region("a null pointer")
 
 
 class Term:
-    __slots__ = ("args", "data", "leaves", "needs", "op", "range", "region", "type", "value")
+    __slots__ = (
+        "args",
+        "data",
+        "leaves",
+        "needs",
+        "op",
+        "range",
+        "region",
+        "size",
+        "subjects",
+        "type",
+        "value",
+    )
 
     def __init__(
         self, op: str, type: Scalar | None, args: "tuple[Term, ...]", range: Range, data: Any = None
@@ -50,9 +62,12 @@ class Term:
         self.value: Any = None  # of a constant
         self.region: Region | None = None
         self.leaves: frozenset[Term] | None = None
+        self.subjects: frozenset[Term] | None = None
         self.needs = 0
+        self.size = 1  # if it were written out in full
         for arg in args:
             self.needs |= arg.needs
+            self.size += arg.size
 
 
 class Cycle:
@@ -204,21 +219,64 @@ def leaves(term: Term) -> frozenset[Term]:
     return term.leaves
 
 
-def stride(term: Term, depth: int = 8) -> int:
-    """A number that divides every value of an integer term; 0 if the term is 0."""
+def subjects(term: Term) -> frozenset[Term]:
+    """A term's leaves, except those that only say where in a buffer its data came from."""
+    if term.subjects is None:
+        found: set[Term] = set()
+        seen, stack = {term}, [term]
+        while stack:
+            part = stack.pop()
+            if part.subjects is not None:
+                found |= part.subjects
+            elif part.op == "load":
+                address = part.args[0]
+                found.update([it for it in leaves(address) if it.op == "start"] or [address])
+            elif below := operands(part):
+                stack += [arg for arg in below if arg not in seen]
+                seen.update(below)
+            else:
+                found |= leaves(part)
+        term.subjects = frozenset(found)
+    return term.subjects
+
+
+def whole_address(terms: Terms, address: Term) -> Term:
+    """An address in an array inside a struct, as an offset in the outermost variable or buffer."""
+    while address.region and address.region.within:
+        address = terms.make("+", None, address.region.within, address)
+    return address
+
+
+def congruence(term: Term, depth: int = 10) -> tuple[int, int]:
+    """A step and a rest: each value of an integer term is the rest plus a multiple of the step."""
     op, args = term.op, term.args
     if term.value is not None or op == "start":
-        return abs(int(term.value or 0))
-    if not depth:
-        return 1
-    if op == "carried" and term.data.step:
-        return gcd(stride(args[1], depth - 1), stride(term.data.step, depth - 1))
-    if op in ("+", "-", "min", "max", "?:", "cast"):
-        return gcd(*[stride(arg, depth - 1) for arg in args[op == "?:" :]])
+        return 0, int(term.value or 0) if op == "start" or type(term.value) is int else 0
+    if op == "carried" and term.data.step and depth:
+        step, rest = congruence(args[1], depth - 1)
+        return _reduced(gcd(step, stride(term.data.step, depth - 1)), rest)
+    if not depth or op not in ("+", "-", "*", "<<", "&", "cast", "min", "max", "?:"):
+        return 1, 0
+    found = [congruence(arg, depth - 1) for arg in args[op == "?:" :]]
+    (a, b), (c, d) = found[0], found[-1]
+    if op == "cast":  # wrapping keeps only the powers of two
+        exact = args[0].type is not None and args[0].type.is_integer
+        return _reduced(a & -a, b) if exact else (1, 0)
+    if op in ("+", "-"):
+        return _reduced(gcd(a, c), b + d if op == "+" else b - d)
     if op == "*":
-        return stride(args[0], depth - 1) * stride(args[1], depth - 1)
-    if op == "<<" and args[1].value is not None:
-        return stride(args[0], depth - 1) << int(args[1].value) % 32
+        return _reduced(gcd(a * c, a * d, b * c), b * d)
+    if op == "<<":
+        return _reduced(a << d % 32, b << d % 32) if c == 0 else (1, 0)
     if op == "&":
-        return max([step & -step for step in [stride(arg, depth - 1) for arg in args]])
-    return 1
+        return max([step & -step for step in (gcd(a, b), gcd(c, d))]), 0
+    return _reduced(gcd(a, c, b - d), b)
+
+
+def _reduced(step: int, rest: int) -> tuple[int, int]:
+    return step, rest % step if step else rest
+
+
+def stride(term: Term, depth: int = 10) -> int:
+    """A number that divides every value of an integer term; 0 if the term is 0."""
+    return gcd(*congruence(term, depth))

@@ -13,10 +13,11 @@ from clcheck.analysis.values.builtins import MOST_GLOBAL, sizes
 from clcheck.analysis.values.execution import Choice, ExhaustedError, Machine
 from clcheck.analysis.values.frames import Frame
 from clcheck.analysis.values.ranges import Ranges, conditions_at, ranges_at
-from clcheck.analysis.values.terms import Term, leaves, operands, parts, stride
+from clcheck.analysis.values.terms import LAUNCH, Term, leaves, operands, parts, stride, subjects
 from clcheck.semantics.tree import Node
 
 MOST_TRIES = 150
+LARGEST = 400  # a larger term is a hash or a cipher, and has no witness to find
 MOST_CHECKED = 1100  # iterations before the one in a witness
 
 
@@ -33,9 +34,10 @@ class Allow(NamedTuple):
     tested: bool = False  # a value reaches the bounds that a condition sets for it
     groups: bool = False  # there is a second work-group
     items: int = 1  # a work-group of unknown size has this many work-items
-    strict: Frame | None = None  # below this frame, every condition has to be worked out
+    strict: bool = False  # in a helper that is called, every condition has to be worked out
+    roomy: bool = False  # a size that the host chooses is larger than the ids in the witness
     given: tuple[tuple[Term, int], ...] = ()
-    first: Node | None = None  # this loop is in its first iteration
+    first: tuple[Node, ...] = ()  # these loops are in their first iteration
 
 
 def outside(frame: Frame, node: Node, term: Term, allowed: Range, allow: Allow) -> Witness | None:
@@ -48,7 +50,8 @@ def outside(frame: Frame, node: Node, term: Term, allowed: Range, allow: Allow) 
         return None
     least, most = ranges.of(term)
     if low <= least and most <= high:
-        frame.world.doubts += bool(frame.caller and term.range != (least, most))
+        # A caller's condition on an id may be what cleared it, and the next caller may have none.
+        frame.world.doubts += bool(frame.caller and term.needs & LAUNCH)
         return None
     if allow.data and (most == high + 1 or least == low - 1 or least > high or most < low):
         allow = allow._replace(tested=True)
@@ -64,7 +67,7 @@ def outside(frame: Frame, node: Node, term: Term, allowed: Range, allow: Allow) 
 def find(
     frame: Frame, node: Node, term: Term, bad: Callable[[Any], bool], allow: Allow
 ) -> Witness | None:
-    ranges = ranges_at(frame, node)
+    ranges = ranges_at(frame, node) if term.size <= LARGEST else None
     if ranges is None:
         return None
     frame.world.needs |= term.needs
@@ -74,31 +77,26 @@ def find(
         return None
 
 
-def is_tested(frame: Frame, node: Node, term: Term) -> bool:
-    """Whether any condition on the way may say something about a term."""
-    own = _subjects(term)
+def is_reached(frame: Frame, node: Node) -> bool:
+    """Whether an expression is evaluated, with no doubt about a helper's conditions."""
+    always = frame.world.constant(0)
+    return find(frame, node, always, lambda _: True, Allow(strict=True)) is not None
+
+
+def is_tested(frame: Frame, node: Node, term: Term, ids: bool = True) -> bool:
+    """Whether any condition on the way may say something about a term, or about its ids."""
+    own = {leaf for leaf in subjects(term) if ids or leaf.op not in ("id", "counter")}
     return any(
-        leaf in own or leaf.op == "unknown"
+        leaf in own or (leaf.op == "unknown" and not leaf.needs)
         for test, _ in conditions_at(frame, node)
-        for leaf in leaves(test)
+        for leaf in subjects(test)
     )
 
 
-def _subjects(term: Term) -> set[Term]:
-    """A term's leaves, except those that only say where in a buffer its data came from."""
-    found, seen, stack = set(), {term}, [term]
-    while stack:
-        part = stack.pop()
-        if part.op == "load":
-            address = part.args[0]
-            found |= {leaf for leaf in leaves(address) if leaf.op == "start"} or {address}
-        elif not operands(part):
-            found |= leaves(part)
-        else:
-            fresh = [arg for arg in operands(part) if arg not in seen]
-            seen.update(fresh)
-            stack += fresh
-    return found
+def is_free(frame: Frame, node: Node, term: Term) -> bool:
+    """Whether a term comes from data of which nothing is known."""
+    kinds = {leaf.op for leaf in subjects(term)}
+    return "start" in kinds and "unknown" not in kinds and not is_tested(frame, node, term)
 
 
 class _Search:
@@ -120,7 +118,7 @@ class _Search:
         self.machine = Machine()
         self.tries = MOST_TRIES
         self.conditions = conditions_at(frame, node)
-        self.subjects = _subjects(term)
+        self.subjects = set(subjects(term))
         self.free: dict[Term, list[int]] = {}  # data, with the values that it is allowed
         self.variables: list[Term] = []
 
@@ -128,8 +126,10 @@ class _Search:
         tests = [test for test, _ in self.conditions]
         if self.allow.first:
             counters = {leaf for test in tests for leaf in leaves(test) if leaf.op == "counter"}
-            self.subjects |= {leaf for leaf in counters if leaf.data.loop is self.allow.first}
+            self.subjects |= {leaf for leaf in counters if leaf.data.loop in self.allow.first}
         self._collect(self.term, set())
+        if self._is_hopeless():
+            return None
         # A condition that mentions a chosen value has to be worked out, so its values are chosen.
         size = -1
         while size != len(self.variables):
@@ -138,13 +138,21 @@ class _Search:
             loops = [v.data.goes_on for v in self.variables if v.op == "counter"]
             for test in tests + loops:
                 self.frame.world.needs |= test.needs
-                found = leaves(test)
+                found = leaves(test) if test.size <= LARGEST else frozenset()
                 if not related.isdisjoint(found) or any(
                     leaf.op == "id" and not related.isdisjoint(leaf.args) for leaf in found
                 ):
                     self._collect(test, set(), choose_data=test in loops)
         self.variables.sort(key=lambda v: v.data.depth if v.op == "counter" else (-1, 0))
         return self._choose(0, dict(self.allow.given))
+
+    def _is_hopeless(self) -> bool:
+        """Whether the term rests on something that is not chosen, as most do."""
+        choices = [
+            dict(self.allow.given) | {v: self.free.get(v, [number])[0] for v in self.variables}
+            for number in (0, 1)
+        ]
+        return all(self.machine.value(self.term, choice) is None for choice in choices)
 
     def _collect(self, term: Term, seen: set[Term], choose_data: bool = True) -> None:
         """Find the ids, counters and data that have to be chosen to work a term out."""
@@ -163,8 +171,8 @@ class _Search:
                 self._collect(arg, seen, choose_data)
 
     def _free(self, term: Term, values: list[int]) -> bool:
-        own = _subjects(term) if values else set()
-        if not values or any(not own.isdisjoint(_subjects(other)) for other in self.free):
+        own = subjects(term)
+        if not values or any(not own.isdisjoint(subjects(other)) for other in self.free):
             return False
         self.free[term] = values
         self.variables.append(term)
@@ -230,7 +238,7 @@ class _Search:
         return [value for value in ends + few + [1] * (count == 2) if 0 <= value < count]
 
     def _iterations(self, counter: Term, choice: Choice) -> list[int]:
-        if counter.data.loop is self.allow.first:
+        if counter.data.loop in self.allow.first:
             return [0]
         last = self.machine.last_iteration(counter, choice)
         counts = [0] if last is None else [0, last - 1, last]
@@ -251,7 +259,7 @@ class _Search:
         if value is None or not self.bad(value):
             return None
         for test, frame in self.conditions:
-            strict = self.allow.strict is not None and frame.depth > self.allow.strict.depth
+            strict = self.allow.strict and frame.depth > 0
             if not self._holds(test, True, choice, known, strict):
                 self.frame.world.doubts += frame is not self.frame
                 return None
@@ -289,7 +297,8 @@ class _Search:
             small, large = test.args if truth else test.args[::-1]
             least = Ranges().of(small)[0]
             at_start = self.machine.value(small, choice, known) == least != limits(small.type)[0]
-            at_start = at_start or self.machine.value(small, choice, known) == 0
+            number = self.machine.value(small, choice, known)
+            at_start = at_start or number == 0 or (self.allow.roomy and number is not None)
             if at_start and self.subjects.isdisjoint(leaves(large)):
                 return not strict or least == 0
         if strict:
@@ -321,7 +330,7 @@ class _Search:
 
 def _is_data(term: Term) -> bool:
     """Whether the host alone decides a term, or a global id of which little is known does."""
-    found = _subjects(term)
+    found = subjects(term)
     return bool(found) and all(
         leaf.op in ("input", "start")
         or (leaf.op == "id" and leaf.range[1] == MOST_GLOBAL - 1 and term.op != "id")

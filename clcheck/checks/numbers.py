@@ -1,0 +1,163 @@
+"""Numeric faults that show in one expression, with no need to follow values."""
+
+from collections.abc import Iterator
+from math import isinf, isnan
+
+from clcheck.checks.registry import Context, rule
+from clcheck.semantics import tree as n
+from clcheck.semantics import types as t
+from clcheck.syntax.literals import OPERATIONS
+from clcheck.syntax.problems import Problem
+
+_FINITE_ONLY = ("-cl-fast-relaxed-math", "-cl-finite-math-only")
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_SPECIAL = {"isnan": "NaN", "isunordered": "NaN", "isordered": "NaN", "isinf": "infinity"}
+_SPECIAL["isfinite"] = "NaN or infinity"
+_TO_INTEGERS = [
+    f"convert_{name}{length}{rounding}"
+    for name, scalar in t.ELEMENTS.items()
+    if scalar.is_integer
+    for length in ("", *t.VECTOR_LENGTHS)
+    for rounding in ("", "_rte", "_rtz", "_rtp", "_rtn")
+]
+
+
+@rule("fast-math-test", *_SPECIAL, "isequal", "isnotequal", "==", "!=")
+def fast_math_test(node: n.Call | n.Binary, ctx: Context) -> Iterator[Problem]:
+    flags = ctx.dialect.flags
+    if flags and (flag := next((flag for flag in _FINITE_ONLY if flag in flags), None)):
+        if sought := _sought(node, ctx):
+            yield Problem(
+                node,
+                f"`{flag}` promises that no value is {sought}, so a compiler may drop this test",
+                "build without that option, or test the bits before they are ever a float",
+            )
+
+
+def _sought(node: n.Call | n.Binary, ctx: Context) -> str | None:
+    if isinstance(node, n.Call) and node.name in _SPECIAL:
+        return _SPECIAL[node.name]
+    sides = node.arguments if isinstance(node, n.Call) else [node.left, node.right]
+    scalar = t.scalar_of(sides[0].type)
+    if scalar is None or not scalar.is_float:
+        return None
+    if any(isinf(_constant(side) or 0) for side in sides):
+        return "infinity"
+    return "NaN" if _spelling(sides[0]) == _spelling(sides[1]) else None
+
+
+def _spelling(expr: n.Expr) -> list[object]:
+    """Equal for two expressions that are written alike and change nothing."""
+    details = ("op", "symbol", "value", "lanes", "field", "name")
+    return [
+        part
+        if isinstance(part, n.Assign | n.Increment) or getattr(part, "callee", None)
+        else [type(part), *[getattr(part, detail, None) for detail in details]]
+        for part in expr.walk()
+    ]
+
+
+def _constant(expr: n.Expr) -> float | None:
+    """A floating-point constant, also in every lane of a vector, with INFINITY and NAN."""
+    while expr.value is None:
+        if type(expr) is n.Cast or (type(expr) is n.VectorLiteral and len(expr.items) == 1):
+            expr = expr.operand if isinstance(expr, n.Cast) else expr.items[0]
+        elif type(expr) is n.Unary and expr.op == "-":
+            value = _constant(expr.operand)
+            return value and -value
+        elif type(expr) is n.Call and expr.name.startswith(("__builtin_inf", "__builtin_huge")):
+            return float("inf")
+        elif type(expr) is n.Call and expr.name == "as_float" and expr.arguments:
+            return float("nan") if expr.arguments[0].value == t.INT.max else None
+        else:
+            return None
+    return float(expr.value)
+
+
+@rule("nan-comparison", *_COMPARISONS)
+def nan_comparison(node: n.Binary, ctx: Context) -> Iterator[Problem]:
+    scalar = t.scalar_of(node.left.type)
+    if scalar and scalar.is_float:
+        if isnan(_constant(node.left) or 0) or isnan(_constant(node.right) or 0):
+            always = "true" if node.op == "!=" else "false"
+            yield Problem(node, f"`{node.op}` with NaN is always {always}", "call `isnan`")
+
+
+@rule("conversion-out-of-range", n.Cast, *_TO_INTEGERS)
+def conversion_out_of_range(node: n.Cast | n.Call, ctx: Context) -> Iterator[Problem]:
+    source = node.operand if isinstance(node, n.Cast) else node.arguments[0]
+    to, held = t.scalar_of(node.type), t.scalar_of(source.type)
+    if not held or not held.is_float or not to or to.is_float or to is t.BOOL:
+        return
+    values = [source]
+    if type(source) is n.Call and source.name == "clamp":
+        values = source.arguments[1:]
+    for value in map(_constant, values):
+        # An integer limit such as INT_MAX is rounded up on its way into a float.
+        rounded = value == to.max and to.max >= 1 << 24 and held is t.FLOAT
+        if value is not None and (rounded or not to.min - 1 < value < to.max + 1):
+            shown = f"{to.max + 1}" if rounded else f"{value:.10g}"
+            yield Problem(
+                node,
+                f"`{to}` cannot hold {shown}, so what this conversion gives depends on the device",
+                f"call `convert_{node.type.plain}_sat`, which gives the nearest value that fits",
+            )
+            return
+
+
+@rule("integer-overflow", "+", "-", "*")
+def integer_overflow(node: n.Binary, ctx: Context) -> Iterator[Problem]:
+    of = node.type
+    if type(node.value) is int and isinstance(of, t.Scalar) and of.signed:
+        operands = node.left.value, node.right.value
+        if None not in operands and (exact := OPERATIONS[node.op](*operands)) != node.value:
+            # `(1 << 31) - 1` wraps twice, and comes out as meant.
+            if operands[0] != of.min:
+                message = f"this comes to {exact}, which overflows `{of}`"
+                yield Problem(node, message, "make one operand wider or unsigned, with `L` or `u`")
+
+
+@rule("unsigned-below-zero", "<", ">=", ">", "<=")
+def unsigned_below_zero(node: n.Binary, ctx: Context) -> Iterator[Problem]:
+    value, zero = (node.left, node.right) if node.op in ("<", ">=") else (node.right, node.left)
+    if zero.value != 0 or value.value is not None:
+        return
+    value = n.as_written(value)
+    of = value.type
+    if not isinstance(of, t.Scalar) or of.signed or of is t.BOOL:
+        return
+    always = "=" in node.op
+    above = ctx.parent(node)
+    if always and type(above) is n.Loop:
+        message = (
+            f"`{ctx.stream.text(value)}` is `{of}` and never negative, so this never ends the loop"
+        )
+    elif _is_difference(value) and not _is_one_of_several(node, ctx):
+        message = (
+            f"`{ctx.stream.text(value)}` is `{of}`, so it wraps around instead of going negative"
+        )
+        message += f", and this is always {'true' if always else 'false'}"
+    else:
+        return
+    yield Problem(node, message, "use a signed type, or compare before subtracting")
+
+
+def _is_difference(expr: n.Expr) -> bool:
+    if type(expr) is n.Name and type(expr.symbol) is n.Variable and expr.symbol.init:
+        expr = n.as_written(expr.symbol.init)
+    return type(expr) is n.Binary and expr.op == "-"
+
+
+def _is_one_of_several(test: n.Binary, ctx: Context) -> bool:
+    """In `i >= 0 && i < n` the second test catches what has wrapped."""
+    whole: n.Node = test
+    while type(above := ctx.parent(whole)) is n.Binary and above.op in ("&&", "||"):
+        whole = above
+    value = _spelling(n.as_written(test.left if test.right.value == 0 else test.right))
+    others = [it for it in whole.walk() if type(it) is n.Binary and it is not test]
+    return any(
+        _spelling(n.as_written(side)) == value
+        for other in others
+        if other.op in _COMPARISONS
+        for side in (other.left, other.right)
+    )
