@@ -12,7 +12,7 @@ from clcheck.devices.inventory import Inventory, choose, take_inventory
 from clcheck.devices.processes import MIN_START_SECONDS, Workers
 from clcheck.errors import ClcheckError
 from clcheck.files import write_atomically
-from clcheck.output import emit
+from clcheck.output import emit, wording
 from clcheck.output.terminal import Paint, printable, write
 from clcheck.project.targets import profile_text
 from clcheck.result import Device, Result
@@ -61,6 +61,7 @@ def _save(listed: list[Device], path: str) -> None:
 
 def _describe(device: Device) -> str:
     limits = device.limits
+    constant = wording.size(limits["constant_memory"])
     rows = {
         "platform": device.platform,
         "device": f"{device.type}, {device.address_bits}-bit, by {device.vendor}",
@@ -68,9 +69,9 @@ def _describe(device: Device) -> str:
         "driver": device.driver_version,
         "languages": " ".join(device.languages),
         "work-group": f"{limits['work_group_size']:,} work-items",
-        "local": _size(limits["local_memory"]),
-        "constant": f"{_size(limits['constant_memory'])} in {limits['constant_args']} arguments",
-        "parameters": _size(limits["parameter_size"]),
+        "local": wording.size(limits["local_memory"]),
+        "constant": f"{constant} in {limits['constant_args']} arguments",
+        "parameters": wording.size(limits["parameter_size"]),
         "extensions": " ".join(device.extensions),
         "features": " ".join(device.features),
     }
@@ -81,13 +82,6 @@ def _describe(device: Device) -> str:
             printable(text), WIDTH, initial_indent=head, subsequent_indent=" " * len(head)
         )
     return "\n".join(lines) + "\n"
-
-
-def _size(count: int) -> str:
-    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
-        if count and count % (1 << shift) == 0:
-            return f"{count >> shift} {unit}"
-    return f"{count:,} bytes"
 
 
 def _remarks(inventory: Inventory) -> str:

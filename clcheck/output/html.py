@@ -110,18 +110,11 @@ def _rules(result: Result) -> dict[str, Rule]:
     return rules
 
 
-def _size(size: int) -> str:
-    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
-        if size >= 1 << shift:
-            return f"{size / (1 << shift):.4g} {unit}"
-    return f"{size} B"
-
-
 def _limits(device: Device) -> list[tuple[str, str]]:
     return [
         (
             LIMITS.get(key, key),
-            _size(value) if key in LIMITS and key not in _COUNTED else f"{value:,}",
+            wording.size(value) if key in LIMITS and key not in _COUNTED else f"{value:,}",
         )
         for key, value in device.limits.items()
     ]
@@ -142,7 +135,7 @@ def _usage(kernel: KernelResources, device: Device | None) -> Markup:
     html = []
 
     def gauge(name: str, used: int, limit: int | None, *, in_bytes: bool) -> None:
-        show = _size if in_bytes else str
+        show = wording.size if in_bytes else str
         if not limit:
             html.append(f"<dt>{name}<dd>{show(used)}")
             return

@@ -15,6 +15,14 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def size(number: int) -> str:
+    """Never rounded, since a few bytes decide whether a limit is kept."""
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if number and number % (1 << shift) == 0:
+            return f"{number >> shift:,} {unit}"
+    return count(number, "byte")
+
+
 def join(words: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
