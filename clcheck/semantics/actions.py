@@ -93,6 +93,7 @@ class Actions(Statements):
             self.garbled = True
             self.error("stray-character", position, f"`{text}` has no meaning here", "remove it")
             return True
+        text = text[0]  # a digit such as ² takes the letters after it
         is_byte = "\udc80" <= text <= "\udcff"
         title = (
             "a byte order mark"

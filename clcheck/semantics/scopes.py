@@ -17,7 +17,7 @@ from clcheck.semantics.tree import Definition, Expr, Unknown
 from clcheck.syntax.problems import Located, Problem, Where
 from clcheck.syntax.stream import Stream
 
-_SUGGESTIONS = 100  # each searches every name in scope, and nobody reads more of them
+_SUGGESTIONS = 20  # each searches every name in scope, and nobody reads more of them
 
 
 class Complaint(NamedTuple):
