@@ -22,12 +22,17 @@ from clcheck.project.options import parse_options, parse_sizes
 from clcheck.project.program import Launch, Program, Source
 
 
-def program_of(row: dict[str, str], folder: Path, options: str, sizes: bool) -> Program:
+def program_of(
+    row: dict[str, str], folder: Path, options: str, sizes: bool, assume: bool
+) -> Program:
     path = folder / row["repository"].split("/")[1] / row["path"]
     lines = path.read_text(errors="replace").split("\n")
     if row["barrier_removed_on_line"] != "-":
         at = int(row["barrier_removed_on_line"]) - 1
         lines[at] = re.sub(r"barrier\s*\([^;]*\)", "", lines[at], count=1)
+    if assume:
+        pattern = r"^\s*__requires\s*(\([^;]*\));.*"
+        lines = [re.sub(pattern, r"// clcheck: assume \1", line) for line in lines]
     launch = Launch(parse_sizes(row["local_size"]), parse_sizes(row["num_groups"]))
     defines = row["defines"] if row["defines"] != "-" else ""
     return Program(
@@ -64,8 +69,9 @@ def verified(program: Program, session: Session) -> tuple[str, str]:
 @click.option("--options", type=click.File(), help="Build options for all, one on each line.")
 @click.option("--verify", is_flag=True, help="Score `verify` instead of `lint`.")
 @click.option("--sizes/--no-sizes", default=True, help="Whether to give the launch sizes.")
+@click.option("--assume", is_flag=True, help="Turn each `__requires` into an assumption.")
 @click.option("--only", default="", help="Only rows whose label and path match this pattern.")
-def main(labels, folder, options, verify, sizes, only):
+def main(labels, folder, options, verify, sizes, assume, only):
     common = " ".join(f'"{line}"' for line in options.read().split()) if options else ""
     wanted = ("race-free", "racy") if verify else ("silent", "flagged")
     session, counts, times = Session(), Counter(), []
@@ -74,7 +80,7 @@ def main(labels, folder, options, verify, sizes, only):
         name = f"{label} {row['path']}:{row['barrier_removed_on_line']}".removesuffix(":-")
         if label == "bounds" or not re.search(only, name):
             continue
-        program = program_of(row, folder, common, sizes)
+        program = program_of(row, folder, common, sizes, assume)
         start = time.process_time()
         outcome, detail = (verified if verify else linted)(program, session)
         times.append((time.process_time() - start, name))

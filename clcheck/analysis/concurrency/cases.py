@@ -20,6 +20,7 @@ class Cases:
 
     def __init__(self, trace: Trace, most: Callable[[Cycle], int]) -> None:
         self._cycles, self._most = trace.cycles, most
+        self.enabled = True
         self._selectors: dict[Term, Term | None] = {}
         self._done: dict[tuple[Term, int], list[tuple[Term, Term]]] = {}
 
@@ -38,7 +39,7 @@ class Cases:
     def _choice(self, term: Term) -> Term | None:
         if term.op == "pow2":
             return term
-        if term.op not in _NONLINEAR or term.args[1].op == "const":
+        if not self.enabled or term.op not in _NONLINEAR or term.args[1].op == "const":
             return None
         operands = term.args if term.op in ("mul", "bits") else term.args[1:]
         few = (x for x in operands if x.hi - x.lo < _FEW and not x.mask & tm.ITEM)

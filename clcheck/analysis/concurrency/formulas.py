@@ -1,8 +1,8 @@
 """Terms as SMT-LIB text, for two work-items at once.
 
 Whatever is not known becomes an uninterpreted function of just the ids that it may depend on, so
-what is uniform is equal for the two. Products of unknowns are such functions too, with the few
-laws that indices need; `exact` holds the rest, for a second and costlier try.
+what is uniform is equal for the two. Products and masks of unknowns are such functions too, with
+the few laws that indices need. Their full meaning is kept aside, for a second and costlier try.
 """
 
 from collections import Counter, deque
@@ -45,11 +45,12 @@ class Formula:
     def __init__(self, trace: Trace, cases: Cases, laws: Laws, differing: int) -> None:
         self.trace, self.cases, self.laws, self.differing = trace, cases, laws, differing
         self.lines: list[str] = []
-        self.exact: list[str] = []
+        self.digits: list[str] = []  # what `&` really does
         self.unknowns: dict[tuple[Term, int], str] = {}
         self._names: dict[tuple[Term, int, bool], str] = {}
         self._functions: dict[object, str] = {}
-        self._products: dict[str, dict[str, None]] = {}
+        self.products: dict[str, dict[str, str]] = {}  # by their two factors
+        self.probes: dict[str, str] = {}  # a constant that equals each first factor
         self._unfold: deque[tuple[Term, int, int]] = deque()
         self._depth = 0
         self._required: set[str] = set()
@@ -71,7 +72,7 @@ class Formula:
             self._depth = depth + 1
             self._loop_laws(term, side)
         self._depth = 0
-        for factor, others in self._products.items():
+        for factor, others in self.products.items():
             some = ["0", *list(others)[:_MOST_PRODUCTS]]
             self.require(f"(= {self._apply('*', factor, '0')} 0)")
             for a, b in combinations(some, 2):
@@ -204,8 +205,10 @@ class Formula:
 
     def _times(self, factor: str, other: str) -> str:
         product = self._apply("*", factor, other)
-        self._products.setdefault(factor, {})[other] = None
-        self.exact.append(f"(assert (= {product} (* {factor} {other})))")
+        if factor not in self.probes:
+            self.probes[factor] = self.fresh()
+            self.require(f"(= {self.probes[factor]} {factor})")
+        self.products.setdefault(factor, {})[other] = product
         return product
 
     def _division(self, term: Term, a: str, b: str) -> str:
@@ -254,12 +257,12 @@ class Formula:
         digits = [[self.fresh("Bool") for _ in range(width)] for _ in (a, b)]
         highs = self.fresh(), self.fresh()
         for operand, row, high in zip((a, b), digits, highs, strict=True):
-            self.exact.append(f"(assert (= {operand} {_from_digits(row, high)}))")
+            self.digits.append(f"(assert (= {operand} {_from_digits(row, high)}))")
         both = [f"(and {x} {y})" for x, y in zip(*digits, strict=True)]
         x, y = highs
         high = f"(ite (or (= {x} 0) (= {y} (- 1))) {x} (ite (or (= {y} 0) (= {x} (- 1))) {y} "
         high += f"{self._apply('&', x, y)}))"
-        self.exact.append(f"(assert (= {result} {_from_digits(both, high)}))")
+        self.digits.append(f"(assert (= {result} {_from_digits(both, high)}))")
         return result
 
     # Unknowns

@@ -4,6 +4,8 @@ Each question is about two arbitrary work-items, and may take for granted that n
 wrong before: so two that read one address at one point of the kernel see the same value.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from clcheck.analysis.concurrency import invariants
@@ -82,6 +84,17 @@ class Proof:
                     return Unmodelled(cycle.node, "a loop that ends only by overflow, if at all")
         return None
 
+    def _ask(self, question: Callable[[], Example | None], terms: list[Term]) -> Example | None:
+        """Ask again in other ways, as long as the answer is bad."""
+        example = question()
+        if example and invariants.learn(self.solver, terms):
+            example = question()
+        if example and not example.found and any(x.op == "pow2" for x in ingredients(*terms)):
+            # The laws of products may do for all cases at once, or the other way round.
+            self.solver.cases.enabled = not self.solver.cases.enabled
+            example = question()
+        return example
+
     def _divergence(self) -> Doubt | None:
         seen = set()
         for sync in varying_syncs(self.trace):
@@ -90,9 +103,7 @@ class Proof:
             if (key := (sync.kind == "sub-group", *terms)) in seen:
                 continue
             seen.add(key)
-            example = self._diverging(sync, arguments)
-            if example is not None and invariants.learn(self.solver, terms):
-                example = self._diverging(sync, arguments)
+            example = self._ask(partial(self._diverging, sync, arguments), terms)
             if example is not None:
                 return MayDiverge(sync, example)
             if doubt := self._endless(terms):
@@ -115,9 +126,7 @@ class Proof:
         for accesses in by_buffer(self.trace.accesses).values():
             for a, b, scope in arithmetic.suspects(accesses):
                 terms = [x for f in (a, b) for x in (f.base, *f.first.at.guard)]
-                example = self._racing(a, b, scope)
-                if example is not None and invariants.learn(self.solver, terms):
-                    example = self._racing(a, b, scope)
+                example = self._ask(partial(self._racing, a, b, scope), terms)
                 if example is not None:
                     return MayRace(a.first, b.first, scope, example)
                 terms += [

@@ -10,8 +10,9 @@ from clcheck.analysis.concurrency.terms import INF, Term, const
 from clcheck.analysis.concurrency.trace import Cycle, GaveUpError, Trace
 
 _KERNEL_BUDGET = 24_000_000
-_QUESTION_BUDGET = 6_000_000
+_QUESTION_BUDGET = 3_000_000
 _SIDE_BUDGET = 300_000  # for a question that only makes others easier
+_NONLINEAR_BUDGET = 100_000  # such steps are far slower than the others
 _LINE = 150  # what a line of a formula costs to write and to read, in z3's steps
 _LENGTHS = (5, 9, 13, 17, 33, WIDEST + 1)
 
@@ -28,14 +29,14 @@ class Solver:
         self.trace, self.facts = trace, facts
         self.laws: Laws = {}
         self.ending: set[Cycle] = set()
-        self._cases = Cases(trace, self._most)
+        self.cases = Cases(trace, self._most)
         self._lengths: dict[Cycle, int] = {}
         self._context: Any = None
         self._left = _KERNEL_BUDGET
         self._used = 0  # z3 counts on from one question to the next
 
     def formula(self, differing: int = 0) -> Formula:
-        formula = Formula(self.trace, self._cases, self.laws, differing)
+        formula = Formula(self.trace, self.cases, self.laws, differing)
         for side in (0, 1):
             formula.require(formula.all_hold(self.facts, side))
         return formula
@@ -55,8 +56,11 @@ class Solver:
             answer, solver = self._check(formula.lines, _QUESTION_BUDGET)
             if answer == "unsat":
                 return None
-        if formula.exact:
-            answer, solver = self._check(formula.lines + formula.exact, _QUESTION_BUDGET)
+        if formula.digits:
+            formula.lines += formula.digits
+            answer, solver = self._check(formula.lines, _QUESTION_BUDGET)
+        if formula.products and answer == "sat":
+            answer, solver = self._multiply(formula, solver)
         if answer != "sat":
             return None if answer == "unsat" else Example(False, {})
         model = solver.model()
@@ -67,6 +71,22 @@ class Solver:
             if term.op in ("argument", "size", "count") and name in named
         }
         return Example(True, values)
+
+    def _multiply(self, formula: Formula, rough: Any) -> tuple[str, Any]:
+        """Ask again with true products: first with one factor of each fixed, which is easy."""
+        import z3
+
+        model = rough.model()
+        fixed, free = [], []
+        for factor, others in formula.products.items():
+            value = model.eval(z3.Int(formula.probes[factor], self._context), True).sexpr()
+            fixed.append(f"(assert (= {factor} {value}))")
+            fixed += [f"(assert (= {p} (* {value} {other})))" for other, p in others.items()]
+            free += [f"(assert (= {p} (* {factor} {other})))" for other, p in others.items()]
+        answer, solver = self._check(formula.lines + fixed, _SIDE_BUDGET)
+        if answer != "sat":
+            answer, solver = self._check(formula.lines + free, _NONLINEAR_BUDGET)
+        return answer, solver
 
     def _check(self, lines: list[str], budget: int) -> tuple[str, Any]:
         import z3
