@@ -3,17 +3,12 @@
 import click
 
 from clcheck.catalogue import FAMILIES, page, rule_names
+from clcheck.cli.options import format_option
 
 
 @click.command()
 @click.argument("families", nargs=-1, metavar="[FAMILY]...", type=click.Choice(FAMILIES))
-@click.option(
-    "--format",
-    type=click.Choice(("text", "json")),
-    default="text",
-    show_default=True,
-    help="How to print the list.",
-)
+@format_option(("text", "json"))
 def rules(families: tuple[str, ...], format: str) -> None:
     """List the rules, or those of some families."""
     from clcheck.output import manual, terminal
