@@ -1,12 +1,13 @@
 """How long `clcheck server` takes from an edit to its diagnostics, as an editor sees it.
 
-    python scripts/benchmark_server.py [FILE]
+    python scripts/benchmark_server.py [FILE...]
 
 Without a file it edits a generated program of 1,000 lines, once made of many kernels and once of
 a single one.
 """
 
 import asyncio
+import re
 import statistics
 import sys
 import tempfile
@@ -135,33 +136,42 @@ def generated_program(lines=1000, kernels=20):
     return "\n".join(text + [""] * (lines - len(text))) + "\n"
 
 
-def time_edits(text=None, path=None, edits=20):
-    """The seconds that each edit took. Each one changes the text, and leaves it valid."""
-    text = generated_program() if text is None else text
-    middle = text.rindex(";", 0, len(text) // 2) + 1
+def time_edits(text, path=None, edits=10):
+    """For each edit, the seconds until its first diagnostics, and until those of every rule.
+
+    Each adds a barrier that only one work-item reaches, which takes the analyses to find.
+    """
+    starts = [match.end() for match in re.finditer(r"\b(?:__)?kernel\b[^;{]*\)\s*\{", text)]
+    at = starts[len(starts) // 2]
+    line = text.count("\n", 0, at)
     seconds = []
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(path or f"{scratch}/edited.cl").resolve()
         with Editor(path.parent) as editor:
             editor.type(path.name, text)
-            before = editor.diagnostics(path.name)
-            for count in range(1, edits + 1):
+            editor.diagnostics(path.name)
+            for count in range(edits):
+                fault = f" if (get_local_id(0) == {count}) barrier(CLK_LOCAL_MEM_FENCE);"
                 started = time.perf_counter()
-                editor.type(path.name, text[:middle] + " " * count + text[middle:])
-                after = editor.diagnostics(path.name)
-                seconds.append(time.perf_counter() - started)
-                assert len(after) == len(before), after
-                assert all(d.code or d.severity != lsp.DiagnosticSeverity.Error for d in after)
+                editor.type(path.name, text[:at] + fault + text[at:])
+                times, found = [], []
+                while ("divergent-barrier", line) not in found:
+                    found = [(d.code, d.range.start.line) for d in editor.diagnostics(path.name)]
+                    times.append(time.perf_counter() - started)
+                seconds.append((times[0], times[-1]))
     return seconds
 
 
 def main():
-    runs = {f"1,000 lines, kernels: {n}": (generated_program(kernels=n), None) for n in (20, 1)}
-    if len(sys.argv) > 1:
-        runs = {sys.argv[1]: (Path(sys.argv[1]).read_text(), sys.argv[1])}
+    runs = {path: (Path(path).read_text(), path) for path in sys.argv[1:]} or {
+        f"1,000 lines, kernels: {n}": (generated_program(kernels=n), None) for n in (20, 1)
+    }
     for name, (text, path) in runs.items():
-        times = [1000 * seconds for seconds in time_edits(text, path)]
-        print(f"{name}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
+        print(name)
+        first, full = zip(*time_edits(text, path, edits=20), strict=True)
+        for label, times in (("first answer", first), ("with every rule", full)):
+            median, slowest = 1000 * statistics.median(times), 1000 * max(times)
+            print(f"  {label}: median {median:.0f} ms, slowest {slowest:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -157,9 +157,10 @@ def _entry(table: Table, shared: Variants) -> Entry:
         known = dict(shared)
         names = table.each("variants", lambda name: choose(name, known, "variant"))
         variants = tuple((name, known[name]) for name in dict.fromkeys(names))
-    return Entry(
-        table.where(), tuple(files), sources, _one(table, "name"), _recipe(table), variants
-    )
+    listed = frozenset(glob.base for glob in files if not glob.rest)
+    globs = tuple(glob for glob in files if glob.rest)
+    name = _one(table, "name")
+    return Entry(table.where(), listed, globs, sources, name, _recipe(table), variants)
 
 
 def _variants(table: Table) -> Variants:
@@ -194,11 +195,11 @@ def _options(table: Table) -> Options:
     folder = _existing(table, "folder")
     folders = tuple(table.parse("options", folder, name) for name in written.include_dirs)
     unknown = [(name, PLACEHOLDER + name) for name, _ in table.each("host-macros", parse_undefine)]
-    std = table.data.get("std")
+    std = _scalar(table, "std") if "std" in table.data else None
     own = Options(
         (*unknown, *_defines(table), *table.each("undefines", parse_undefine)),
         table.each("include-dirs", folder),
-        None if std is None else table.parse("std", parse_version, str(std)),
+        None if std is None else table.parse("std", parse_version, std),
     )
     return combine(written._replace(include_dirs=folders), own)
 
@@ -218,8 +219,10 @@ def _defines(table: Table) -> list[tuple[str, str | None]]:
 
 def _scalar(table: Table, key: str) -> str:
     value = table.data[key]
-    if isinstance(value, str):
-        return table.strings(key)[0]
+    return table.strings(key)[0] if isinstance(value, str) else _number(table, key, value)
+
+
+def _number(table: Table, key: str, value: object) -> str:
     if isinstance(value, float):
         return str(value)
     if not isinstance(value, int):
@@ -234,7 +237,8 @@ def _launch(table: Table) -> Launch:
         if key not in table.data:
             return None
         value = table.data[key]
-        text = ",".join(map(repr, value)) if isinstance(value, list) else str(value)
+        items = value if isinstance(value, list) else [value]
+        text = ",".join(n if isinstance(n, str) else _number(table, key, n) for n in items)
         return table.parse(key, parse_sizes, text)
 
     return Launch(*map(sizes, LAUNCH_KEYS))

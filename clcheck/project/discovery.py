@@ -92,13 +92,11 @@ class Tree:
 
     def matches(self, entry: Entry, settings: Settings, folder: str | None) -> list[str]:
         """An entry's `files`, or those in a folder. A place that it names is never ignored."""
-        found: list[str] = []
-        for glob in entry.files:
-            if not glob.rest:
-                found.append(glob.base)
-            elif folder is None or within(glob.base, folder):
+        found = sorted(entry.listed)
+        for glob in entry.globs:
+            if folder is None or within(glob.base, folder):
                 found += (path for path, _ in self.walk(glob.base, _matching(glob)))
-        if entry.files and not found and folder is None:
+        if entry.globs and not found and folder is None:
             raise ClcheckError(f"{entry.key}: no file that is not excluded matches its `files`")
         return [
             path

@@ -79,8 +79,8 @@ class Glob(NamedTuple):
         return cls(os.path.abspath(os.path.join(folder, base)), rest)
 
     def matches(self, path: str) -> bool:
-        if not self.rest or not within(path, self.base):
-            return not self.rest and path == self.base
+        if not within(path, self.base):
+            return False
         names = path[len(self.base) :].lstrip(os.sep).split(os.sep)
         reached = {0}  # how many of the names the parts so far can have matched
         for part in self.rest:

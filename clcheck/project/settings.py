@@ -60,14 +60,15 @@ class Entry(NamedTuple):
     """One of a configuration's `programs`. It has `files` or `sources`."""
 
     key: str  # "clcheck.toml: `programs[2]`", for messages
-    files: tuple[Glob, ...]  # each match is a program
+    listed: frozenset[str]  # the `files` that have no wildcard; each is a program
+    globs: tuple[Glob, ...]  # the others
     sources: tuple[str, ...]  # together they are one program
     name: str | None
     recipe: Recipe
     variants: Variants | None  # None leaves those of the layer below
 
     def matches(self, path: str) -> bool:
-        return any(glob.matches(path) for glob in self.files)
+        return path in self.listed or any(glob.matches(path) for glob in self.globs)
 
 
 class Settings(NamedTuple):
@@ -94,7 +95,7 @@ class Settings(NamedTuple):
 
     def lists(self, path: str) -> bool:
         """Whether the file is declared a program by name, not by a wildcard."""
-        return any((path, ()) in entry.files for entry in self.entries)
+        return any(path in entry.listed for entry in self.entries)
 
     def recipes(self) -> list[Recipe]:
         found = [self.recipe, *(recipe for _, recipe in self.variants)]

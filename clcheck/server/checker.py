@@ -1,19 +1,28 @@
 """Linting one file of an editor, with all unsaved text, in a session that lasts."""
 
+import re
+import time
+from functools import cache
 from typing import NamedTuple
 
+from clcheck.catalogue import Selection, page, rule_names
 from clcheck.engine.fixes import fix_files
 from clcheck.engine.lint import lint_programs
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
+from clcheck.findings import Finding, merge
 from clcheck.project.plan import plan_for_file
 from clcheck.project.program import Program
 from clcheck.result import Result
+
+ANALYSES = ("concurrency", "memory", "numeric", "image", "performance")  # the slow families
 
 
 class Checked(NamedTuple):
     programs: list[Program]  # those that the file is part of
     result: Result
+    text: str = ""
+    seconds: float = 0.0  # that a full check takes
 
     def reads(self, path: str) -> bool:
         return any(path in program.files for program in self.result.programs)
@@ -27,16 +36,32 @@ class Checker:
     def restart(self) -> None:
         self.session = Session(overlay=self.overlay)
 
-    def check(self, path: str) -> Checked:
+    def check(self, path: str, last: Checked | None = None) -> Checked:
+        """Given the `last` check, this is a quick one, which borrows what it does not look for."""
+        started, text = time.process_time(), self.overlay[path]
         try:
             plan = plan_for_file(path, self.overlay)
+            programs, selection = plan.programs, plan.selection
+            if last:
+                programs = [p for p in programs if p.variant == programs[0].variant]
+                selection = _without_analyses(selection)
             # Typing would fill the cache on disk with text that is never seen again.
-            result = lint_programs(
-                plan.programs, plan.selection, jobs=1, cache=False, session=self.session
-            )
-            return Checked(plan.programs, plan.finish(result, linted=True))
+            result = lint_programs(programs, selection, jobs=1, cache=False, session=self.session)
+            result = plan.finish(result, linted=not last)
         except ClcheckError as error:
             return Checked([], Result(failure=str(error)))
+        if not last:
+            return Checked(plan.programs, result, text, time.process_time() - started)
+        variants = {program.variant for program in programs}
+        borrowed = [
+            item
+            for item in last.result.findings
+            if item.family in ANALYSES
+            or item.rule.endswith("-suppression")
+            or (item.variants and variants.isdisjoint(item.variants))
+        ]
+        result.findings = merge(result.findings + _moved(borrowed, path, last.text, text))
+        return Checked(plan.programs, result, text, last.seconds)
 
     def fixed(self, path: str) -> str | None:
         """A file's text after all the safe fixes that stay within it; None if there are none."""
@@ -58,3 +83,30 @@ class Checker:
         finally:
             self.overlay[path] = text
         return changes[path].new if path in changes else None
+
+
+@cache
+def _without_analyses(selection: Selection) -> Selection:
+    on = [name for name in rule_names() if selection.enables(name)]
+    quick = tuple(name for name in on if page(name).family not in ANALYSES)
+    return Selection(quick, ignore=("all",))
+
+
+def _moved(findings: list[Finding], path: str, old: str, new: str) -> list[Finding]:
+    """A file's findings where they stand after an edit, less those on the edited lines."""
+    before, after = (re.split(r"\r\n?|\n", text) for text in (old, new))
+    head = _equal_lines(before, after)
+    tail = len(before) - _equal_lines(before[head:][::-1], after[head:][::-1])
+    kept = []
+    for item in findings:
+        span = item.span
+        if span.path == path and (span.end_line <= head or span.line > tail):
+            shift = 0 if span.end_line <= head else len(after) - len(before)
+            span = span._replace(line=span.line + shift, end_line=span.end_line + shift)
+            kept.append(item._replace(span=span, notes=(), fix=None))
+    return kept
+
+
+def _equal_lines(first: list[str], second: list[str]) -> int:
+    differing = (n for n, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(first), len(second)))

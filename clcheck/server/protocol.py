@@ -1,10 +1,12 @@
 """The messages of the Language Server Protocol, and when to check what.
 
 Everything runs on one thread, since a session is not to be shared. An edit only marks documents as
-stale; they are checked once no further message is waiting, so fast typing skips versions.
+stale; they are checked once no further message is waiting, so fast typing skips versions. Where a
+full check is too slow to follow typing, a quick one goes first.
 """
 
 import asyncio
+import gc
 import traceback
 
 from lsprotocol import types as lsp
@@ -19,6 +21,9 @@ from clcheck.server.documents import Document, Documents, path_of
 from clcheck.server.hover import hover
 
 PAUSE_SECONDS = 0.005  # long enough to read the next message of a burst
+BUDGET_SECONDS = 0.11  # for a check that answers a keystroke
+IDLE_SECONDS = 0.3
+FEW_LINES = 200  # if so short a file was slow, it was for loading the analyses
 FIX_ALL = f"{lsp.CodeActionKind.SourceFixAll.value}.{SOURCE}"
 WATCHED = "**/{*.toml,.gitignore,clcheck-baseline.json,*.cl,*.clh,*.opencl,*.ocl,*.h}"
 
@@ -31,6 +36,7 @@ class Server(LanguageServer):
         self.checker = Checker()
         self._checked: dict[str, Checked] = {}
         self._stale: dict[str, None] = {}  # paths, the most pressing last
+        self._unfinished: dict[str, bool] = {}  # had a quick check; true if the full one is long
         self._timer: asyncio.TimerHandle | None = None
 
     def update(self, uri: str, text: str, version: int) -> None:
@@ -40,7 +46,8 @@ class Server(LanguageServer):
 
     def close(self, uri: str) -> None:
         path = path_of(uri)
-        for table in (self.documents.open, self.checker.overlay, self._checked, self._stale):
+        tables = (self._checked, self._stale, self._unfinished)
+        for table in (self.documents.open, self.checker.overlay, *tables):
             table.pop(path, None)
         self.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, []))
         self.invalidate(*self._readers(path))
@@ -51,8 +58,11 @@ class Server(LanguageServer):
             self._stale[path] = None
         if self._timer:
             self._timer.cancel()
-        if self._stale:
-            self._timer = asyncio.get_running_loop().call_later(PAUSE_SECONDS, self._check_next)
+        if self._stale or self._unfinished:
+            # A full check cannot be stopped, so a long one waits until the typing does.
+            waits = not self._stale and any(self._unfinished.values())
+            pause = IDLE_SECONDS if waits else PAUSE_SECONDS
+            self._timer = asyncio.get_running_loop().call_later(pause, self._check_next)
 
     def current(self, uri: str) -> tuple[Document, Checked] | None:
         """An open document with the findings of its present text."""
@@ -65,21 +75,27 @@ class Server(LanguageServer):
         return [reader for reader, checked in self._checked.items() if checked.reads(path)]
 
     def _check_next(self) -> None:
-        if self._stale:
-            self._check(next(reversed(self._stale)))
+        if waiting := self._stale or self._unfinished:
+            self._check(next(reversed(waiting)))
             self.invalidate()
 
     def _check(self, path: str) -> None:
-        del self._stale[path]
+        document, last = self.documents.open[path], self._checked.get(path)
+        edited = path in self._stale and last and last.text != document.text
+        self._stale.pop(path, None)
+        self._unfinished.pop(path, None)
+        if edited and last and last.seconds > BUDGET_SECONDS and len(document.lines) > FEW_LINES:
+            self._unfinished[path] = last.seconds > IDLE_SECONDS
+        else:
+            last = None
         try:
-            checked = self.checker.check(path)
+            checked = self.checker.check(path, last)
         except Exception as error:  # old findings must not stay, nor silence pass for a clean file
             log = lsp.LogMessageParams(lsp.MessageType.Error, traceback.format_exc())
             self.window_log_message(log)
             checked = Checked([], Result(failure=f"clcheck failed ({error!r}); please report this"))
             self.checker.restart()
         self._checked[path] = checked
-        document = self.documents.open[path]
         found = diagnostics(document, checked, self.documents)
         self.text_document_publish_diagnostics(
             lsp.PublishDiagnosticsParams(document.uri, found, document.version)
@@ -97,6 +113,7 @@ def make_server() -> Server:
     server.feature(lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES)(_files_changed)
     server.feature(lsp.TEXT_DOCUMENT_CODE_ACTION, kinds)(_code_actions)
     server.feature(lsp.TEXT_DOCUMENT_HOVER)(_hover)
+    gc.freeze()  # or each collection would walk the protocol's thousands of classes
     return server
 
 

@@ -208,6 +208,7 @@ def test_selection_and_severity(project):
         ("defines = ['1x']", "defines", "NAME=VALUE"),
         ("defines.A = [1]", "defines.A", "a string or a number"),
         ("local-size = [0]", "local-size", "positive numbers"),
+        pytest.param("std = 0x" + "f" * 5000, "std", "too large", id="huge"),
         ("kernels.k.localsize = 1", "kernels.k.localsize", "did you mean `local-size`?"),
         ("respect-gitignore = 'no'", "respect-gitignore", "true or false"),
         ("extend = 'clcheck.toml'", "extend", "would extend itself"),

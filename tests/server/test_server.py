@@ -3,6 +3,7 @@
 import pytest
 from lsprotocol import types as lsp
 
+from clcheck.server.checker import Checker
 from clcheck.server.protocol import FIX_ALL
 from scripts.benchmark_server import Editor, generated_program, time_edits
 from tests.projects import SLIP, WARNING, Project, kernel, using
@@ -176,6 +177,37 @@ def test_hover_answers_anywhere_in_broken_text(editor):
     editor.type("a.cl", text)
     answers = [hover(editor, "a.cl", text[:end], text[end - 1]) for end in range(1, len(text), 3)]
     assert any(answers)
+
+
+DIVERGENT = kernel("if (get_local_id(0)) barrier(CLK_LOCAL_MEM_FENCE);")
+
+
+def test_a_quick_check_keeps_the_analyses_findings_on_their_new_lines(project):
+    checker = Checker()
+
+    def check(text, last=None):
+        checker.overlay["a.cl"] = text
+        checked = checker.check("a.cl", last)
+        return checked, [(item.span.line, item.rule) for item in checked.result.findings]
+
+    last, _ = check(DIVERGENT)
+    edited = (
+        kernel(SLIP, "slip") + DIVERGENT + DIVERGENT.replace(" k(", " new(").replace("(0)", "(1)")
+    )
+    assert check(kernel(SLIP, "slip") + DIVERGENT, last)[1] == [
+        (2, WARNING),
+        (5, "divergent-barrier"),
+    ]
+    assert check(DIVERGENT.replace("get_local_id(0)", "1"), last)[1] == []
+    assert check(edited, last)[1] == [(2, WARNING)]
+    assert [line for line, _ in check(edited)[1]] == [2, 5, 8]
+
+
+def test_a_long_file_gets_its_full_check_in_the_end(editor):
+    text = generated_program(3000, 30)
+    assert found(editor, "a.cl", text) == []
+    first = found(editor, "a.cl", DIVERGENT + text)
+    assert (first or found(editor, "a.cl")) == [(2, "divergent-barrier")]
 
 
 def test_the_benchmark_runs():

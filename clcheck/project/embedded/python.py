@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from collections import ChainMap
 
 from clcheck.project.embedded.templates import settle
 from clcheck.project.embedded.text import Candidate, Lines, Text, hole, join, unescape, verbatim
@@ -20,12 +21,25 @@ _FILLING = {"format": "{", "format_map": "{", "substitute": "$", "safe_substitut
 class _Value:
     """A string. It is used up when it becomes part of another."""
 
-    def __init__(self, candidate: Candidate) -> None:
-        self.candidate = candidate
+    def __init__(self, *parts: "Text | _Value") -> None:
+        self.parts = parts  # joined only at the end, or each `+=` would copy all that came before
+        self.length: int = sum(len(p.value) if isinstance(p, Text) else p.length for p in parts)
+        self.styles: frozenset[str] = frozenset()
+        self.replaced: tuple[str, ...] = ()
         self.used_up = False
 
+    def candidate(self) -> Candidate:
+        texts, waiting = [], list(reversed(self.parts))
+        while waiting:
+            part = waiting.pop()
+            if isinstance(part, Text):
+                texts.append(part)
+            elif part.length:
+                waiting += reversed(part.parts)
+        return Candidate(join(texts), self.styles, self.replaced)
 
-Names = dict[str, _Value]
+
+Names = ChainMap[str, _Value | None]  # None for a name whose value is not known
 
 
 def python_strings(host: str) -> list[Candidate]:
@@ -33,8 +47,8 @@ def python_strings(host: str) -> list[Candidate]:
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(re.sub("[\udc80-\udcff]", "?", host))
     reader = _Reader(host)
-    reader.scope(tree.body, {})
-    return [value.candidate for value in reader.values if not value.used_up]
+    reader.scope(tree.body, ChainMap())
+    return [value.candidate() for value in reader.values if not value.used_up]
 
 
 class _Reader:
@@ -50,7 +64,7 @@ class _Reader:
         self._block(body, names)
         for function in list(self._functions):
             arguments = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
-            self.scope(function.body, {k: v for k, v in names.items() if k not in arguments})
+            self.scope(function.body, names.new_child(dict.fromkeys(arguments)))
         self._functions = outer
 
     def _block(self, body: list[ast.stmt], names: Names) -> None:
@@ -75,30 +89,26 @@ class _Reader:
         for _, field in ast.iter_fields(node):
             children = field if isinstance(field, list) else [field]
             if children and isinstance(children[0], ast.stmt):
-                inner = names if certain else dict(names)
+                inner = names if certain else names.new_child()
                 self._block(children, inner)
-                changed |= {name for name in names if inner.get(name) is not names[name]}
+                changed.update(() if certain else inner.maps[0])
                 continue
             for child in children:
                 if isinstance(child, ast.expr):
                     self._evaluate(child, names)
                 elif isinstance(child, ast.AST):
                     self._compound(child, names)
-        for name in changed:
-            del names[name]
+        names.update(dict.fromkeys(changed))
 
     def _assign(self, target: ast.expr, value: _Value | None, names: Names) -> None:
         if name := _name(target):
-            if value:
-                names[name] = value
-            else:
-                names.pop(name, None)
+            names[name] = value
 
     def _evaluate(self, node: ast.expr, names: Names) -> _Value | None:
         """The string that an expression gives, if it gives one. Strings within it are noted."""
         match node:
             case ast.Constant(str() | bytes()) | ast.JoinedStr():
-                return self._new(Candidate(self._literal(node)))
+                return self._new(self._literal(node))
             case ast.Name() | ast.Attribute() if (name := _name(node)) in names:
                 return names[name]
             case ast.BinOp(op=ast.Add()):
@@ -136,10 +146,8 @@ class _Reader:
     def _amend(self, value: _Value | None, style: str = "", replaced: str = "") -> _Value | None:
         """Note how a template is filled. However often that is done, it is checked once."""
         if value:
-            old = value.candidate
-            value.candidate = old._replace(
-                styles=old.styles | set(style), replaced=(*old.replaced, replaced)
-            )
+            value.styles |= set(style)
+            value.replaced += (replaced,) * bool(replaced)
         return value
 
     def _concatenate(
@@ -147,22 +155,23 @@ class _Reader:
     ) -> _Value | None:
         values = [self._evaluate(node, names) for node in nodes]
         known = [value for value in values if value]
-        if not known or sum(len(value.candidate.text.value) for value in known) > MAX_LENGTH:
+        if not known or sum(value.length for value in known) > MAX_LENGTH:
             return None
-        texts = []
+        texts: list[Text | _Value] = []
         for node, value in zip(nodes, values, strict=True):
             if value:
-                texts.append(settle(value.candidate))
+                filled = value.styles or value.replaced
+                texts.append(settle(value.candidate()) if filled else value)
                 value.used_up = True
             else:
                 start, end = self._extent(node)
                 texts.append(hole(self.host[start:end], start, end))
             if separator:
-                texts.append(separator.candidate.text)
-        return self._new(Candidate(join(texts)))
+                texts.append(separator)
+        return self._new(*texts)
 
-    def _new(self, candidate: Candidate) -> _Value:
-        self.values.append(_Value(candidate))
+    def _new(self, *parts: Text | _Value) -> _Value:
+        self.values.append(_Value(*parts))
         return self.values[-1]
 
     def _literal(self, node: ast.expr) -> Text:

@@ -32,8 +32,7 @@ def fill(candidate: Candidate, values: dict[str, str]) -> Filled:
     if control:
         return Filled(text, problem=f"`{control[0].strip()[:40]}` makes code as the host runs")
     text = settle(candidate)
-    for pattern in _evident_patterns(text.value):
-        text = _mark(text, pattern)
+    text = _mark_evident(text)
     if OPEN not in text.value:
         return Filled(text)
     given = [
@@ -55,31 +54,31 @@ def settle(candidate: Candidate) -> Text:
     return text
 
 
-def _evident_patterns(text: str) -> list[str]:
+def _mark_evident(text: Text) -> Text:
     """The host may fill a string out of sight. Forms that are not OpenCL C show how."""
-    code = re.sub(f"{_HOLE}|{_COMMENT_OR_STRING}", " _ ", text)
+    code = re.sub(f"{_HOLE}|{_COMMENT_OR_STRING}", " _ ", text.value)
     if re.search(r"\)\s*\{\{", code) and not re.search(r"\)\s*\{\s", code):
-        return [_STYLES["{"]]
-    patterns = [rf"\${_BRACED}", r"@(\w+)@"]
+        return _mark(text, _STYLES["{"])
+    text = _mark(text, rf"\${_BRACED}|@(\w+)@")
     if re.search(rf"%\(\w+\){_CONVERSION}|[-*/=<>(\[,;{{][ \t]*%{_CONVERSION}|%%", code):
-        patterns.append(_STYLES["%"])
+        text = _mark(text, _STYLES["%"])
     # `{n}` and `{{ n }}` can be initializers, but only of a name that is declared.
     braced = r"\{\{ ?([A-Za-z_][\w.|]*) ?\}\}|(?<!\$)\{([A-Za-z_]\w*)\}"
     declared = {"true", "false", *re.findall(r"\w+", re.sub(braced, " ", code))}
+    placeholders = set()
     for match in re.finditer(braced, code):
         name = match[1] or match[2]
         before = code[max(0, match.start() - 40) : match.start()].rstrip()
         if not ((name in declared or name.isupper()) and before.endswith(("=", ",", "{", ")"))):
-            opening, _, closing = map(re.escape, match[0].partition(name))
-            patterns.append(f"{opening}({re.escape(name)}){closing}")
-    return list(dict.fromkeys(patterns))
+            placeholders.add(match[0])
+    return _mark(text, braced, placeholders)
 
 
-def _mark(text: Text, pattern: str) -> Text:
+def _mark(text: Text, pattern: str, only: set[str] | None = None) -> Text:
     """Make a hole of each placeholder, and one character of each doubled one, as `%%`."""
     pieces, done = [], 0
     for match in re.finditer(f"{_HOLE}|{pattern}", text.value):
-        if match[0].startswith(OPEN):
+        if match[0].startswith(OPEN) or (only is not None and match[0] not in only):
             continue
         written = text.part(*match.span())
         if match.lastindex:
@@ -159,6 +158,7 @@ def _identifier(shown: str, offset: int, names: dict[str, str]) -> str:
     key = f"{shown} {offset}" if "%" in shown or "{}" in shown else shown
     if key not in names:
         name = re.sub(r"\W+", "_", shown, flags=re.ASCII).strip("_") or "value"
-        taken = PLACEHOLDER + name in names.values()
+        taken = PLACEHOLDER + name in names
         names[key] = PLACEHOLDER + name + f"_{len(names)}" * taken
+        names[names[key]] = names[key]
     return names[key]
