@@ -1,8 +1,10 @@
 """The types that cross between host and device: those that a kernel's parameters reach."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
+from clcheck.analysis.usage import pointer_conversions
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import field_alignment, layout_of, round_up
 from clcheck.semantics.tree import (
@@ -71,42 +73,34 @@ def _crossings(kernel: Function) -> Iterator[Crossing]:
 def _reinterpreted(unit: Unit) -> list[Crossing]:
     """A buffer of bytes or words holds whatever structs the kernel or its helpers make of it."""
     functions = unit.reachable(*unit.kernels)
-    pending = [(it, cast.operand, cast.type) for it in functions for cast in _struct_casts(it)]
+    pending: list[tuple[Function, Expr, t.Type]] = [
+        (function, cast.operand, wanted.target)
+        for function in functions
+        for cast, given, wanted in pointer_conversions(function)
+        if type(wanted.target) is t.Struct
+        and type(given.target) is not t.Struct
+        and given.space != t.PRIVATE
+    ]
     callers: dict[Function | None, list[tuple[Function, Call]]] = {}
     for function in functions if pending else ():
         for call in function.find(Call):
             callers.setdefault(unit.definition(call), []).append((function, call))
     found, seen = [], set()
-    for function, pointer, type in pending:
+    for function, pointer, struct in pending:
         origin = pointer_origin(pointer)
-        if origin is None or (origin, type) in seen or not isinstance(type, t.Pointer):
+        if origin is None or (origin, struct) in seen:
             continue
-        seen.add((origin, type))
+        seen.add((origin, struct))
         if origin not in function.parameters:
-            pending += [(function, origin.init, type)] if origin.init else []
+            pending += [(function, origin.init, struct)] if origin.init else []
         elif function.is_kernel:
-            found.append(Crossing(function, origin, type.target, getattr(origin.type, "space", 0)))
+            found.append(Crossing(function, origin, struct, getattr(origin.type, "space", 0)))
         else:
             number = function.parameters.index(origin)
             pending += [
-                (it, call.arguments[number], type) for it, call in callers.get(function, ())
+                (it, call.arguments[number], struct) for it, call in callers.get(function, ())
             ]
     return found
-
-
-def _struct_casts(function: Function) -> list[Cast]:
-    if _struct_casts not in function.facts:
-        function.facts[_struct_casts] = [
-            cast
-            for cast in function.find(Cast) + function.find("implicit")
-            if type(cast.type) is t.Pointer
-            and type(cast.type.target) is t.Struct
-            and cast.type.space != t.PRIVATE
-            and type(cast.operand.type) is t.Pointer
-            and type(cast.operand.type.target) is not t.Struct
-        ]
-    casts: list[Cast] = function.facts[_struct_casts]
-    return casts
 
 
 def pointer_origin(pointer: Expr) -> Variable | None:
@@ -135,6 +129,7 @@ class Gap(NamedTuple):
     fragile: bool  # some hosts leave less of it, or none
 
 
+@lru_cache(maxsize=4096)
 def gaps(struct: t.Struct, address_bits: int) -> list[Gap]:
     layout = layout_of(struct, address_bits)
     if layout is None:
@@ -169,6 +164,7 @@ class _Alignments(NamedTuple):
     cause: t.Type
 
 
+@lru_cache(maxsize=4096)
 def _alignments(type: t.Type, bits: int) -> _Alignments:
     type = t.innermost(type)
     if isinstance(type, t.Struct):

@@ -1,8 +1,10 @@
 """The tokens around a node, for what the tree does not keep."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from clcheck.syntax.problems import Located
+from clcheck.syntax.source import SourceFile
 from clcheck.syntax.stream import Stream
 
 
@@ -27,3 +29,8 @@ def inside_parentheses(stream: Stream, node: Located) -> int:
     while position < node.end and stream.token(position) == "(":
         position += 1
     return position
+
+
+@lru_cache(maxsize=16)
+def lines_of(file: SourceFile) -> list[str]:
+    return file.text.split("\n")

@@ -5,7 +5,9 @@ use what not every device has. An include guard decides nothing, and neither doe
 source always sets, or a test of the language version or of some other extension.
 """
 
-from clcheck.syntax.source import Chunk
+from functools import lru_cache
+
+from clcheck.syntax.source import Chunk, SourceFile
 from clcheck.syntax.stream import Stream
 from clcheck.syntax.tokens import is_identifier
 
@@ -35,20 +37,24 @@ def is_switched(stream: Stream, position: int) -> bool:
     return any(not name.startswith(_STANDARD) for name in conditions(stream, position))
 
 
-def tested_around(chunk: Chunk) -> set[str]:
-    """The names in the conditions of its own file that enclose a directive."""
-    open_conditions: list[list[Chunk]] = []
-    for other in chunk.file.chunks:
-        if other is chunk:
-            break
-        if other.directive in ("if", "ifdef", "ifndef"):
-            open_conditions.append([other])
-        elif other.directive == "elif" and open_conditions:
-            open_conditions[-1].append(other)
-        elif other.directive == "endif" and open_conditions:
-            open_conditions.pop()
-    tokens = {token for tests in open_conditions for test in tests for token in test.tokens()}
-    return set(filter(is_identifier, tokens)) - {"defined"}
+def tested_around(chunk: Chunk) -> frozenset[str]:
+    """The names in the conditions of its own file that enclose a `#define`."""
+    return _tests_around_definitions(chunk.file).get(chunk, frozenset())
+
+
+@lru_cache(maxsize=256)
+def _tests_around_definitions(file: SourceFile) -> dict[Chunk, frozenset[str]]:
+    found = {}
+    tested: list[frozenset[str]] = [frozenset()]  # by the open conditions, at each depth
+    for chunk in file.chunks:
+        if chunk.directive in ("if", "ifdef", "ifndef", "elif"):
+            outer = tested.pop() if chunk.directive == "elif" and len(tested) > 1 else tested[-1]
+            tested.append(outer.union(filter(is_identifier, chunk.tokens())) - {"defined"})
+        elif chunk.directive == "endif" and len(tested) > 1:
+            tested.pop()
+        elif chunk.directive == "define":
+            found[chunk] = tested[-1]
+    return found
 
 
 def is_include_guard(stream: Stream, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Which variables a definition names and changes, and what it does only for the effect."""
 
 import operator as op
+from itertools import chain, pairwise
 
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import (
@@ -10,6 +11,7 @@ from clcheck.semantics.tree import (
     Binary,
     Block,
     Call,
+    Cast,
     Declaration,
     Definition,
     Expr,
@@ -33,6 +35,15 @@ COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 def names_in(node: Node) -> list[Name]:
     return [below for below in node.walk() if type(below) is Name]
+
+
+def names_by_symbol(definition: Definition) -> dict[Symbol, list[Name]]:
+    if names_by_symbol not in definition.facts:
+        by_symbol = definition.facts[names_by_symbol] = {}
+        for name in names_in(definition):
+            by_symbol.setdefault(name.symbol, []).append(name)
+    found: dict[Symbol, list[Name]] = definition.facts[names_by_symbol]
+    return found
 
 
 def holder(lvalue: Expr) -> Symbol | None:
@@ -73,6 +84,28 @@ def statements_of(definition: Definition) -> list[Node]:
         if type(node) is Binary and node.op == ",":
             found += (node.left, node.right)
     return [node for node in found if node not in yielding] if yielding else found
+
+
+def next_statements(definition: Definition) -> dict[Node, Node | None]:
+    """For each statement of a block, the one after it."""
+    if next_statements not in definition.facts:
+        blocks = ([*block.statements, None] for block in definition.find(Block))
+        definition.facts[next_statements] = dict(chain.from_iterable(map(pairwise, blocks)))
+    found: dict[Node, Node | None] = definition.facts[next_statements]
+    return found
+
+
+def pointer_conversions(definition: Definition) -> list[tuple[Cast, t.Pointer, t.Pointer]]:
+    """Each cast between pointers, written or implicit, with what it takes and what it gives."""
+    if pointer_conversions not in definition.facts:
+        definition.facts[pointer_conversions] = [
+            (cast, given, wanted)
+            for cast in definition.find(Cast) + definition.find("implicit")
+            if type(wanted := cast.type) is t.Pointer
+            and type(given := cast.operand.type) is t.Pointer
+        ]
+    found: list[tuple[Cast, t.Pointer, t.Pointer]] = definition.facts[pointer_conversions]
+    return found
 
 
 _EFFECTS = (

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from clcheck.analysis.spelling import lines_of
+from clcheck.analysis.usage import next_statements
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import (
@@ -59,7 +61,7 @@ def switch_fallthrough(function: Function, ctx: Context) -> Iterator[Problem]:
 
     for case, before in Reachability(function, fold=True).fallen_into:
         start, end = ctx.stream.span(before.end), ctx.stream.span(case.start)
-        between = ctx.stream.files[end.path].text.split("\n")[start.line - 1 : end.line]
+        between = lines_of(ctx.stream.files[end.path])[start.line - 1 : end.line]
         if not any("fall" in line.lower() for line in between):
             yield Problem(
                 case,
@@ -83,14 +85,6 @@ def _is_bare_semicolon(body: Node, ctx: Context) -> bool:
     return before.line == after.line and after.column - before.end_column <= 1
 
 
-def _next_statement(node: Node, ctx: Context) -> Node | None:
-    block = ctx.parent(node)
-    if type(block) is not Block:
-        return None
-    following = block.statements[block.statements.index(node) + 1 :]
-    return following[0] if following else None
-
-
 def _is_set_in(node: Node, under: Node, ctx: Context) -> bool:
     inner, outer = ctx.stream.span(node.start), ctx.stream.span(under.start)
     return inner.path == outer.path and inner.column > outer.column
@@ -111,7 +105,7 @@ def empty_body(function: Function, ctx: Context) -> Iterator[Problem]:
     for statement, body, word in statements:
         if not _is_bare_semicolon(body, ctx):
             continue
-        following = _next_statement(statement, ctx)
+        following = next_statements(function).get(statement)
         meant = following and (type(following) is Block or _is_set_in(following, statement, ctx))
         # A loop may do all its work in its head, so there the layout must show the mistake.
         if word == "if" or meant:

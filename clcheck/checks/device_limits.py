@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from math import prod
 
+from clcheck.checks.features import in_use
 from clcheck.checks.grouping import MOST_NOTES
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import size_of
-from clcheck.semantics.tree import Function, Name, Variable
+from clcheck.semantics.tree import Definition, Function, Name, Variable
 from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem, Where
 
@@ -23,7 +24,7 @@ def _allows(ctx: Context, amount: str) -> str:
     return f"`{ctx.target.name}` has {amount}"
 
 
-def _stored(function: Function, space: int, ctx: Context) -> dict[Variable, int]:
+def _stored(function: Definition, space: int, ctx: Context) -> dict[Variable, int]:
     """The sizes of the variables in an address space that a function declares or names."""
     key = (_stored, space, ctx.dialect.address_bits)
     if key not in function.facts:
@@ -104,11 +105,17 @@ def constant_argument_over_limit(kernel: Function, ctx: Context) -> Iterator[Pro
 @rule("constant-mem-over-limit", Unit)
 def constants_over_limit(unit: Unit, ctx: Context) -> Iterator[Problem]:
     limit = ctx.target.limits.constant_memory
+    # Few programs have that much in all, and then no kernel's calls need to be followed.
+    everything: dict[Variable, int] = {}
+    for definition in ctx.shared(in_use):
+        everything |= _stored(definition, t.CONSTANT, ctx)
+    if limit is None or sum(everything.values()) <= limit:
+        return
     said: set[Variable] = set()
-    for kernel in unit.kernels if limit is not None else ():
+    for kernel in unit.kernels:
         sizes = _reached(kernel, t.CONSTANT, ctx)
         total = sum(sizes.values())
-        if limit is not None and total > limit >= max(sizes.values()):
+        if total > limit >= max(sizes.values()):
             largest, notes = _largest(sizes)
             if largest not in said:
                 said.add(largest)

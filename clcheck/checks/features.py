@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from clcheck.analysis.capabilities import Use, uses_of
@@ -19,6 +19,7 @@ from clcheck.semantics import types as t
 from clcheck.semantics.tree import Call, Definition, Specifiers, Typedef
 from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Located, Problem
+from clcheck.syntax.source import SourceFile
 
 # Other macros by which programs test for a capability.
 _ALSO_TESTED_AS = {
@@ -168,8 +169,13 @@ def _spelling(place: Located, ctx: Context) -> set[int]:
 
 def _has_fallback(stand_in: str, macros: set[str], ctx: Context) -> bool:
     """Whether a file that tests for a capability may stop the build, or define a stand-in."""
-    files = [file for file in ctx.stream.files.values() if any(map(file.mentions, macros))]
-    return any(re.search(rf"#\s*error|{stand_in}", file.clean) for file in files)
+    tests = frozenset(macros)
+    return any(_offers(file, stand_in, tests) for file in ctx.stream.files.values())
+
+
+@lru_cache(maxsize=1024)
+def _offers(file: SourceFile, stand_in: str, tests: frozenset[str]) -> bool:
+    return any(map(file.mentions, tests)) and bool(re.search(rf"#\s*error|{stand_in}", file.clean))
 
 
 @rule("unsupported-target", Unit)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from clcheck.analysis.shared_types import Crossing, Gap, SharedTypes, gaps, shared_types
 from clcheck.analysis.spelling import token_before, tokens_from
+from clcheck.checks.grouping import MOST_NOTES
 from clcheck.checks.registry import Context, rule
 from clcheck.findings import Fix
 from clcheck.semantics import types as t
@@ -181,8 +182,9 @@ def hidden_padding(unit: Unit, ctx: Context) -> Iterator[Problem]:
         if not found or _host_agrees(struct, ctx):
             continue
         first = next((gap for gap in found if gap.fragile), found[0])
+        others = [gap for gap in found if gap != first][:MOST_NOTES]
         notes: list[tuple[Where, str]] = [
-            (gap.before or struct.fields[-1], _padding(gap, "it")) for gap in found if gap != first
+            (gap.before or struct.fields[-1], _padding(gap, "it")) for gap in others
         ]
         if any(gap.before is None for gap in found):
             size = size_of(struct, ctx.dialect.address_bits)
@@ -230,12 +232,11 @@ def _fill(struct: t.Struct, found: list[Gap], ctx: Context) -> Fix | None:
     if struct.is_union:
         return None
     changes: list[tuple[int, str]] = []
+    firsts = {field.type_start: field for field in reversed(struct.fields)}  # of `int a, b;`
     for gap in found:
         name = f"pad{gap.offset}"
         before = gap.before.type_start if gap.before else _closing_brace(struct, ctx)
-        shares_specifiers = sum(field.type_start == before for field in struct.fields) > 1
-        first = next((field for field in struct.fields if field.type_start == before), None)
-        if name in struct.members or (shares_specifiers and first is not gap.before):
+        if name in struct.members or firsts.get(before) is not gap.before:
             return None
         # After a directive, the `;` before may be under a condition that this member is not under.
         if token_before(ctx.stream, before) != ";":

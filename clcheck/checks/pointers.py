@@ -2,29 +2,20 @@
 
 from collections.abc import Iterator
 
+from clcheck.analysis.usage import pointer_conversions
 from clcheck.checks.registry import Context, rule
-from clcheck.semantics import constants
 from clcheck.semantics import types as t
+from clcheck.semantics.constants import is_null
 from clcheck.semantics.conversions import compatible, encloses
 from clcheck.semantics.tree import Cast, Definition, Function, Global
 from clcheck.syntax.problems import Problem
 
-_Conversion = tuple[Cast, t.Pointer, t.Pointer]  # with what is given and what is wanted
 
-
-def _conversions(definition: Definition) -> list[_Conversion]:
+def _conversions(definition: Definition) -> Iterator[tuple[Cast, t.Pointer, t.Pointer]]:
     """The implicit ones between pointers, but for those that the front end has refused."""
-    if _conversions not in definition.facts:
-        definition.facts[_conversions] = [
-            (cast, given, wanted)
-            for cast in definition.find("implicit")
-            if type(wanted := cast.type) is t.Pointer
-            and type(given := cast.operand.type) is t.Pointer
-            and encloses(wanted.space, given.space)
-            and not constants.is_null(cast.operand)
-        ]
-    found: list[_Conversion] = definition.facts[_conversions]
-    return found
+    for cast, given, wanted in pointer_conversions(definition):
+        if cast.implicit and encloses(wanted.space, given.space) and not is_null(cast.operand):
+            yield cast, given, wanted
 
 
 def _holds_the_same(given: t.Type, wanted: t.Type) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from clcheck.analysis.spelling import inside_parentheses
 from clcheck.analysis.switches import is_include_guard, is_switched, tested_around
+from clcheck.analysis.usage import next_statements
 from clcheck.checks.features import in_use
 from clcheck.checks.grouping import first_and_rest
 from clcheck.checks.registry import Context, rule
@@ -11,7 +12,6 @@ from clcheck.semantics import types as t
 from clcheck.semantics.layout import size_of
 from clcheck.semantics.tree import (
     Asm,
-    Block,
     Call,
     Case,
     Declaration,
@@ -89,17 +89,7 @@ def variadic_macro(unit: Unit, ctx: Context) -> Iterator[Problem]:
 
 @rule("declaration-after-label", Case, Label)
 def declaration_after_label(label: Case | Label, ctx: Context) -> Iterator[Problem]:
-    facts = ctx.definition.facts
-    if Label not in facts:
-        facts[Label] = {
-            statement: following
-            for block in ctx.definition.find(Block)
-            for statement, following in zip(
-                block.statements, [*block.statements[1:], None], strict=False
-            )
-            if isinstance(statement, Case | Label)
-        }
-    following = facts[Label].get(label, label)
+    following = next_statements(ctx.definition).get(label, label)
     if not ctx.definition.broken and (following is None or isinstance(following, Declaration)):
         colon = label.end + (ctx.stream.token(label.end) != ":")
         what = "a declaration" if following else "a `}`"
@@ -112,10 +102,12 @@ def declaration_after_label(label: Case | Label, ctx: Context) -> Iterator[Probl
         )
 
 
-@rule("goto-into-loop", Goto)
-def goto_into_loop(goto: Goto, ctx: Context) -> Iterator[Problem]:
-    for label in ctx.definition.find(Label):
-        if label.name == goto.label and not _loops(label, ctx) <= _loops(goto, ctx):
+@rule("goto-into-loop", Function)
+def goto_into_loop(function: Function, ctx: Context) -> Iterator[Problem]:
+    labels = {label.name: label for label in function.find(Label)}
+    for goto in function.find(Goto):
+        label = labels.get(goto.label)
+        if label and not _loops(label, ctx) <= _loops(goto, ctx):
             yield Problem(
                 goto,
                 "this jumps into a loop, and a driver may refuse a loop with two ways in",

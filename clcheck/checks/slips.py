@@ -57,7 +57,7 @@ def _is_truth(expr: Expr) -> bool:
     """Whether an expression is spelt or typed as a truth value."""
     expr = as_written(expr)
     if type(expr) is Binary and expr.op in ("&", "|", "^"):
-        return _is_truth(expr.left) and _is_truth(expr.right)
+        return _is_truth(expr.right) and _is_truth(expr.left)
     if type(expr) is Call and expr.callee is None:
         return expr.name.startswith("is") or expr.name in ("any", "all", "signbit")
     if isinstance(expr, Binary | Unary):
@@ -85,7 +85,7 @@ def suspicious_precedence(function: Function, ctx: Context) -> Iterator[Problem]
     ]
     for node in mixed:
         test = _bare(node.right, COMPARISONS, ctx)
-        if type(test) is Binary and not _is_truth(node.left) and _is_mask(test, node):
+        if type(test) is Binary and _is_mask(test, node) and not _is_truth(node.left):
             grouped = f"({text(node.left)} {node.op} {text(test.left)})"
             yield Problem(
                 node,

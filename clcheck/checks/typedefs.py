@@ -1,8 +1,9 @@
 """Typedefs that are made twice, and enums that are misused."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
-from clcheck.analysis.spelling import tokens_from
+from clcheck.analysis.spelling import lines_of, tokens_from
 from clcheck.checks.registry import Context, rule
 from clcheck.findings import Fix
 from clcheck.semantics import types as t
@@ -33,14 +34,12 @@ def typedef_redefinition(typedef: Typedef, ctx: Context) -> Iterator[Problem]:
     name = typedef.name
     same = previous.type.plain is typedef.type.plain
     outermost = isinstance(ctx.definition, Global)
-    original = previous
-    while original.previous:
-        original = original.previous
-    if original.specifiers is None and not outermost:
+    built_in = _first(previous).specifiers is None
+    if built_in and not outermost:
         yield Problem(typedef, f"this typedef hides the built-in type `{name}`", "rename it")
     elif not same:
         return  # it hides one of an outer scope, as C allows, or the front end has refused it
-    elif original.specifiers is None:
+    elif built_in:
         yield Problem(
             typedef,
             f"`{name}` is a built-in type, and some compilers refuse a second definition",
@@ -56,6 +55,11 @@ def typedef_redefinition(typedef: Typedef, ctx: Context) -> Iterator[Problem]:
         )
 
 
+@lru_cache(maxsize=64)
+def _first(typedef: Typedef) -> Typedef:
+    return _first(typedef.previous) if typedef.previous else typedef
+
+
 def _scope(typedef: Typedef, ctx: Context) -> object:
     declaration = ctx.parent(typedef)
     block = declaration and ctx.parent(declaration)
@@ -68,7 +72,7 @@ def _hide_from_device(typedef: Typedef, ctx: Context) -> Fix | None:
     declaration: Declaration = ctx.definition.declaration
     written = ctx.stream.written(declaration) or ""
     span = ctx.stream.span(declaration)
-    lines = ctx.stream.files[span.path].text.split("\n")
+    lines = lines_of(ctx.stream.files[span.path])
     alone = span.line <= len(lines) and lines[span.line - 1].split("//")[0].rstrip() == written
     if not alone or len(declaration.symbols) > 1 or typedef.qualifiers or typedef.aligned:
         return None

@@ -1,9 +1,9 @@
 """Names that are declared in vain, or that hide others. All of these rules are off by default."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterator
 
-from clcheck.analysis.usage import holder
+from clcheck.analysis.usage import holder, next_statements, statements_of
 from clcheck.checks.registry import Context, rule
 from clcheck.findings import Fix
 from clcheck.semantics import types as t
@@ -32,7 +32,10 @@ def _is_meant(variable: Variable, ctx: Context) -> bool:
 def unused_variable(function: Function, ctx: Context) -> Iterator[Problem]:
     if function.broken:
         return
-    stores = Counter(holder(assign.target) for assign in function.find("="))
+    statements = set(statements_of(function))
+    stores = Counter(holder(it.target) for it in function.find("=") if it in statements)
+    labels = function.find(Case) + function.find(Label)
+    labelled = {next_statements(function).get(label) for label in labels}
     for variable in function.find(Variable):
         if variable.scope != "block" or variable.uses > stores[variable]:
             continue
@@ -40,18 +43,13 @@ def unused_variable(function: Function, ctx: Context) -> Iterator[Problem]:
             continue
         if not variable.uses:
             message = f"variable `{variable.name}` is never used"
-            yield Problem(variable, message, "remove it", fix=_remove(variable, ctx))
-        elif not variable.place & t.VOLATILE and _stores_are_statements(variable, function, ctx):
+            yield Problem(variable, message, "remove it", fix=_remove(variable, labelled, ctx))
+        elif not variable.place & t.VOLATILE:
             message = f"variable `{variable.name}` is set, but never read"
             yield Problem(variable, message, "remove it, or use the value")
 
 
-def _stores_are_statements(variable: Variable, function: Function, ctx: Context) -> bool:
-    stores = [assign for assign in function.find("=") if holder(assign.target) is variable]
-    return all(type(ctx.parent(store)) is Block for store in stores)
-
-
-def _remove(variable: Variable, ctx: Context) -> Fix | None:
+def _remove(variable: Variable, labelled: set[Node | None], ctx: Context) -> Fix | None:
     """Unsafe, since code under another `#if` may use the variable."""
     declaration = ctx.parent(variable)
     if not isinstance(declaration, Declaration) or len(declaration.symbols) > 1:
@@ -59,10 +57,7 @@ def _remove(variable: Variable, ctx: Context) -> Fix | None:
     block = ctx.parent(declaration)
     if type(block) is not Block or (variable.init and variable.init.value is None):
         return None
-    before = block.statements[: block.statements.index(declaration)]
-    if (before and isinstance(before[-1], Case | Label)) or isinstance(
-        t.innermost(variable.type), t.Struct | t.Enum
-    ):
+    if declaration in labelled or isinstance(t.innermost(variable.type), t.Struct | t.Enum):
         return None  # a label needs its statement, and the declaration may define the type
     return ctx.fix("remove the variable", (declaration, ""), safe=False)
 
@@ -75,11 +70,12 @@ def unused_parameter(function: Function, ctx: Context) -> Iterator[Problem]:
             yield Problem(parameter, f"parameter `{parameter.name}` is never used", help)
 
 
-@rule("unused-label", Label)
-def unused_label(label: Label, ctx: Context) -> Iterator[Problem]:
-    used = any(goto.label == label.name for goto in ctx.definition.find(Goto))
-    if not used and not ctx.definition.broken:
-        yield Problem(label, f"no `goto` leads to the label `{label.name}`", "remove it")
+@rule("unused-label", Function)
+def unused_label(function: Function, ctx: Context) -> Iterator[Problem]:
+    used = {goto.label for goto in function.find(Goto)}
+    for label in () if function.broken else function.find(Label):
+        if label.name not in used:
+            yield Problem(label, f"no `goto` leads to the label `{label.name}`", "remove it")
 
 
 @rule("unused-function", Unit)
@@ -106,8 +102,8 @@ def shadowed_variable(function: Function, ctx: Context) -> Iterator[Problem]:
     names = Counter(variable.name for variable in {*function.parameters, *function.find(Variable)})
     if max(names.values(), default=0) < 2:
         return
-    scope = {parameter.name: parameter for parameter in function.parameters}
-    stack: list[tuple[Node, dict[str, Variable]]] = [(function.body, scope)]
+    scope = ChainMap({parameter.name: parameter for parameter in function.parameters})
+    stack: list[tuple[Node, ChainMap[str, Variable]]] = [(function.body, scope)]
     while stack:
         node, scope = stack.pop()
         if type(node) is Variable and node.scope == "block" and names[node.name] > 1:
@@ -122,5 +118,5 @@ def shadowed_variable(function: Function, ctx: Context) -> Iterator[Problem]:
                     [(hidden, "that is declared here")],
                 )
         if isinstance(node, Block | Loop):
-            scope = dict(scope)
+            scope = scope.new_child()
         stack += [(child, scope) for child in reversed(node.children())]

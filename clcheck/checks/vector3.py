@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import gcd
 
-from clcheck.analysis.usage import changed_variables, names_in
+from clcheck.analysis.usage import changed_variables, names_by_symbol, names_in, pointer_conversions
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import size_of
@@ -26,11 +26,10 @@ from clcheck.syntax.problems import Problem
 
 @rule("vector3-stride", Function)
 def vector3_stride(function: Function, ctx: Context) -> Iterator[Problem]:
-    for cast in function.find(Cast):
-        if type(cast.type) is t.Pointer and not cast.implicit:
-            source = _uncast(cast)
-            if isinstance(source.type, t.Pointer):
-                yield from _check(cast, cast.type.target, source, source.type.target, ctx)
+    for cast, _, wanted in pointer_conversions(function):
+        source = _uncast(cast)
+        if not cast.implicit and isinstance(source.type, t.Pointer):
+            yield from _check(cast, wanted.target, source, source.type.target, ctx)
 
 
 def _uncast(expr: Expr) -> Expr:
@@ -108,7 +107,8 @@ def _packed_use(cast: Cast, vector: t.Vector, to: t.Type, ctx: Context) -> Node 
 def _uses(cast: Expr, ctx: Context) -> list[tuple[Node, Node]]:
     """What is done with a pointer, at once or through the variable that it initialises."""
     pointers: list[Node] = [cast]
-    found = []
+    holders: set[Variable] = set()
+    found: list[tuple[Node, Node]] = []
     for pointer in pointers:
         parent = ctx.parent(pointer)
         holder = parent
@@ -117,9 +117,10 @@ def _uses(cast: Expr, ctx: Context) -> list[tuple[Node, Node]]:
         if type(parent) is Cast and parent.implicit:
             pointers.append(parent)
         elif type(holder) is Variable:
-            if not any(type(seen) is Name and seen.symbol is holder for seen in pointers):
-                names = names_in(ctx.definition)
-                pointers += [n for n in names if n.symbol is holder and n is not target]
+            if holder not in holders:
+                holders.add(holder)
+                names = names_by_symbol(ctx.definition).get(holder, ())
+                pointers += [name for name in names if name is not target]
         elif parent:
             found.append((parent, pointer))
     return found

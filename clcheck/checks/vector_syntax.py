@@ -25,6 +25,8 @@ from clcheck.semantics.tree import (
 )
 from clcheck.syntax.problems import Located, Problem, Tokens
 
+_PASSING = (Cast, Binary, Unary, Conditional, VectorLiteral, Initializer)  # hand a value upwards
+
 
 @rule("vector-literal-comma", ",")
 def vector_literal_comma(comma: Binary, ctx: Context) -> Iterator[Problem]:
@@ -62,12 +64,17 @@ def _has_effect(expr: Expr) -> bool:
 
 def _wanted_vector(expr: Expr, ctx: Context) -> t.Vector | None:
     """The vector that a value is, becomes or goes into."""
+    known: dict[Node | None, t.Vector | None] = ctx.definition.facts.setdefault(_wanted_vector, {})
+    path: list[Node] = []
     node: Node | None = expr
-    while isinstance(node, Cast | Binary | Unary | Conditional | VectorLiteral | Initializer):
+    while node not in known and isinstance(node, _PASSING):
         if isinstance(type := t.innermost(node.type), t.Vector):
-            return type
-        node = ctx.parent(node)
-    return None
+            known[node] = type
+        else:
+            path.append(node)
+            node = ctx.parent(node)
+    known.update(dict.fromkeys(path, known.get(node)))
+    return known.get(node)
 
 
 @rule("vector-subscript", Function)
