@@ -1,5 +1,6 @@
 """`clcheck doctor`"""
 
+import io
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -60,10 +61,17 @@ def doctor(
     from clcheck.doctor.snapshot import examine
     from clcheck.output.doctor import binary_text, comparison_text, snapshot_text
 
+    # A Windows service has neither.
+    sys.stdout = sys.stdout or io.TextIOWrapper(io.BytesIO())
+    sys.stderr = sys.stderr or io.TextIOWrapper(io.BytesIO())
+
     def finish(report: Report, as_text: Callable[[Report], str]) -> None:
-        if sys.stdout:  # a Windows service has none
-            text = format == "text"
-            write(as_text(report) if text else dump(report, indent=2) + "\n", for_people=text)
+        stored = dump(report, indent=2) + "\n"
+        try:
+            if save is not None:
+                write_atomically(save, stored.encode())
+        finally:  # a snapshot that cannot be saved is still shown
+            write(as_text(report) if format == "text" else stored, for_people=format == "text")
         sys.exit(1 if report["problems"] else 0)
 
     if sum(option is not None for option in (save, compare, binary)) > 1:
@@ -75,7 +83,4 @@ def doctor(
     elif binary is not None:
         finish(check_binary(binary, loader, timeout), binary_text)
     else:
-        snapshot = examine(loader, timeout)
-        if save is not None:
-            write_atomically(save, (dump(snapshot, indent=2) + "\n").encode())
-        finish(snapshot, snapshot_text)
+        finish(examine(loader, timeout), snapshot_text)

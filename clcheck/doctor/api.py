@@ -23,6 +23,12 @@ def version_of(function: str) -> str | None:
     return function_versions().get(function.lstrip("_").partition("@")[0])
 
 
+def is_opencl_function(name: str) -> bool:
+    """Other libraries start names with "cl" too, as clFFT does with clFFT_CreatePlan."""
+    suffixes = "KHR|EXT|AMD|APPLE|ARM|IMG|INTEL|NV|POCL|PoCL|QCOM|FPGA"
+    return bool(version_of(name) or re.fullmatch(f"cl[A-Z][A-Za-z0-9]*({suffixes})", name))
+
+
 def newest_version(functions: Iterable[str]) -> str | None:
     return max(filter(None, map(version_of, functions)), default=None)
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple, TypedDict
 
+from clcheck.doctor import variables
 from clcheck.doctor.api import exported_version, newest_version, platform_version, version_of
 from clcheck.doctor.executables import Executable, Import, is_loader_name, read_executable
 from clcheck.doctor.libraries import (
@@ -13,6 +14,7 @@ from clcheck.doctor.libraries import (
     candidates,
     dependencies,
     find_library,
+    is_privileged,
     this_program,
 )
 from clcheck.doctor.loaders import LOADER_NAMES
@@ -74,7 +76,7 @@ def check_binary(
     path: str, loader_path: str | None = None, timeout: float = DEFAULT_TIMEOUT
 ) -> BinaryReport:
     program = read_executable(path)
-    given = read_executable(loader_path) if loader_path else None
+    given = read_executable(loader_path, exports=True) if loader_path else None
     if given and given.format != program.format:
         raise ClcheckError(f"{path} is {program.format}, and {loader_path} is {given.format}")
     calls: list[Call] = []
@@ -82,7 +84,7 @@ def check_binary(
     diagnoses: list[Diagnosis] = []
     for link in _links(program):
         found = Found(given, _GIVEN) if given else _loader_for(link)
-        loader = read_executable(found.library.path) if found else None
+        loader = read_executable(found.library.path, exports=True) if found else None
         own = [_call(user, wanted, loader) for user in link.users for wanted in user.imports]
         calls += own
         if found and loader:
@@ -91,9 +93,10 @@ def check_binary(
         elif own or link.name in link.chain[-1].needed:
             diagnoses.append(_without_loader(link, own))
         diagnoses += _shadowing(link, own, given)
-    if calls and program.format == NATIVE_FORMAT:
+    if calls:
         diagnoses += _against_drivers(program, calls, timeout)
-    if not calls:
+        diagnoses += _when_privileged(program)
+    else:
         diagnoses.append(_no_imports(program))
     problems, notes = problems_and_notes(diagnoses)
     return BinaryReport(
@@ -111,26 +114,25 @@ def check_binary(
 
 def _links(program: Executable) -> list[_Link]:
     """The program's libraries count too: if one of them cannot load, it does not start."""
-    links: dict[str, _Link] = {}
     chains: list[tuple[Executable, ...]] = [(program,)]
     for needed in dependencies(program):
         system = needed.found and needed.found.system and program.format == "PE"
         if needed.found and not system and not is_loader_name(needed.name):
             chains.append((*needed.chain, needed.found.library))
+    files = [chain[-1] for chain in chains]
+    # An ELF import names no library, so a wrapper or a driver may supply it instead.
+    supplied = {name for file in files for name in file.exports}
+    for file in files:
+        file.imports = [w for w in file.imports if w.version or w.name not in supplied]
+    links: dict[str, _Link] = {}
     for chain in chains:
         for name in filter(is_loader_name, chain[-1].needed + chain[-1].delayed):
-            user = program if len(chain) == 1 else read_executable(chain[-1].path)
-            links.setdefault(name.lower(), _Link(name, chain, [])).users.append(user)
-    if not links:
-        # A plug-in leaves its imports to its host, and a program may load OpenCL as it runs.
-        supplied = {
-            name
-            for chain in (chains[1:] if program.imports else ())
-            for name in read_executable(chain[-1].path).exports
-        }
-        program.imports = [wanted for wanted in program.imports if wanted.name not in supplied]
-        return [_Link(LOADER_NAMES[program.format], (program,), [program])]
-    return list(links.values())
+            links.setdefault(name.lower(), _Link(name, chain, [])).users.append(chain[-1])
+    # A plug-in leaves its imports to its host, and a program may leave them to a library.
+    first = next(iter(links.values()), _Link(LOADER_NAMES[program.format], (program,), []))
+    linked = {user.path for link in links.values() for user in link.users}
+    first.users.extend(file for file in files if file.imports and file.path not in linked)
+    return list(links.values()) or [first]
 
 
 def _loader_for(link: _Link) -> Found | None:
@@ -293,7 +295,7 @@ def _shadowing(link: _Link, calls: list[Call], given: Executable | None) -> Iter
     own = next((f.library for f in found if f.system and program.can_load(f.library)), None)
     if not found or found[0].system:
         return
-    first = read_executable(found[0].library.path)
+    first = read_executable(found[0].library.path, exports=True)
     if any(other and os.path.samefile(first.path, other.path) for other in (own, given)):
         return
     stray = found[0].through == "the program's folder" and link.name.lower() == "opencl.dll"
@@ -309,7 +311,7 @@ def _shadowing(link: _Link, calls: list[Call], given: Executable | None) -> Iter
             f"it is {first.architecture}"
             + (f", with the functions of OpenCL {api}" if api else ""),
             f"it lacks {', '.join(lacks)}" if lacks else None,
-            own and f"the system's is {own.path}",
+            f"the system's is {own.path}" if own else None,
             "driver updates never replace it, and an old one misses newer drivers"
             if stray
             else None,
@@ -322,10 +324,19 @@ def _shadowing(link: _Link, calls: list[Call], given: Executable | None) -> Iter
 
 
 def _against_drivers(program: Executable, calls: list[Call], timeout: float) -> Iterator[Diagnosis]:
-    if not this_program().can_load(program):
+    usable = this_program().can_load(program)
+    if not usable and program.format == NATIVE_FORMAT:
         yield from _for_other_bitness(program)
-        return
     if (newest_version(call["name"] for call in calls) or "1.0") == "1.0":
+        return
+    if not usable:
+        yield diagnosis(
+            "platforms-unknown",
+            "Not checked against the versions of the installed platforms",
+            ["this Python cannot load the drivers that the program would"],
+            f"Run the doctor where the program runs, in a {program.architecture} Python.",
+            fault=False,
+        )
         return
     platforms = installed_platforms(timeout)
     too_old = []
@@ -373,13 +384,25 @@ def _for_other_bitness(program: Executable) -> Iterator[Diagnosis]:
                 f"Install the {program.architecture} build of the driver.",
                 fault=False,
             )
-    yield diagnosis(
-        "platforms-unknown",
-        "Not checked against the versions of the installed platforms",
-        [f"this Python is {this_program().architecture}, and cannot load the program's drivers"],
-        f"Run the doctor in a {program.architecture} Python.",
-        fault=False,
-    )
+
+
+def _when_privileged(program: Executable) -> Iterator[Diagnosis]:
+    names = (*variables.SEARCH, *variables.LAYERS, *variables.LIBRARY_PATHS)
+    ignored = variables.settings(variables.relevant_variables(), names)
+    if ignored and program.format == "ELF" and is_privileged(program.path):
+        yield diagnosis(
+            "elevated",
+            f"{os.path.basename(program.path)} is set-user-ID or set-group-ID, "
+            "so variables may not reach it",
+            [
+                *ignored,
+                "where that gives it new rights, the linker ignores LD_LIBRARY_PATH, "
+                "and the Khronos loader ignores its variables",
+            ],
+            "Register the driver in /etc/OpenCL/vendors, by its full path.",
+            certain=False,
+            fault=False,
+        )
 
 
 def _no_imports(program: Executable) -> Diagnosis:

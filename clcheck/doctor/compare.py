@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypedDict
 
 from clcheck.doctor import variables
+from clcheck.doctor.causes import OF_GPUS, SYMPTOM
 from clcheck.doctor.causes.kernels import describe
 from clcheck.doctor.model import (
     VERSION,
@@ -23,8 +24,6 @@ from clcheck.errors import ClcheckError
 
 # Problems that are not about one driver, but take devices away.
 _GENERAL = {"no-loader", "unloadable-loader", "loader-fails", "driver-crashes", "driver-hangs"}
-_OF_GPUS = {"device-access", "container", "private-devices", "no-device-node", "no-kernel-driver"}
-_OF_GPUS |= {"session-0", "adapter-not-working", "gpu-without-driver"}
 
 
 class Difference(TypedDict):
@@ -132,7 +131,9 @@ def _facts(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
 
 def _explain(label: str, what: str, outcome: str | None, better: _Side, worse: _Side) -> Diagnosis:
     driver = next((d for d in better.snapshot["drivers"] if label in devices_of(d["trial"])), None)
-    known = (*better.snapshot["problems"], *better.snapshot["notes"])
+    known = [*better.snapshot["problems"], *better.snapshot["notes"]]
+    if _differs("process", better, worse):  # each side tells of what the other's bitness lacks
+        known = [problem for problem in known if problem["kind"] != "other-bitness-only"]
     new = [p for p in (*worse.snapshot["problems"], *worse.snapshot["notes"]) if p not in known]
     interposed = [
         f"only in {side.name}: {describe(each)}"
@@ -143,30 +144,33 @@ def _explain(label: str, what: str, outcome: str | None, better: _Side, worse: _
     if outcome is None:
         kind, title = "device-missing", f"{what} is in {better.name} but not in {worse.name}"
         causes = [problem for problem in new if _takes_away(problem, label, driver, better)]
-        causes = causes or list(_unregistered(driver, better, worse))
+        if not any(cause["driver"] for cause in causes):
+            causes = [*_unregistered(driver, better, worse), *causes]
     else:
         kind, title = "device-differs", f"{what} fails the test kernel in {worse.name}"
-        causes = [p for p in new if p["kind"] == "kernel-fails" and p["title"].endswith(label)]
-    causes.sort(key=lambda cause: not cause["certain"])
+        causes = [problem for problem in new if problem["title"].endswith(f" on {label}")]
+    causes.sort(key=lambda cause: (cause["kind"] == SYMPTOM, not cause["certain"]))
     evidence = []
     for cause in causes:
         evidence.append(
             f"{'because' if cause['certain'] else 'possibly because'}: {cause['title']}"
         )
         evidence += [f"  {line}" for line in cause["evidence"]]
-    if not causes:
+    if all(cause["kind"] == SYMPTOM for cause in causes):
         suspects = [what for what in better.facts | worse.facts if _differs(what, better, worse)]
         evidence.append(
             f"no cause is proven; it may be one of these, which differ: {', '.join(suspects)}"
             if suspects
             else "nothing else that the doctor records differs"
         )
-    remedy = "Make those the same, one at a time, and take the snapshot again."
+        remedy = "Make the two runs alike, one step at a time, and take the snapshot again."
+    else:
+        remedy = causes[0]["remedy"]
     return diagnosis(
         kind,
         title,
         evidence + interposed,
-        causes[0]["remedy"] if causes else remedy,
+        remedy,
         driver=driver["library"] if driver else None,
     )
 
@@ -183,7 +187,7 @@ def _takes_away(problem: Problem, label: str, driver: DriverFacts | None, better
         return bool(own) and problem["kind"] not in ("listed-twice", "kernel-fails")
     if driver and problem["kind"] in ("elevated", "bad-icd-file"):
         return any(driver["source"] in line for line in (problem["title"], *problem["evidence"]))
-    if problem["kind"] not in _OF_GPUS:
+    if problem["kind"] not in OF_GPUS:
         return False
     device = next(
         found[label]
@@ -212,5 +216,7 @@ def _unregistered(driver: DriverFacts | None, better: _Side, worse: _Side) -> It
         "no-driver",
         f"The search in {worse.name} never meets the driver {driver['library']}",
         [f"in {better.name}, {driver['source']} names it", *steering],
-        "Make these the same." if steering else "Install and register the driver there too.",
+        f"Give it the setting of {better.name}, or register the driver for the whole system."
+        if steering
+        else "Install and register the driver there too.",
     ).problem

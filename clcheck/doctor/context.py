@@ -16,7 +16,7 @@ def process_facts() -> Process:
     if sys.platform == "win32":
         from clcheck.doctor.windows import user_name
 
-        system, user, groups = "windows", user_name(), []
+        system, user, groups = "windows", user_name(), list[str]()
         release = ".".join(map(str, sys.getwindowsversion()[:3]))
     else:
         import pwd
@@ -88,7 +88,7 @@ def interposers(settings: Mapping[str, str], layers: list[Registration]) -> Iter
 
 
 def _preloaded(name: str, source: str) -> Interposer:
-    library = try_executable(find_file(name, this_program()), symbols=True)
+    library = try_executable(find_file(name, this_program()), exports=True)
     replaced = sorted(library.exports) if library else []
     detail = ""
     if len(replaced) > 4:

@@ -51,7 +51,8 @@ def search_layers(loader: Loader | None) -> list[Driver]:
     loader = _known(loader)
     layers = []
     if "OPENCL_LAYER_PATH" in loader.variables:
-        layers = read_folder(os.environ.get("OPENCL_LAYER_PATH") or LAYERS_FOLDER, ".lay")
+        folder = os.environ.get("OPENCL_LAYER_PATH") or LAYERS_FOLDER
+        layers = _read_folder(folder, loader, ".lay")
     return layers + _listed(loader, "OPENCL_LAYERS")
 
 
@@ -85,27 +86,34 @@ def _search_folders(loader: Loader) -> Iterator[Driver]:
     place, source = vendors_place(loader)
     # ocl-icd also takes one .icd file or one library in OCL_ICD_VENDORS.
     if loader.kind == "khronos" or source != "OCL_ICD_VENDORS" or os.path.isdir(place):
-        yield from read_folder(place)
-        for driver in read_folder(loader.private) if loader.private else ():
+        yield from _read_folder(place, loader)
+        for driver in _read_folder(loader.private, loader) if loader.private else ():
             beside = os.path.join(os.path.dirname(driver.source), driver.library)
             yield driver._replace(library=beside) if os.path.isfile(beside) else driver
     elif place.endswith(".icd"):
         usual = os.path.join(_variable(loader, "OPENCL_VENDOR_PATH") or loader.vendors, place)
-        yield read_icd(usual if "/" not in place and os.path.exists(usual) else place)
-    else:
+        yield _read_icd(usual if "/" not in place and os.path.exists(usual) else place, loader)
+    elif ".so" in os.path.basename(place) or os.path.exists(place):  # else a folder was meant
         yield Driver(place, source)
 
 
-def read_folder(folder: str, extension: str = ".icd") -> list[Driver]:
+def usual_drivers(loader: Loader | None) -> list[Driver]:
+    """Those that a loader on Linux would meet if no variable sent it elsewhere."""
+    loader = _known(loader)
+    return _read_folder(loader.vendors, loader)
+
+
+def _read_folder(folder: str, loader: Loader, extension: str = ".icd") -> list[Driver]:
     try:
         names = sorted(os.listdir(folder))
     except OSError:
         return []
-    return [read_icd(os.path.join(folder, name)) for name in names if name.endswith(extension)]
+    paths = (os.path.join(folder, name) for name in names if name.endswith(extension))
+    return [_read_icd(path, loader) for path in paths]
 
 
-def read_icd(path: str) -> Driver:
-    """Loaders take the whole file, less one final newline, as the name of a library."""
+def _read_icd(path: str, loader: Loader) -> Driver:
+    """The name of a library is the first line to ocl-icd, and the whole file to Khronos's."""
     if not os.path.isfile(path):
         return Driver("", path, "it is not a file" if os.path.exists(path) else "it does not exist")
     try:
@@ -117,5 +125,7 @@ def read_icd(path: str) -> Driver:
         return Driver("", path, "it is saved as UTF-16")
     if data.startswith(b"\x7fELF"):
         return Driver("", path, "it is a library, and not a text that names one")
-    library = os.fsdecode(data.removesuffix(b"\n").partition(b"\0")[0])
-    return Driver(library, path, None if library else "it is empty")
+    name = data.removesuffix(b"\n") if loader.kind == "khronos" else data.partition(b"\n")[0]
+    if library := os.fsdecode(name.partition(b"\0")[0]):
+        return Driver(library, path)
+    return Driver("", path, "its first line is empty" if data.strip() else "it is empty")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple
 
+from clcheck.doctor.api import is_opencl_function
 from clcheck.errors import ClcheckError
 
 _PE_MACHINES = {0x14C: "x86", 0x8664: "x86-64", 0x1C4: "Arm", 0xAA64: "Arm"}
@@ -52,7 +53,8 @@ def is_loader_name(name: str) -> bool:
     return bool(re.fullmatch(pattern, os.path.basename(name), re.IGNORECASE))
 
 
-def read_executable(path: str, *, symbols: bool = True) -> Executable:
+def read_executable(path: str, *, exports: bool = False) -> Executable:
+    """The exports and the version of a PE file are read only on request."""
     if os.path.exists(path) and not os.path.isfile(path):
         raise ClcheckError(f"{path} is not a regular file")
     try:
@@ -60,9 +62,9 @@ def read_executable(path: str, *, symbols: bool = True) -> Executable:
             magic = file.read(4)
             try:
                 if magic == b"\x7fELF":
-                    return _read_elf(path, file, symbols)
+                    return _read_elf(path, file)
                 if magic[:2] == b"MZ":
-                    return _read_pe(path, symbols)
+                    return _read_pe(path, exports)
             except Exception as error:  # on a damaged file, both libraries raise all kinds
                 raise ClcheckError(f"{path} is damaged: {error}") from error
     except OSError as error:
@@ -74,23 +76,26 @@ def read_executable(path: str, *, symbols: bool = True) -> Executable:
     raise ClcheckError(f"{path} is neither a PE (Windows) nor an ELF (Linux) file")
 
 
-def try_executable(path: str | None, *, symbols: bool = False) -> Executable | None:
+def try_executable(path: str | None, *, exports: bool = False) -> Executable | None:
     try:
-        return read_executable(path, symbols=symbols) if path else None
+        return read_executable(path, exports=exports) if path else None
     except ClcheckError:
         return None
 
 
-def _read_pe(path: str, symbols: bool) -> Executable:
+def _read_pe(path: str, exports: bool) -> Executable:
     import pefile
 
+    # At its own limit, which a large program reaches, pefile drops the other imports silently.
+    pefile.MAX_IMPORT_SYMBOLS = 1 << 20
     with pefile.PE(path, fast_load=True, max_symbol_exports=1 << 16) as pe:
         ends = [s.PointerToRawData + s.SizeOfRawData for s in pe.sections if s.SizeOfRawData]
         complete = len(pe.sections) == pe.FILE_HEADER.NumberOfSections
         # The padding of the last section is optional.
         if not complete or max(ends, default=0) - os.path.getsize(path) >= 512:
             raise ValueError("it is cut short")
-        tables = ["IMPORT", "DELAY_IMPORT", *(["EXPORT", "RESOURCE"] if symbols else [])]
+        # A large program's exports and resources take seconds, and only a loader's matter.
+        tables = ["IMPORT", "DELAY_IMPORT", *(["EXPORT", "RESOURCE"] if exports else [])]
         pe.parse_data_directories(
             [pefile.DIRECTORY_ENTRY[f"IMAGE_DIRECTORY_ENTRY_{table}"] for table in tables]
         )
@@ -118,7 +123,7 @@ def _pe_name(symbol: Any) -> str:
     return str(symbol.name.decode("latin-1")) if symbol.name else f"#{symbol.ordinal}"
 
 
-def _read_elf(path: str, file: BinaryIO, symbols: bool) -> Executable:
+def _read_elf(path: str, file: BinaryIO) -> Executable:
     from elftools.elf.elffile import ELFFile
 
     elf: Any = ELFFile(file)
@@ -134,21 +139,24 @@ def _read_elf(path: str, file: BinaryIO, symbols: bool) -> Executable:
                 found.rpath += tag.rpath.split(":")
             elif tag["d_tag"] == "DT_RUNPATH":
                 found.runpath += tag.runpath.split(":")
-        if symbols:
-            _read_elf_symbols(elf, segment, found)
+        _read_elf_symbols(elf, segment, found)
     return found
 
 
 def _read_elf_symbols(elf: Any, segment: Any, found: Executable) -> None:
-    version_names = {}
+    version_names: dict[int, str] = {}
     for section in elf.iter_sections("SHT_GNU_verneed"):
-        for _, needs in section.iter_versions():
+        for entry, needs in section.iter_versions():
             version_names |= {need["vna_other"]: need.name for need in needs}
+            if not entry["vn_next"]:  # as the linker does: a damaged count would never end
+                break
     for section in elf.iter_sections("SHT_GNU_verdef"):
         for definition, names in section.iter_versions():
             if definition["vd_ndx"] > 1:  # the first is the file's own name
                 version_names[definition["vd_ndx"]] = name = next(names).name
                 found.versions.add(name)
+            if not definition["vd_next"]:
+                break
     versions = next(elf.iter_sections("SHT_GNU_versym"), None)
     for index, symbol in _cl_symbols(elf, segment):
         if not re.match("cl[A-Z]", symbol.name):
@@ -157,7 +165,7 @@ def _read_elf_symbols(elf: Any, segment: Any, found: Executable) -> None:
         version = version_names.get(number & 0x7FFF) if isinstance(number, int) else None
         if symbol["st_shndx"] != "SHN_UNDEF":
             found.exports.setdefault(symbol.name, set()).update([version] if version else [])
-        else:
+        elif is_opencl_function(symbol.name) or (version or "").startswith("OPENCL_"):
             weak = symbol["st_info"]["bind"] == "STB_WEAK"
             found.imports.append(Import(symbol.name, version, "weak" if weak else "start"))
 

@@ -43,9 +43,13 @@ class Laboratory:
         changes = list(_without_each(variables.INTERPOSING))
         if shadowed:
             changes.append(_Change("loader", f"the loader {shadowed}", {}, shadowed))
-        # pyopencl sets this as it is imported.
-        home = {"PYOPENCL_HOME": os.path.dirname(loader.private)} if loader.private else {}
-        return self._try("loader", loader.path, home, iter(changes))
+        settings = {}
+        if loader.private:
+            # pyopencl sets the one as it is imported, and its RPATH does the work of the other.
+            folders = filter(None, (loader.private, os.environ.get("LD_LIBRARY_PATH")))
+            settings["PYOPENCL_HOME"] = os.path.dirname(loader.private)
+            settings["LD_LIBRARY_PATH"] = ":".join(folders)
+        return self._try("loader", loader.path, settings, iter(changes))
 
     def try_pyopencl(self) -> Trial:
         return run_trial(["pyopencl"], self._environment({}), self.timeout)

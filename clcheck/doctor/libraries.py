@@ -91,7 +91,8 @@ def _places(name: str, chain: Sequence[Executable]) -> Iterator[tuple[str, str, 
 
 def _elf_places(name: str, chain: Sequence[Executable]) -> Iterator[tuple[str, str, bool]]:
     def inside(folder: str, owner: Executable) -> str:
-        origin = os.path.dirname(os.path.realpath(owner.path))
+        # Only the program's own path has its symbolic links followed.
+        origin = os.path.dirname(os.path.realpath(owner.path) if owner is chain[0] else owner.path)
         folder = folder.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
         return os.path.abspath(os.path.join(folder, name))
 

@@ -63,7 +63,7 @@ class Registration(TypedDict):
     library: str
     source: str
     skipped: str | None
-    path: str | None
+    path: str | None  # with symbolic links followed, so that one file has one path
     architecture: str | None  # None if the file is no library of this system
     bits: int | None
 

@@ -65,6 +65,7 @@ PLATFORM_VERSION, PLATFORM_NAME = 0x901, 0x902
 DEVICE_TYPE, COMPILER_AVAILABLE = 0x1000, 0x1028
 DEVICE_NAME, DEVICE_VENDOR, DRIVER_VERSION = 0x102B, 0x102C, 0x102D
 BUILD_LOG, ALL_DEVICES, READ_WRITE_COPY = 0x1183, 0xFFFFFFFF, 0x21
+DEFAULT_DEVICE = 1
 DEVICE_TYPES = {4: "GPU", 2: "CPU", 8: "accelerator"}
 
 Lookup = Callable[[str], int | None]
@@ -90,13 +91,13 @@ if sys.platform == "win32":
 
     def load(library: str, as_loader: bool) -> Lookup:
         kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
-        kernel32.SetErrorMode(0x8003)  # no dialog box may wait for a click
         kernel32.LoadLibraryExW.restype = kernel32.GetProcAddress.restype = c_void_p
         # As the loader does, look for a driver's dependencies beside it first.
         handle = kernel32.LoadLibraryExW(library, None, 8 if os.path.isabs(library) else 0)
         if not handle:
             code = ctypes.get_last_error()
-            raise OSError(f"Windows error {code}: {ctypes.FormatError(code).strip()}")
+            message = ctypes.FormatError(code).strip().replace("%1", library)
+            raise OSError(f"Windows error {code}: {message}")
         return lambda name: kernel32.GetProcAddress(c_void_p(handle), name.encode())
 
     def flush_driver_output() -> None:
@@ -259,10 +260,10 @@ class Probe:
         self.report(stage=f"listing the devices of {entry['name']}")
         try:
             for handle in api.handles("clGetDeviceIDs", platform, ALL_DEVICES):
-                flags = api.number("clGetDeviceInfo", handle, DEVICE_TYPE)
+                flags = api.number("clGetDeviceInfo", handle, DEVICE_TYPE) & ~DEFAULT_DEVICE
                 device = {
                     "name": api.text("clGetDeviceInfo", handle, DEVICE_NAME),
-                    "type": next((t for bit, t in DEVICE_TYPES.items() if flags & bit), "other"),
+                    "type": DEVICE_TYPES.get(flags, "other"),  # Oclgrind claims every type
                     "vendor": api.text("clGetDeviceInfo", handle, DEVICE_VENDOR),
                     "driver_version": api.text("clGetDeviceInfo", handle, DRIVER_VERSION),
                     "test": None,
@@ -282,14 +283,20 @@ class Probe:
 
 
 def main(arguments: list[str]) -> None:
-    if sys.platform != "win32":
+    if sys.platform == "win32":
+        ctypes.WinDLL("kernel32").SetErrorMode(0x8003)  # no dialog box may wait for a click
+    else:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if arguments == ["pyopencl"]:
-        Probe().try_pyopencl()
-    else:
-        Probe().try_library(*arguments)
+    probe = Probe()
+    try:
+        if arguments == ["pyopencl"]:
+            probe.try_pyopencl()
+        else:
+            probe.try_library(*arguments)
+    except OSError as error:  # on Windows, ctypes turns a crash into this
+        probe.report(ended="crashed", error=str(error))
     os._exit(0)  # drivers may crash or hang as they unload
 
 

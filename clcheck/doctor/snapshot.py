@@ -101,7 +101,7 @@ def _scratch_folder() -> Iterator[str | None]:
 
 
 def _loaders(given: str | None) -> dict[str, Loader]:
-    if given and (file := read_executable(given, symbols=False)).format != this_program().format:
+    if given and (file := read_executable(given)).format != this_program().format:
         raise ClcheckError(
             f"{given} is a {file.format} file, which cannot run here; "
             "add --binary to check a program against it"
@@ -137,8 +137,7 @@ def _circumstances(searches: list[Loader | None]) -> Snapshot:
         folders = [Folder(path=p, source=s, fault=_why_unlisted(p)) for p, s in places.items()]
         layers = list(dict.fromkeys(d for each in searches for d in drivers.search_layers(each)))
         if folders[0]["source"] != "default":
-            usual = searches[0].vendors if searches[0] else loaders.VENDORS_FOLDER
-            hidden = drivers.read_folder(usual)
+            hidden = drivers.usual_drivers(searches[0])
     located = [locate(layer, this_program()) for layer in layers]
     return Snapshot(
         version=VERSION,
@@ -176,7 +175,7 @@ def locate(driver: Driver, program: Executable) -> Registration:
         library=driver.library,
         source=driver.source,
         skipped=driver.skipped,
-        path=path,
+        path=path and os.path.realpath(path),
         architecture=library.architecture if library else None,
         bits=library.bits if library else None,
     )
@@ -199,7 +198,7 @@ def _try_loader(laboratory: Laboratory, role: str, loader: Loader) -> LoaderFact
     own = loaders.system_loader(ignore_variables=True) if role == "system" else None
     same = own is None or os.path.realpath(own.path) == os.path.realpath(loader.path)
     shadows = own.path if own and not same else None
-    file = try_executable(loader.path, symbols=True)
+    file = try_executable(loader.path, exports=True)
     trial, cures = laboratory.try_loader(loader, shadows)
     return LoaderFacts(
         role=role,

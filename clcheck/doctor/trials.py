@@ -5,31 +5,52 @@ import re
 import signal
 import subprocess
 import sys
+import threading
+from collections import deque
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from typing import IO, Any
 
 from clcheck.doctor import probe
 from clcheck.doctor.model import KernelTest, Trial
 
 DEFAULT_TIMEOUT = 30.0
+_GRACE = 2.0
 _MAX_TEXT = 2000
+_MAX_CHUNKS = 4096  # a driver may print without end
 
 
 def run_trial(arguments: list[str], environment: Mapping[str, str], timeout: float) -> Trial:
     # Only the trial of pyopencl needs the installed packages.
     flags = ["-B", "-P"] if arguments == ["pyopencl"] else ["-B", "-P", "-S"]
+    process = subprocess.Popen(
+        [sys.executable, *flags, probe.__file__, *arguments],
+        bufsize=0,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=environment,
+    )
+    # Wait for the process and not for the pipe, which a driver's helper or a crash reporter may
+    # hold open for ever.
+    chunks: deque[bytes] = deque(maxlen=_MAX_CHUNKS)
+    reader = threading.Thread(target=_collect, args=(process.stdout, chunks), daemon=True)
+    reader.start()
     try:
-        process = subprocess.run(
-            [sys.executable, *flags, probe.__file__, *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=environment,
-            timeout=timeout,
-        )
-    except subprocess.TimeoutExpired as late:
-        return _read(late.stdout or b"", "timeout", f"no answer within {timeout:g} s")
-    return _read(process.stdout, "crashed", _describe_exit(process.returncode))
+        ended, cause = "crashed", _describe_exit(process.wait(timeout))
+    except subprocess.TimeoutExpired:
+        process.kill()
+        ended, cause = "timeout", f"no answer within {timeout:g} s"
+        with suppress(subprocess.TimeoutExpired):  # one stuck in the kernel cannot be killed
+            process.wait(_GRACE)
+    reader.join(_GRACE)
+    return _read(b"".join(chunks.copy()), ended, cause)
+
+
+def _collect(pipe: IO[bytes], chunks: deque[bytes]) -> None:
+    with pipe:
+        while chunk := pipe.read(8192):
+            chunks.append(chunk)
 
 
 def _describe_exit(status: int) -> str:
@@ -53,7 +74,9 @@ def _read(output: bytes, ended: str, cause: str) -> Trial:
         if state.get("testing") is None:
             general += after
         else:
-            printed[state["testing"]] = after
+            printed[state["testing"]] = printed.get(state["testing"], "") + after
+    if state["ended"]:
+        ended, cause = state["ended"], state["error"]
     devices = [device for platform in state["platforms"] for device in platform["devices"]]
     for index, after in printed.items():
         test = devices[index]["test"] or KernelTest(outcome=ended, detail=cause, log="")
@@ -63,9 +86,9 @@ def _read(output: bytes, ended: str, cause: str) -> Trial:
             test["detail"] = "the values are right, but the build printed an error"
         devices[index]["test"] = test
     return Trial(
-        ended=state["ended"] or ended,
+        ended=ended,
         stage=state["stage"],
-        error=state["error"] if state["ended"] else cause,
+        error=cause,
         output=_shorten(general),
         platforms=state["platforms"],
     )

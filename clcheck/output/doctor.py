@@ -19,10 +19,6 @@ _ENDINGS = {
 }
 
 
-def problems_text(problems: Sequence[Problem], paint: Paint | None = None) -> str:
-    return _join(_problems(problems, (), paint or Paint()))
-
-
 def snapshot_text(snapshot: Snapshot) -> str:
     paint = Paint()
     lines = [paint("Process", "bold"), *_indented(_process(snapshot))]
@@ -108,8 +104,10 @@ def _process(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _devices(trial: Trial, paint: Paint) -> Iterator[str]:
-    if not trial["platforms"]:
-        yield f"  {_state(trial)}"
+    unfinished = trial["ended"] != "done" and trial["stage"] != "testing"
+    if unfinished or not trial["platforms"]:
+        yield f"  {_ENDINGS.get(trial['ended'], 'no platform')}"
+        return
     for platform in trial["platforms"]:
         empty = "" if platform["devices"] else ": no device"
         yield printable(

@@ -8,6 +8,7 @@ from clcheck.doctor.model import (
     Cure,
     Diagnosis,
     DriverFacts,
+    Folder,
     Registration,
     Snapshot,
     Trial,
@@ -20,6 +21,7 @@ from clcheck.doctor.model import (
 from clcheck.doctor.registrations import ELEVATED
 from clcheck.doctor.vendors import family
 
+CACHE_REMEDY = "Set POCL_CACHE_DIR, or XDG_CACHE_HOME, to a folder that this user may write in."
 _STRAY = {
     "\r": "a carriage return (a Windows line end)",
     "\n": "a second line",
@@ -171,20 +173,26 @@ def _without_device(snapshot: Snapshot, driver: DriverFacts, trial: Trial) -> Di
     evidence = [_origin(driver), *shown]
     if driver["cures"] and devices_of(driver["cures"][0]["trial"]):
         return _cured(snapshot, driver, driver["cures"][0], evidence)
-    gpus = snapshot["linux"]["gpus"] if snapshot["linux"] else []
+    linux, windows, maker = snapshot["linux"], snapshot["windows"], family(driver["library"])
+    makers = [gpu["vendor"] for gpu in linux["gpus"]] if linux else []
+    present = maker in makers or (
+        windows and any(a["vendor"] == maker for a in windows["adapters"])
+    )
+    check = "check that this driver supports it, and matches the release of its kernel driver."
     return diagnosis(
         "driver-without-device",
         f"The driver {_name(driver)} finds no device",
         [*evidence, *variables.settings(snapshot["variables"], variables.DEVICE_FILTERS)],
-        "This is normal on a machine without its hardware. If the hardware is there, check that "
-        "its kernel driver is loaded and of the same release, and that this driver supports it.",
-        fault=not all_devices(snapshot)
-        or any(
-            gpu["vendor"] == family(driver["library"]) and not has_gpu(snapshot, gpu["vendor"])
-            for gpu in gpus
-        ),
+        f"The machine has a GPU from {maker}: {check}"
+        if present
+        else f"This is normal on a machine without its hardware. If the hardware is there, {check}",
+        fault=not all_devices(snapshot) or bool(present and not has_gpu(snapshot, maker)),
         driver=driver["library"],
     )
+
+
+def describe_cache(cache: Folder) -> str:
+    return f"{cache['path']} (from {cache['source']}): {cache['fault']}"
 
 
 def _cured(
@@ -195,8 +203,8 @@ def _cured(
     if cure["kind"] == "cache" and cache:
         kind = "unwritable-cache"
         title = f"The driver {name} has no device because its cache folder is not writable"
-        evidence.append(f"{cache['path']} (from {cache['source']}): {cache['fault']}")
-        remedy = "Set POCL_CACHE_DIR, or XDG_CACHE_HOME, to a folder that this user may write in."
+        evidence.append(describe_cache(cache))
+        remedy = CACHE_REMEDY
     elif cure["kind"] == "rusticl":
         kind, title = "rusticl-not-enabled", "rusticl is installed but not enabled"
         value = settings.get("RUSTICL_ENABLE")

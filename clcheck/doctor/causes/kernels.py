@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from clcheck.doctor import variables
+from clcheck.doctor.causes.drivers import CACHE_REMEDY, describe_cache
 from clcheck.doctor.model import (
     Cure,
     Diagnosis,
@@ -98,14 +99,23 @@ def _explain(
         f"it works {' and '.join(dict.fromkeys(passes))}" if passes else None,
     ]
     remedy = "The kernel is trivial, so the fault is not in yours. Update or reinstall the driver."
-    if cure:
+    cache = snapshot["cache"]
+    # Where nothing is writable, no trial can prove that the cache is to blame.
+    if cache and cache["fault"] and (cure["kind"] == "cache" if cure else not passes):
+        yield diagnosis(
+            "unwritable-cache",
+            f"A cache folder that is not writable breaks kernels on {label}",
+            [describe_cache(cache), proof(cure) if cure else None],
+            CACHE_REMEDY,
+            certain=cure is not None,
+            driver=failure.driver,
+        )
+        remedy = CACHE_REMEDY if cure else f"{CACHE_REMEDY} Failing that, update the driver."
+    elif cure:
         names = tuple(cure["change"].removesuffix(" unset").split(" and "))
         evidence += [*variables.settings(snapshot["variables"], names), proof(cure)]
-        remedy = f"Run with {cure['change']}."
-        if cure["kind"] != "cache":
-            remedy += (
-                " If a profiler or debugger brings this, update it or turn off its OpenCL support."
-            )
+        remedy = f"Run with {cure['change']}. "
+        remedy += "If a profiler or debugger brings this, update it or turn off its OpenCL support."
     elif test["outcome"] == "timeout":
         remedy = f"If the machine is only slow, raise --timeout. {remedy}"
     yield diagnosis("kernel-fails", title, evidence, remedy, driver=failure.driver)

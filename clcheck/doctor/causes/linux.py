@@ -33,7 +33,9 @@ def diagnose(snapshot: Snapshot, facts: LinuxFacts) -> Iterator[Diagnosis]:
             yield _denied(snapshot, denied, "a GPU", certain=False)
         elif not facts["nodes"] and (facts["container"] or facts["private_dev"]):
             found = _walled_off(facts, None, "/dev has no device node of any GPU")
-            yield found._replace(fault=not all_devices(snapshot))
+            # A GPU maker's driver is the only sign that somebody expects a GPU here.
+            expected = any(family(d["library"]) in LINUX_REMEDIES for d in snapshot["drivers"])
+            yield found._replace(fault=expected and not all_devices(snapshot))
 
 
 def _missing_gpu(snapshot: Snapshot, facts: LinuxFacts, gpu: Gpu) -> Iterator[Diagnosis]:

@@ -15,6 +15,7 @@ from clcheck.doctor.model import (
     proof,
 )
 
+_NO_PLATFORM = "programs find no platform: they get -1001 (CL_PLATFORM_NOT_FOUND_KHR)"
 _INSTALL_DRIVER = (
     "Install the OpenCL driver of the GPU's maker, or one for the CPU: "
     "`pip install 'clcheck[pocl]'` on x86-64 Linux, or the system's PoCL package."
@@ -65,6 +66,7 @@ def _search(snapshot: Snapshot, drivers: list[DriverFacts], pip_only: bool) -> I
                 f"{name}={folders[0]['path']}",
                 *([] if drivers else looked),
                 *(f"passed over: {d['source']}, which names {d['library']}" for d in hidden),
+                None if drivers else _NO_PLATFORM,
             ],
             f"Unset {name}, or point it at a folder that holds every .icd file that you need.",
             fault=not drivers and not pip_only,
@@ -78,12 +80,12 @@ def _search(snapshot: Snapshot, drivers: list[DriverFacts], pip_only: bool) -> I
                 "For other programs, install a driver with the system's package manager.",
                 fault=False,
             )
-    elif not drivers and snapshot["process"]["system"] != "macos":
+    elif not drivers and not hidden and snapshot["process"]["system"] != "macos":
         registry = "no display adapter names one, and the Vendors key has none for this bitness"
         yield diagnosis(
             "no-driver",
             "No OpenCL driver is registered",
-            [*(looked or [registry]), "programs get -1001 (CL_PLATFORM_NOT_FOUND_KHR)"],
+            [*(looked or [registry]), _NO_PLATFORM],
             _INSTALL_DRIVER,
         )
 

@@ -14,7 +14,7 @@ from clcheck.doctor.model import (
     has_gpu,
 )
 from clcheck.doctor.registrations import khronos_key
-from clcheck.doctor.vendors import family
+from clcheck.doctor.vendors import PCI_VENDORS, family
 
 
 def diagnose(snapshot: Snapshot, facts: WindowsFacts) -> Iterator[Diagnosis]:
@@ -44,8 +44,8 @@ def diagnose(snapshot: Snapshot, facts: WindowsFacts) -> Iterator[Diagnosis]:
                 *(f"no device stands for {adapter['name']}" for adapter in unseen),
                 "Windows Vista and 7 give session 0 no GPU; later, it depends on the driver",
             ],
-            "Save a snapshot here and one in a console, and run `clcheck doctor --compare`. If "
-            "only the session differs, update the driver or do the work in a user's session.",
+            "If a console has the GPU (`clcheck doctor --compare` tells), update the driver, "
+            "or have the service start the work in a user's session.",
             certain=False,
             fault=bool(unseen) or not any(driver["trial"] for driver in own),
         )
@@ -81,6 +81,8 @@ def only_for_other_bitness(
                 ],
                 f"Build the program as {96 - bits}-bit, or install a release of the driver "
                 f"that has a {bits}-bit part.",
+                # Few drivers for the CPU come in both builds, and few programs miss them.
+                fault=name in PCI_VENDORS.values() or not own,
                 driver=driver["library"],
             )
 
