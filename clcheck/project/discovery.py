@@ -1,6 +1,7 @@
 """Finding kernel files under folders, and the configuration that governs each."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 
 from clcheck.errors import ClcheckError
@@ -150,7 +151,8 @@ def _own_settings(folder: str) -> Settings | None:
 
 def _mentions_us(path: str) -> bool:
     """Most `pyproject.toml` files do not, and need not be parsed, or even valid."""
-    return b"clcheck" in read_bytes(path)
+    as_key = rb"""\.\s*["']?clcheck|clcheck["']?\s*(?:\.[a-z"'-]+\s*[.=]|=\s*\{)"""
+    return re.search(as_key, read_bytes(path)) is not None
 
 
 def _gitignore(folder: str, name: str) -> tuple[Ignores, ...]:

@@ -1,6 +1,7 @@
 """Typed reading of TOML, with errors that name the file, the key and the nearest valid value."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -34,13 +35,17 @@ class Table:
         data = read_bytes(shown(file))
         if b"\0" in data:
             raise ClcheckError(f"{shown(file)} is not UTF-8, as TOML must be; save it as that")
+        text = data.decode("utf-8-sig", "surrogateescape")
         try:
-            return cls(tomllib.loads(data.decode("utf-8-sig", "surrogateescape")), file)
+            return cls(tomllib.loads(text), file)
         except RecursionError as error:
             raise ClcheckError(f"{shown(file)} is nested too deeply") from error
         except ValueError as error:
-            hint = "; write paths with `/`" * ("\\" in str(error) or "hex value" in str(error))
-            raise ClcheckError(f"{shown(file)} is not valid TOML: {error}{hint}") from error
+            problem = f"{shown(file)} is not valid TOML: {error}"
+            problem += "; write paths with `/`" * bool(re.search("Unescaped|hex value", problem))
+            if at := re.search(r"at line (\d+)", str(error)):  # the fault may be an unseen letter
+                problem += "\n  " + text.split("\n")[int(at[1]) - 1].strip()[:200]
+            raise ClcheckError(problem) from error
 
     def where(self, key: str = "") -> str:
         return f"{shown(self.file)}: `{(self.prefix + key).rstrip('.')}`"

@@ -230,6 +230,8 @@ def test_a_mistake_names_the_file_the_key_and_the_remedy(project, config, key, h
 def test_files_that_cannot_be_used(project):
     project.write({"a.cl": kernel(), "clcheck.toml": "\nstd = CL1.2"})
     assert "clcheck.toml is not valid TOML: Invalid value (at line 2" in project.error()
+    project.write({"clcheck.toml": "std =\u00a0'CL1.2'"})
+    assert project.error().endswith("\n  std =<U+00A0>'CL1.2'")
     project.write({"clcheck.toml": 'include-dirs = ["src\\kernels"]'})
     assert "write paths with `/`" in project.error()
     project.write({"clcheck.toml": "std = 'CL1.2'".encode("utf-16")})
