@@ -39,6 +39,7 @@ class Includes:
     def __init__(self, texts: dict[str, str]) -> None:
         """`texts` stand in for the files on disk."""
         self._texts = texts
+        self.deleted: set[str] = set()  # files that are gone, and may still be included
         self._folders: list[str] = []
         self._direct: dict[str, dict[str, int]] = {}
         self._wrapped: dict[str, bool] = {}
@@ -144,7 +145,8 @@ class Includes:
         if (name, folder) not in self._found:
             places = (os.path.join(place, name) for place in (folder, *self._folders, ""))
             paths = map(os.path.abspath, places)
-            found = next((p for p in paths if p in self._texts or os.path.isfile(p)), None)
+            known = (p for p in paths if p in self._texts or p in self.deleted or os.path.isfile(p))
+            found = next(known, None)
             self._found[name, folder] = found
         return self._found[name, folder]
 

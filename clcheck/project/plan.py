@@ -129,14 +129,15 @@ class _Planner:
         if os.path.isdir(path):
             return self._add_folder(path)
         if path not in self._texts and not os.path.exists(path):
-            if self._request.changed:  # deleted: what included it is now broken
-                return self._add_folder(self._project(path, self._settings_for(path)))
-            raise missing(path)
+            if not self._request.changed:
+                raise missing(path)
+            self._includes.deleted.add(path)  # whatever included it is now broken
         settings = self._settings_for(path)
         if self._request.changed and _configures(path, settings):
-            return self._add_folder(settings.root or os.path.dirname(path))
-        if self._request.changed and path.endswith(PYTHON_SUFFIXES) and not settings.claims(path):
-            return None
+            return self._add_folder(settings.root or _nearest_folder(path))
+        if self._request.changed and path.endswith(PYTHON_SUFFIXES):
+            if path in self._includes.deleted or not settings.claims(path):
+                return None
         if self._may_be_part(path, settings):
             self._parts[path] = settings
         elif not self._refused(path, settings):
@@ -224,9 +225,7 @@ class _Planner:
 
     def _project(self, path: str, settings: Settings) -> str:
         """The folder in which to look for the programs that a file is part of."""
-        folder = os.path.dirname(path)
-        while not os.path.isdir(folder):
-            folder = os.path.dirname(folder)
+        folder = _nearest_folder(path)
         if self._editor and path not in settings.pieces() and has_kernel(self._includes.text(path)):
             return folder  # most likely a program, and an answer is due at once
         repository = repository_root(folder)
@@ -241,7 +240,8 @@ class _Planner:
         for folder in {self._project(path, settings) for path, settings in self._parts.items()}:
             self._gather(folder, project)
         for path, settings in self._parts.items():
-            if path.endswith(KERNEL_SUFFIXES) and not self._refused(path, settings):
+            gone = path in self._includes.deleted
+            if path.endswith(KERNEL_SUFFIXES) and not (gone or self._refused(path, settings)):
                 project.files.setdefault(path, settings)
         fragments = self._fragments(project)
         users: dict[str, list[str | Entry]] = {}  # of each file, the programs that name it
@@ -325,7 +325,15 @@ def _only_settings(request: Request) -> Settings | None:
 
 def _configures(path: str, settings: Settings) -> bool:
     own = (settings.path, settings.baseline, *settings.extended)
-    return path in own or os.path.basename(path) == BASELINE_NAME
+    name = os.path.basename(path)
+    return path in own or name in (BASELINE_NAME, "clcheck.toml", ".clcheck.toml")
+
+
+def _nearest_folder(path: str) -> str:
+    """A deleted file's folder may be gone too."""
+    while not os.path.isdir(path := os.path.dirname(path)):
+        pass
+    return path
 
 
 def _upwards(path: str, above: dict[str, list[str]]) -> list[str]:

@@ -84,7 +84,9 @@ def test_changed_files(shared):
     assert shared.checked("--changed", "main.c", "host.h", "x.py") == []
     assert shared.checked("--changed", "k/alone.cl") == ["k/alone.cl"]
     assert shared.checked("--changed", "clcheck.toml") == shared.checked()
+    assert shared.checked("--changed", "gone/notes.txt", "gone.cl", "gone.py") == []
     os.remove("inc/types.h")
+    assert shared.checked("--changed", "inc/types.h") == ["k/a.cl", "k/b.cl"]
     assert "inc/common.h:1 missing-include" in shared.found("--changed", "inc/types.h")
 
 
