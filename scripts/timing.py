@@ -1,0 +1,48 @@
+"""Running commands for the benchmarks."""
+
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+CLCHECK = str(Path(sys.executable).with_name("clcheck"))
+Command = Sequence[str | Path]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+    mebibytes: int  # the peak of the largest process
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3f} s, {self.mebibytes} MiB"
+
+
+def _run(command: Command, folder: Path) -> resource.struct_rusage:
+    quiet = subprocess.DEVNULL
+    process = subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, 1):  # a run that gave up is quick, and proves nothing
+        sys.exit(f"exit status {process.returncode} from: {' '.join(map(str, command))[:300]}")
+    return usage
+
+
+def cost(commands: Sequence[Command], folder: Path, runs: int = 1) -> Cost:
+    """The median of some runs of all the commands, two at a time."""
+    found = []
+    for _ in range(runs):
+        started = time.perf_counter()
+        with ThreadPoolExecutor(2) as pool:
+            usages = list(pool.map(lambda command: _run(command, folder), commands))
+        cpu = sum(usage.ru_utime + usage.ru_stime for usage in usages)
+        peak = max(usage.ru_maxrss for usage in usages) >> 10
+        found.append(Cost(time.perf_counter() - started, cpu, peak))
+    seconds, cpu, peak = (median(column) for column in zip(*found, strict=True))
+    return Cost(seconds, cpu, int(peak))

@@ -1,0 +1,53 @@
+"""Imports run one way, and heavy libraries load only on the paths that use them."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+# Each may import those before it. The modules at the package's top come before all of them.
+LAYERS = [
+    *("project", "syntax", "semantics", "analysis", "checks", "engine"),
+    *("doctor", "devices", "output", "api", "server", "cli", "__init__", "__main__"),
+]
+
+
+def layer(name):
+    return LAYERS.index(name) if name in LAYERS else -1
+
+
+def imported_parts(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = [(prefix + alias.name).split(".") for alias in node.names]
+            yield from (name[1] for name in names if name[0] == "clcheck" and name[1:])
+
+
+def test_imports_run_one_way():
+    backwards = [
+        f"{path.relative_to(ROOT)} imports {part}"
+        for path in (ROOT / "clcheck").rglob("*.py")
+        for part in imported_parts(path)
+        if layer(part) > layer(path.relative_to(ROOT).parts[1].removesuffix(".py"))
+    ]
+    assert backwards == []
+
+
+def test_every_package_ships():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {path.parent.relative_to(ROOT) for path in (ROOT / "clcheck").rglob("*.py")}
+    assert {".".join(folder.parts) for folder in folders} <= set(listed)
+
+
+@pytest.mark.parametrize("example", ["saxpy.cl", "reduce.cl"])
+def test_a_plain_lint_loads_no_heavy_library(example):
+    command = [sys.executable, "-X", "importtime", "-m", "clcheck", "lint", "--no-cache", example]
+    report = subprocess.run(command, cwd=ROOT / "examples", capture_output=True, text=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+    assert "clcheck.semantics.frontend" in loaded
+    assert not loaded & {"z3", "lark", "jinja2", "rich", "pyopencl", "pycparser", "pygls"}
