@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import builtins
-from clcheck.semantics.tree import Function
+from clcheck.semantics.tree import BlockLiteral, Call, Function, Prototype
 from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem
 
@@ -22,9 +22,18 @@ def recursion(unit: Unit, ctx: Context) -> Iterator[Problem]:
                 yield from _cycles(function, unit, finished)
 
 
+def _calls(function: Function) -> Iterator[tuple[str, Call]]:
+    """A call in a block that is enqueued starts a new kernel, and so is not this function's."""
+    if not function.find("enqueue_kernel"):
+        return iter(function.callees.items())
+    later = {node for block in function.find(BlockLiteral) for node in block.walk()}
+    calls = (call for call in function.find(Call) if call not in later)
+    return iter({c.callee.key: c for c in calls if type(c.callee) is Prototype}.items())
+
+
 def _cycles(root: Function, unit: Unit, finished: set[Function]) -> Iterator[Problem]:
     """A depth-first search; each call back into its path closes a cycle."""
-    path = {root: iter(root.callees.items())}
+    path = {root: _calls(root)}
     while path:
         caller = next(reversed(path))
         key, call = next(path[caller], ("", None))
@@ -41,7 +50,7 @@ def _cycles(root: Function, unit: Unit, finished: set[Function]) -> Iterator[Pro
                 call, message, "write a loop, with a stack of its own if need be", notes[:6]
             )
         elif callee and callee not in finished:
-            path[callee] = iter(callee.callees.items())
+            path[callee] = _calls(callee)
 
 
 @rule("undefined-function", Unit)

@@ -15,6 +15,7 @@ from clcheck.semantics.tree import (
     Literal,
     Member,
     Name,
+    Node,
     Prototype,
     String,
     Swizzle,
@@ -102,6 +103,8 @@ class Expressions(Operators):
                 node.type = constants.unsuffixed_float_type(self.dialect)
             elif kind is t.HALF:
                 self.needs_half(at, "a `half` constant")
+        elif len(text) > 2 and text[1] in "bB" and text[0] == "0":
+            self.extension(node, "a binary constant")
         return node
 
     def string(self, tokens: list[Tok]) -> Expr:
@@ -297,7 +300,7 @@ class Expressions(Operators):
         """Take what is never evaluated out of the index, where it is the latest."""
         nodes = set(unevaluated.walk())
         for entries in self.index.values():
-            while entries and entries[-1] in nodes:
+            while entries and isinstance(entries[-1], Node) and entries[-1] in nodes:
                 entries.pop()
 
     def offset_of(

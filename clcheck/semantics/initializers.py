@@ -6,7 +6,7 @@ from clcheck.semantics import constants
 from clcheck.semantics import types as t
 from clcheck.semantics.calls import Calls
 from clcheck.semantics.expressions import TypeName
-from clcheck.semantics.tree import CompoundLiteral, Expr, Initializer, String
+from clcheck.semantics.tree import CompoundLiteral, Expr, Initializer, Literal, String
 from clcheck.syntax import limits
 from clcheck.syntax.limits import LimitExceeded
 from clcheck.syntax.parser import Tok
@@ -83,6 +83,8 @@ class Initializers(Calls):
 
     def integer_constant(self, expr: Expr, what: str, rule: str = "not-constant") -> int | None:
         if expr.value is not None and expr.type.is_integer:
+            if type(expr) is not Literal:
+                self.index["integer constant"].append(expr)
             return int(expr.value)
         if constants.is_open(expr):
             self.broken = True

@@ -230,6 +230,8 @@ class Operators(Conversions):
         self, test: Expr, mark: Tok, then: Expr | None, _: Tok, otherwise: Expr
     ) -> Expr:
         test, otherwise = self.rvalue(test), self.rvalue(otherwise)
+        if then is None:
+            self.extension(Tokens(test.start, otherwise.end), "`?:` with no middle")
         then = test if then is None else self.rvalue(then)
         where, operator = Tokens(test.start, otherwise.end), ("?:", mark[1])
         if t.UNKNOWN in (test.type, then.type, otherwise.type):

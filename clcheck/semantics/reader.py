@@ -12,6 +12,7 @@ from clcheck.semantics.tree import Typedef, Variable
 from clcheck.syntax import limits
 from clcheck.syntax.limits import LimitExceeded
 from clcheck.syntax.parser import STUCK, Parser
+from clcheck.syntax.problems import Tokens
 from clcheck.syntax.stream import Run, Stream
 from clcheck.syntax.tables import END
 from clcheck.syntax.terminals import NAME, OFF_GRAMMAR, TYPE_NAME, terminals
@@ -205,7 +206,7 @@ class Reader(Parser):
             return
         elif self.fits(semicolon, kind) and (text == "}" or self._starts_line(position, before)):
             if text == "}" and self._among_members():
-                self.actions.extension(before, "a last member with no `;`", "add the `;`")
+                self.actions.extension(Tokens(before, before), "a last member with no `;`")
             elif not is_echo:
                 self.actions.syntax_error(before, f"expected `;` after `{previous}`")
             self.feed_as(";", before, semicolon)

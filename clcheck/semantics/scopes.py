@@ -96,9 +96,9 @@ class Scopes:
     def warning(self, rule: str, where: Where, message: str, help: str = "") -> None:
         self.complaints.append(Complaint(rule, Problem(where, message, help)))
 
-    def extension(self, where: Where, what: str, help: str) -> None:
-        message = f"{what} is an extension of clang's, and no part of OpenCL C"
-        self.warning("compiler-extension", where, message, help)
+    def extension(self, where: Located, what: str) -> None:
+        """Note a form that clang takes, though it is no part of OpenCL C."""
+        self.index["gnu"].append((what, where))
 
     def failed(self, where: Located, *operands: Expr) -> Expr:
         """What stands for an expression that has no type. It is quietly accepted everywhere."""
@@ -137,9 +137,8 @@ class Scopes:
     def needs_version(self, where: Where, what: str, version: int) -> None:
         if self.dialect.version < version:
             name = f"{version // 100}.{version // 10 % 10}"
-            self.error(
-                "newer-version", where, f"{what} needs OpenCL C {name}", f"pass `--std CL{name}`"
-            )
+            message = f"{what} needs OpenCL C {name}"
+            self.once("newer-version", where, message, f"pass `--std CL{name}`", what)
 
     def did_you_mean(self, word: str, candidates: Any) -> str:
         worthwhile = len(self.complaints) < _SUGGESTIONS

@@ -188,6 +188,7 @@ class SpecifierActions(Initializers):
         return WholeType(at, at, t.UNKNOWN)
 
     def type_of(self, word: Tok, _: Tok, inner: Expr | TypeName, closing: Tok) -> WholeType:
+        self.extension(Tokens(word[1], closing[1]), "`typeof`")
         if isinstance(inner, TypeName):
             return WholeType(word[1], closing[1], inner.type, inner.qualifiers)
         self._forget(inner)
@@ -309,7 +310,7 @@ class SpecifierActions(Initializers):
 
     def standard_attribute(self, first: Tok, _: Tok, items: Attributes, *rest: Tok) -> Attribute:
         where = Tokens(first[1], rest[-1][1])
-        self.extension(where, "an attribute in `[[ ]]`", "write `__attribute__((...))`")
+        self.extension(where, "an attribute in `[[ ]]`")
         return Attribute(*where, items)
 
     def alignas(self, word: Tok, _: Tok, argument: Expr, closing: Tok) -> Attribute:

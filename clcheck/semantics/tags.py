@@ -182,7 +182,7 @@ class Tags(SpecifierActions):
         self, keyword: Keyword, name: Tok | None, _: Tok, base: TypeName, opening: Tok
     ) -> t.Enum:
         enum = self.open_enum(keyword, name, opening)
-        self.extension(base, "an enum with a type of its own", "use a typedef of that type")
+        self.extension(base, "an enum with a type of its own")
         if isinstance(base.type, t.Scalar) and base.type.is_integer:
             enum.behave_as(base.type.plain)
             enum.fixed = True

@@ -377,7 +377,8 @@ class Definition(Node):
     operator ("<<", "+=", "unary -"), an implicit Cast is under "implicit", and a call of a built-in
     is under its name too. Struct and Enum types defined here are under those classes, and "()"
     holds what is in parentheses. Of Names it holds those of program-scope variables, and of
-    Literals the floating-point ones and those with an `ll` suffix.
+    Literals the floating-point ones and those with an `ll` suffix. "gnu" holds a description and a
+    place for each form that only clang knows, and "integer constant" what had to be one.
     """
 
     index: dict[object, list[Any]]

@@ -107,3 +107,17 @@ def test_a_valid_shared_enum_gets_its_one_warning():
     )
     assert (found.rule, found.severity, found.span.line) == ("shared-enum", "warning", 3)
     assert found.help
+
+
+def test_enqueuing_a_function_from_itself_is_no_recursion():
+    text = """void f(int n) {
+        enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ f(n); });
+        %s
+    }"""
+    expect(text % "", "-cl-std=CL2.0", "recursion")
+    expect(text % "f(n); // expect: recursion", "-cl-std=CL2.0", "recursion")
+
+
+def test_a_feature_of_a_later_version_is_said_once():
+    text = "static void f(void) {} // expect: newer-version\nstatic void g(void) {}"
+    expect(text, "-cl-std=CL1.1", "newer-version")
