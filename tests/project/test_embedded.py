@@ -34,7 +34,7 @@ PYTHON = {
     "replace": f'S = "{HEAD} {{ a[SIZE] = oops; }}".replace("SIZE", str(n))',
     "computed piece": f'S = "{HEAD} {{ a[" + str(n) + "] = oops; }}"',
     "in a define": f'S = f"""#define N {{n}}\n{HEAD} {{{{ float t[N]; a[N] = oops; }}}}"""',
-    "modulo": f'S = "{HEAD} {{ int d = 2, n = 5 %d; printf(\\"%d\\", n); a[n] = oops; }}"',
+    "modulo": f'S = "{HEAD} {{ int d = 2, n = 5 %d %4u; printf(\\"%d\\", n); a[n] = oops; }}"',
     "initializer": f'S = "{HEAD} {{ int n = 1; int t[1] = {{n}}; a[t[0]] = oops; }}"',
     "two kernels": f'A = "{HEAD} {{ a[0] = oops; }}"\nB = "{HEAD} {{ a[1] = oops; }}"',
     "a branch": f'if x:\n  S = "{HEAD} {{ a[0] = oops; }}"\nelse:\n  S = "{HEAD} {{ oops; }}"',
@@ -47,6 +47,9 @@ C = {
     "in a macro": f'#define S \\\n "{HEAD} {{" \\\n " a[0] = oops; }}"\n',
     "lines": f'const char *s[] = {{\n"{HEAD} {{\\n",\n"a[0] = oops;\\n",\n"}}\\n"}};',
     "added": f'std::string s = "{HEAD} {{";\ns += "a[" + std::to_string(n) + "] = oops;";\ns += "}}";',  # noqa: E501
+    "conversions": 'char *s = "kernel void k(global %s%s *a) { a[0] = oops; }";',
+    "in a define": f'char *s = "#define N %zu\\n{HEAD} {{ a[N] = oops; }}";',
+    "fenced words": 'char *s = "kernel void k(global .TYPE. *a) { a[@N@ + $M$] = oops; }";',
     "sprintf": f'sprintf(s, "{HEAD} {{ a[%d] = oops; }}", n);',
     "stringified": f"#define STR(...) #__VA_ARGS__\nchar *s = STR(\n{HEAD} {{\n a[0] = oops;\n}});",
 }  # fmt: skip
@@ -96,6 +99,8 @@ def test_a_wrapped_file_is_unwrapped_wherever_it_is_used(project):
         (f'S = "{HEAD} {{ a[0] = 1 ${{op}} 2; }}"', "the template is not OpenCL C"),
         (f'S = preamble() + "\\n{HEAD} {{ a[0] = helper(); }}"', "code that the host adds"),
         (f'P = "#define N 1"\nS = "{HEAD} {{ a[0] = N; }}"\nbuild(P, S)', "from another string"),
+        ('S = "kernel void k(global real *a) { }"', "a type that the host adds"),
+        (f'S = """{HEAD} {{ %s a[0] = 1; }}""" % more', "the template is not OpenCL C"),
         (f'print "{HEAD} {{ }}"', "cannot be read as Python"),
     ],
 )
@@ -110,7 +115,7 @@ def test_what_cannot_be_understood_is_skipped_and_said(project, text, reason):
     [
         f'out << "{HEAD} {{" << std::endl << "a[" << n << "] = helper();" << "}}";',
         f'char *s[] = {{common, "{HEAD} {{ a[0] = helper(); }}"}};',
-        f'char *programs[] = {{"{HEAD} {{ }}", "{HEAD} {{ }}"}};',
+        f'char *pieces[] = {{"{HEAD} {{ a[0] =", "; }}"}};',
         f"char *s = STR({HEAD} {{ a[0] = N; }});\n#define N 1\n#define STR(x) #x",
     ],
 )
@@ -118,9 +123,21 @@ def test_c_code_that_may_be_a_part_is_skipped_and_said(project, text):
     assert project.write({"host.cpp": text}).found("host.cpp") == ["host.cpp:1 skipped-template"]
 
 
+def test_a_placeholder_for_a_header_is_no_missing_file(project):
+    project.write({"host.py": f'S = """#include "%s"\n{HEAD} {{ a[0] = helper(); }}"""'})
+    assert project.found("host.py") == ["host.py:2 skipped-template"]
+
+
+def test_a_list_of_programs_is_not_one(project):
+    project.write({"host.c": f'char *all[] = {{"{HEAD}" "{{ }}\\n",\n"{HEAD}" "{{ }}\\n"}};'})
+    assert (project.checked("host.c"), project.found("host.c")) == (["host.c:1", "host.c:2"], [])
+
+
 def test_a_syntax_error_in_a_plain_string_is_one(project):
     project.write({"host.py": f'S = "{HEAD} {{ a[0] = 1 }}"'})
     assert project.found("host.py") == ["host.py:1 syntax-error"]
+    project.write({"host.py": 'S = "kernel void k(global flaot *a) { }"'})
+    assert project.found("host.py") == ["host.py:1 undeclared-name"]
 
 
 def test_placeholders_can_be_given(project):

@@ -29,7 +29,7 @@ _AFTER_MORE = r"(?:\+=?|<<|\b[A-Z_][A-Z_0-9]*|\{[^{}();]*,)\Z"
 def c_strings(host: str) -> list[Candidate]:
     """Literals that stand side by side, or are joined by `+`, `<<` or `+=`, are one string."""
     found: list[Candidate] = []
-    pieces: list[Text] = []
+    items: list[list[Text]] = []  # of the string in hand; several if it is a list of strings
     before, done, gap, gap_start, partial = "", 0, "", 0, False
     for match in re.finditer(_TOKEN, host):
         gap += host[done : match.start()].replace("\\\n", " ").replace("\\\r\n", " ")
@@ -42,25 +42,31 @@ def c_strings(host: str) -> list[Candidate]:
             gap += match[0] if match[0][0] == "'" else " "
             continue
         gap = gap.strip()
-        between = _between(gap, before, gap_start, match.start()) if pieces else None
+        between = _between(gap, before, gap_start, match.start()) if items else None
         if between is None:
-            found += _finish(pieces, gap, partial)
-            before, pieces = gap[-200:], [piece]
+            found += _finish(items, gap, partial)
+            before, items = gap[-200:], [[piece]]
             partial = re.search(_AFTER_MORE, before) is not None
             partial = partial and not re.search(r"#\s*define\s+\w+\Z", before)
+        elif gap == ",":
+            items.append([piece])
         else:
-            # A list may hold whole programs as well as the lines of one.
-            partial |= gap == "," and is_program(piece.value)
-            pieces += [between, piece]
+            items[-1] += [between, piece]
         gap, gap_start = "", done
-    found += _finish(pieces, (gap + host[done:]).strip(), partial)
+    found += _finish(items, (gap + host[done:]).strip(), partial)
     return found + _stringified(host)
 
 
-def _finish(pieces: list[Text], after: str, partial: bool) -> list[Candidate]:
-    if not pieces:
-        return []
-    return [Candidate(join(pieces), partial=partial or after.startswith(("+", "<<")))]
+def _finish(items: list[list[Text]], after: str, partial: bool) -> list[Candidate]:
+    """A list may hold the lines of one program, pieces to choose from, or whole programs."""
+    texts = [join(pieces) for pieces in items]
+    partial = partial or after.startswith(("+", "<<"))
+    programs = [text.value for text in texts if is_program(text.value)]
+    names = [name for text in programs for name in set(re.findall(r"void\s+(\w+)\s*\(", text))]
+    if len(set(names)) < len(names):
+        return [Candidate(text, partial=True) for text in texts]
+    lines = all(text.value.endswith("\n") for text in texts[:-1])
+    return [Candidate(join(texts), partial=partial or not lines)] if texts else []
 
 
 def _between(gap: str, before: str, start: int, end: int) -> Text | None:

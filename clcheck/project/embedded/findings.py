@@ -9,7 +9,6 @@ from clcheck.project.embedded import Embedded
 from clcheck.project.program import PLACEHOLDER
 
 _UNDECLARED = ("undeclared-name", "undefined-macro", "undefined-function")
-_OF_THE_WHOLE = ("build-error", "redefinition")
 _SPECIAL = "\"'\\%{}$\n"  # to some host's string or template
 
 
@@ -43,13 +42,18 @@ def _excuse(kernel: Embedded, item: Finding) -> str:
     """Why an error may be clcheck's misreading of the host, rather than a fault; else empty."""
     if item.family not in ("syntax", "language", "build") and item.rule not in _UNDECLARED:
         return ""
-    if kernel.templated and (item.family == "syntax" or PLACEHOLDER in item.message):
+    # Before a statement, a placeholder for more statements reads as the type of a declaration.
+    misread = item.family == "syntax" or item.rule == "redefinition" or PLACEHOLDER in item.message
+    if kernel.templated and misread:
         return "with its placeholders as unknown values, the template is not OpenCL C"
     name = re.search(r"[`'](\w+)", item.message)
     unknown = item.rule in _UNDECLARED or "undeclared" in item.message
     if unknown and name and name[1] in kernel.elsewhere:
         return f"it needs `{name[1]}` from another string, and how the host joins them is not seen"
-    if kernel.partial and (unknown or item.family == "syntax" or item.rule in _OF_THE_WHOLE):
+    # A type's name that is near to none is no slip; hosts often put a typedef first.
+    if item.message.startswith("there is no type") and "-D" in item.help:
+        return "it needs a type that the host adds as it runs"
+    if kernel.partial and (unknown or item.family == "syntax" or item.rule == "build-error"):
         return "it needs code that the host adds as it runs"
     return ""
 

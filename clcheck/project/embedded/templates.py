@@ -4,12 +4,14 @@ import re
 from typing import NamedTuple
 
 from clcheck.project.embedded.text import CLOSE, OPEN, Candidate, Text, hole, join
+from clcheck.project.includes import without_comments
 from clcheck.project.program import PLACEHOLDER
 
 _HOLE = f"{OPEN}[^{CLOSE}]*{CLOSE}"
 _CONVERSION = r"[-+#0]*\d*(?:\.\d+)?(?:hh?|ll?|z)?[sdiuxXofFeEgGrc]"
 _COMMENT_OR_STRING = r'//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"'
 _BRACED = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
+_FENCED = r"@(\w+)@|\$(\w+)\$|(?<![\w)\]])\.([A-Z][A-Z_]+)\."  # for the host to search and replace
 # In each, a group that matched is a placeholder's name; any other match is a doubled character.
 _STYLES = {
     "%": rf"%%|%\(([^()\n]*)\){_CONVERSION}|(%{_CONVERSION})",
@@ -40,7 +42,10 @@ def fill(candidate: Candidate, values: dict[str, str]) -> Filled:
         for match in re.finditer(_HOLE, text.value)
         if match[0][1:-1] in values
     ]
-    return _name_holes(_replace(text, given))
+    text = _replace(text, given)
+    if header := re.search(rf"#\s*include\b[^\n{OPEN}]*({_HOLE})", without_comments(text.value)):
+        return Filled(text, problem=f"`{header[1][1:-1]}` stands for a header")
+    return _name_holes(text)
 
 
 def settle(candidate: Candidate) -> Text:
@@ -59,8 +64,8 @@ def _mark_evident(text: Text) -> Text:
     code = re.sub(f"{_HOLE}|{_COMMENT_OR_STRING}", " _ ", text.value)
     if re.search(r"\)\s*\{\{", code) and not re.search(r"\)\s*\{\s", code):
         return _mark(text, _STYLES["{"])
-    text = _mark(text, rf"\${_BRACED}|@(\w+)@")
-    if re.search(rf"%\(\w+\){_CONVERSION}|[-*/=<>(\[,;{{][ \t]*%{_CONVERSION}|%%", code):
+    text = _mark(text, rf"\${_BRACED}|{_FENCED}")
+    if _has_conversion(code) or re.search(r'#\s*include\s*"[^"\n]*%(?:\(\w+\))?s', text.value):
         text = _mark(text, _STYLES["%"])
     # `{n}` and `{{ n }}` can be initializers, but only of a name that is declared.
     braced = r"\{\{ ?([A-Za-z_][\w.|]*) ?\}\}|(?<!\$)\{([A-Za-z_]\w*)\}"
@@ -72,6 +77,14 @@ def _mark_evident(text: Text) -> Text:
         if not ((name in declared or name.isupper()) and before.endswith(("=", ",", "{", ")"))):
             placeholders.add(match[0])
     return _mark(text, braced, placeholders)
+
+
+def _has_conversion(code: str) -> bool:
+    """`%d` is a remainder only if it has something on its left, and there is a name `d`."""
+    if re.search(rf"%\(\w+\){_CONVERSION}|[-*/=<>(\[,;{{][ \t]*%{_CONVERSION}|%%", code):
+        return True
+    words = set(re.findall(r"(?<![%\w])\w+", code))
+    return any(word not in words for word in re.findall(rf"%({_CONVERSION})\b(?<!\d[uf])", code))
 
 
 def _mark(text: Text, pattern: str, only: set[str] | None = None) -> Text:
