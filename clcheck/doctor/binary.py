@@ -194,7 +194,7 @@ def _against_loader(link: _Link, calls: list[Call], found: Found) -> Iterator[Di
             + (
                 "64-bit Windows keeps the 64-bit one in System32 and the 32-bit one in SysWOW64."
                 if windows
-                else "Debian's 32-bit one is ocl-icd-libopencl1:i386."
+                else "Debian's is ocl-icd-libopencl1, with :i386 added for 32-bit x86."
             ),
         )
     versions = {wanted.version for user in link.users for wanted in user.imports if wanted.version}

@@ -39,7 +39,9 @@ class Laboratory:
     def try_driver(self, library: str) -> tuple[Trial, list[Cure]]:
         return self._try("driver", library, {}, self._driver_changes(library))
 
-    def try_loader(self, loader: Loader, shadowed: str | None) -> tuple[Trial, list[Cure]]:
+    def try_loader(
+        self, role: str, loader: Loader, shadowed: str | None
+    ) -> tuple[Trial, list[Cure]]:
         changes = list(_without_each(variables.INTERPOSING))
         if shadowed:
             changes.append(_Change("loader", f"the loader {shadowed}", {}, shadowed))
@@ -49,7 +51,8 @@ class Laboratory:
             folders = filter(None, (loader.private, os.environ.get("LD_LIBRARY_PATH")))
             settings["PYOPENCL_HOME"] = os.path.dirname(loader.private)
             settings["LD_LIBRARY_PATH"] = ":".join(folders)
-        return self._try("loader", loader.path, settings, iter(changes))
+        mode = "pyopencl-loader" if role == "pyopencl" else "loader"
+        return self._try(mode, loader.path, settings, iter(changes))
 
     def try_pyopencl(self) -> Trial:
         return run_trial(["pyopencl"], self._environment({}), self.timeout)

@@ -1,6 +1,6 @@
 """Run as a script, in a process of its own: load one driver or loader and try its devices.
 
-    probe.py driver|loader LIBRARY list|test
+    probe.py driver|loader|pyopencl-loader LIBRARY list|test
     probe.py pyopencl
 
 It needs nothing but ctypes. Before each step that may crash or hang, it prints all that it knows
@@ -181,7 +181,7 @@ class DriverApi(Api):
         return address
 
 
-def run_kernel(api: Api, device: int) -> dict[str, str]:
+def run_kernel(api: Api, device: int, options: bytes) -> dict[str, str]:
     log = ""
     try:
         if not api.number("clGetDeviceInfo", device, COMPILER_AVAILABLE):
@@ -190,7 +190,7 @@ def run_kernel(api: Api, device: int) -> dict[str, str]:
         context = api.create("clCreateContext", None, 1, devices, None, None, owner=device)
         source = ctypes.c_char_p(SOURCE)
         program = api.create("clCreateProgramWithSource", context, 1, byref(source), None)
-        status = api.invoke("clBuildProgram", program, 1, devices, b"", None, None)
+        status = api.invoke("clBuildProgram", program, 1, devices, options, None, None)
         log = api.text("clGetProgramBuildInfo", program, device, BUILD_LOG)
         try:
             check("clBuildProgram", status)
@@ -232,7 +232,7 @@ class Probe:
     def try_library(self, mode: str, library: str, work: str) -> None:
         self.report(stage="loading")
         try:
-            api = (DriverApi if mode == "driver" else Api)(load(library, mode == "loader"))
+            api = (DriverApi if mode == "driver" else Api)(load(library, mode != "driver"))
         except OSError as error:
             return self.report(ended="unloadable", error=str(error))
         self.report(stage="listing platforms")
@@ -244,9 +244,11 @@ class Probe:
                 self.list_devices(api, platform)
         except CallError as error:
             self.trial["error"] = str(error)
+        # pyopencl adds these to every build.
+        options = os.environ.get("PYOPENCL_BUILD_OPTIONS", "") if mode == "pyopencl-loader" else ""
         for index, (handle, device) in enumerate(self.devices if work == "test" else ()):
             self.report(stage="testing", testing=index)
-            device["test"] = run_kernel(api, handle)
+            device["test"] = run_kernel(api, handle, os.fsencode(options))
         return self.report(ended="done", testing=None)
 
     def list_devices(self, api: Api, platform: int) -> None:

@@ -199,7 +199,7 @@ def _try_loader(laboratory: Laboratory, role: str, loader: Loader) -> LoaderFact
     same = own is None or os.path.realpath(own.path) == os.path.realpath(loader.path)
     shadows = own.path if own and not same else None
     file = try_executable(loader.path, exports=True)
-    trial, cures = laboratory.try_loader(loader, shadows)
+    trial, cures = laboratory.try_loader(role, loader, shadows)
     return LoaderFacts(
         role=role,
         path=loader.path,

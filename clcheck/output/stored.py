@@ -115,7 +115,8 @@ def _result(data: dict[str, Any]) -> Result:
         excerpts=excerpts,
     )
     _check(result, Result, "the result")
-    for problem in (result.doctor or {}).get("problems", ()):
+    doctor = result.doctor or {}
+    for problem in (*doctor.get("problems", ()), *doctor.get("notes", ())):
         for key, kind in _PROBLEM.items():
             _check(problem[key], kind, f"`{key}`")
     return result

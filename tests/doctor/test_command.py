@@ -12,7 +12,7 @@ from clcheck.doctor import loaders
 from clcheck.doctor.snapshot import examine
 from tests.doctor import compilers
 
-SAMPLE = str(Path(__file__).with_name("snapshots") / "windows-console.json")
+SAMPLE = str(Path(__file__).with_name("snapshot-v1.json"))
 
 
 def test_only_variables_that_bear_on_opencl_are_shown_or_saved(machine):
@@ -39,6 +39,12 @@ def test_a_problem_has_its_evidence_and_remedy_and_stays_text(machine):
     assert machine.run("doctor", "--compare", "s.json", "s.json").returncode == 0
 
 
+def test_a_snapshot_of_version_1_can_be_compared_with_a_new_one(machine):
+    machine.doctor("--save", "new.json")
+    compared = machine.doctor("--compare", SAMPLE, "new.json")
+    assert "OCL_ICD_VENDORS: unset in" in compared.text("device-missing", about="libpocl")
+
+
 def test_a_service_has_no_standard_output(machine):
     machine.register("oclgrind")
     done = machine.run("doctor", "--save", "s.json", under=["sh", "-c", '"$@" >&- 2>&-', "sh"])
@@ -62,6 +68,14 @@ def test_the_report_of_a_build_without_a_device_says_why(machine):
     assert "crlf.icd has stray characters" in page
     assert "&lt;b&gt;libpocl.so.2" in page
     assert "Leave only the library" in page
+
+
+def test_the_report_has_the_notes_when_the_device_asked_for_is_absent(machine):
+    machine.register("oclgrind")
+    machine.register("rusticl")
+    (machine.folder / "k.cl").write_text("kernel void k(global int *p) { *p = 1; }\n")
+    machine.run("build", "k.cl", "--device", "llvmpipe", "--html", "r.html", PYTHONPATH=None)
+    assert "Note: rusticl is installed but not enabled" in (machine.folder / "r.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,13 @@ def test_a_variable_injects_build_options(outside, options, outcome):
     assert options in report.text("interposed-options", "notes")
 
 
+def test_pyopencls_own_variable_breaks_only_its_builds(outside):
+    report = outside.doctor(PYOPENCL_BUILD_OPTIONS="-Dfactor=(", PYTHONPATH=None)
+    assert report.devices() == {DEVICE: "ok"}
+    assert report.devices("pyopencl") == {DEVICE: "build-failed"}
+    assert "Run with PYOPENCL_BUILD_OPTIONS unset" in report.text("kernel-fails")
+
+
 def test_an_attached_debugger(outside, tmp_path):
     gdb = [need("gdb"), "-nx", "-batch", "-readnever", "-ex", "run", "--args"]
     outside.run("doctor", "--save", tmp_path / "gdb.json", under=gdb)

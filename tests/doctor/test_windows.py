@@ -1,7 +1,6 @@
 """Windows, from what scripts/record_windows.py recorded under Wine.
 
-Each test works out the search and the causes anew from the recorded facts. The records are also
-the samples of version 1, which every later release must open.
+Each test works out the search and the causes anew from the recorded facts.
 """
 
 import json

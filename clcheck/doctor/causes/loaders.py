@@ -98,7 +98,8 @@ def _loader(snapshot: Snapshot, loader: LoaderFacts) -> Iterator[Diagnosis]:
     evidence = [loader["path"], trial["error"], trial["output"], *map(proof, loader["cures"])]
     cure = f"Run with {loader['cures'][0]['change']}." if loader["cures"] else None
     if trial["ended"] in ("unloadable", "not-a-driver"):
-        remedy = cure or "Reinstall it."
+        wanted = f"a {snapshot['process']['architecture']} OpenCL loader"
+        remedy = cure or (f"Name {wanted}." if loader["role"] == "given" else "Reinstall it.")
         yield diagnosis("unloadable-loader", f"{title} does not load", evidence, remedy)
     elif trial["ended"] != "done" and trial["stage"] != "testing":
         ends = [driver["trial"]["ended"] for driver in own if driver["trial"]]
