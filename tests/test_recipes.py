@@ -38,7 +38,11 @@ def test_each_configuration_is_short_and_valid(project, text):
     for table in (config, *config.get("programs", ())):
         for value in (table.get(key, []) for key in ("files", "sources", "prepend")):
             patterns += [value] if isinstance(value, str) else value
-    names = [name.replace("*", "x") for pattern in patterns for name in expand_braces(pattern)]
+    names = [
+        re.sub(r"\*|\[(\w)\w*]", r"\1x", name)
+        for pattern in patterns
+        for name in expand_braces(pattern)
+    ]
     project.write(dict.fromkeys(names, "") | {"clcheck.toml": text})
     assert project.checked()
 

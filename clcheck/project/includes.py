@@ -18,6 +18,7 @@ _MENTION = (
     r"#[ \t]*(?:include\b[ \t]*(?=(.{0,400}))"
     r'|define[ \t]+\w+[ \t]+([^\n.]{0,200}(?:\.\.?/[^\n.]{0,200})*\.(?:cl|clh|h|inc|opencl)[">)]))'
 )
+_DIRECTIVE = r"#(?:.*\\\r?\n)*.*"
 # Also under a macro's name, such as `KERNEL_FQ void`, and with `#endif` or comments in between.
 _GAP = r"(?:\s|(?:#|//).*|/\*[^*]{0,400}\*/)"
 _KERNEL = (
@@ -27,6 +28,15 @@ _KERNEL = (
 
 def has_kernel(text: str) -> bool:
     return re.search(_KERNEL, text) is not None
+
+
+def has_conditional_kernel(text: str) -> bool:
+    """Whether there is a kernel after an `#if`, other than in a comment or a macro."""
+    if not has_kernel(text):
+        return False
+    code = without_comments(text)
+    first = re.search(r"#[ \t]*if", code)
+    return first is not None and has_kernel(re.sub(_DIRECTIVE, "", code[first.start() :]))
 
 
 def without_comments(text: str) -> str:
@@ -196,7 +206,7 @@ def defined_names(text: str, *, macros: bool = True) -> set[str]:
     for enumerators in re.findall(r"enum\b[^{;]{0,200}\{([^{}]*)\}", code):
         names.update(re.findall(r"\b[A-Za-z_]\w*", enumerators))
     depth = 0
-    for piece in re.split(r"([{}])", re.sub(r"#(?:.*\\\r?\n)*.*", "", code)):
+    for piece in re.split(r"([{}])", re.sub(_DIRECTIVE, "", code)):
         if piece in ("{", "}"):
             depth = max(0, depth + (1 if piece == "{" else -1))
         elif depth == 0:

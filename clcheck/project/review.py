@@ -8,7 +8,8 @@ from clcheck.errors import ClcheckError
 from clcheck.files import read_text
 from clcheck.findings import Finding, Span, merge
 from clcheck.project.discovery import repository_root
-from clcheck.project.paths import BASELINE_NAME, shown
+from clcheck.project.includes import has_conditional_kernel
+from clcheck.project.paths import BASELINE_NAME, KERNEL_SUFFIXES, shown
 from clcheck.project.patterns import within
 from clcheck.project.program import PLACEHOLDER
 from clcheck.project.settings import Request, Settings
@@ -58,7 +59,7 @@ class Review:
         read = {path for program in result.programs for path in program.files}
         if not self.request.variants:
             self._covered = self._covered_in(result, read)
-            notices += self._unread(read) if linted else []
+            notices += self._unread(read) + self._switched_off(read, result) if linted else []
         findings = findings + [
             notice for notice in notices if self.enables(notice.span, notice.rule)
         ]
@@ -141,6 +142,23 @@ class Review:
                 "that no program meets",
                 "define the macro that selects it, name it by itself, or exclude it",
             )
+        ]
+
+    def _switched_off(self, read: set[str], result: Result) -> list[Finding]:
+        """Say which files were read, and lost every one of their kernels to an `#if`."""
+        idle = read - {kernel.path for kernel in result.kernels}
+        idle -= partly_read(result.findings, result)
+        return [
+            finding(
+                "unchecked-file",
+                Span(path),
+                "no kernel of this file was checked: each is under an `#if` that is false",
+                "define the macro that switches them on, or exclude the file",
+            )
+            for path in sorted(idle)
+            if path.endswith(KERNEL_SUFFIXES)
+            and self.covers(path)
+            and has_conditional_kernel(self.text(path))
         ]
 
     def _suppress(

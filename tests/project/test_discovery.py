@@ -143,6 +143,14 @@ def test_a_fragment_that_no_program_reads_is_reported(project):
     assert project.found() == ["t.cl:1 unchecked-file"]
 
 
+def test_a_file_whose_kernels_are_all_switched_off_is_reported(project):
+    macro = "#ifndef MAKE\n#define MAKE(name) \\\n kernel void name() {}\n#endif\n"
+    project.write({"a.cl": f"#ifdef ON\n{kernel()}#endif\n", "macros.cl": macro})
+    assert project.found() == project.found("a.cl") == ["a.cl:1 unchecked-file"]
+    project.write({"clcheck.toml": "variants = { off = {}, on.defines = 'ON' }"})
+    assert project.found() == project.found("--variant", "off") == []
+
+
 def test_files_that_include_each_other_are_still_checked(project):
     guard = '#pragma once\n#include "{}.cl"\n'
     project.write({"a.cl": guard.format("b") + BAD, "b.cl": guard.format("a")})
