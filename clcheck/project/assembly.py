@@ -38,7 +38,8 @@ class Assembler:
             self.embedded += kernels
             for kernel in kernels:
                 if not kernel.problem:
-                    name = f"{kernel.span.path}:{kernel.span.line}"
+                    in_host = path.endswith(PYTHON_SUFFIXES + C_SUFFIXES)
+                    name = shown(path) + f":{kernel.span.line}" * in_host
                     programs.append(self._program(name, [kernel.source], recipe, variant))
         return programs
 
@@ -59,9 +60,15 @@ class Assembler:
         return [(name, recipe.under(own).under(self._flags)) for name, own in variants]
 
     def _kernels(self, path: str, recipe: Recipe) -> "list[Embedded] | None":
-        """The kernels in a host file's strings; None if the file is OpenCL C itself."""
+        """The kernels in a host file's strings or a template; None for plain OpenCL C."""
         if not path.endswith(PYTHON_SUFFIXES + C_SUFFIXES):
-            return None
+            if self._includes.form(path) != "marked":
+                return None
+            from clcheck.project.embedded import template_file
+
+            text = self._includes.text(path)
+            template = template_file(shown(path), text, dict(recipe.placeholders))
+            return template and [template]
         from clcheck.project.embedded import embedded_kernels, is_kernel_source
 
         text = self._includes.text(path, strict=True)

@@ -52,7 +52,7 @@ class Includes:
         self.deleted: set[str] = set()  # files that are gone, and may still be included
         self._folders: list[str] = []
         self._direct: dict[str, dict[str, int]] = {}
-        self._wrapped: dict[str, bool] = {}
+        self._forms: dict[str, str] = {}
         self._unwrapped: dict[str, Source] = {}
         self._found: dict[tuple[str, str], str | None] = {}
 
@@ -72,11 +72,14 @@ class Includes:
                 raise
             return ""
 
+    def form(self, path: str) -> str:
+        if path not in self._forms:
+            self._forms[path] = _form(self.text(path))
+        return self._forms[path]
+
     def source(self, path: str) -> Source:
         """A file as a part of a program: unwrapped, if it is one C++ string."""
-        if path not in self._wrapped:
-            self._wrapped[path] = is_wrapped(self.text(path))
-        if not self._wrapped[path]:
+        if self.form(path) != "wrapped":
             return Source(shown(path), self._texts.get(path))
         if path not in self._unwrapped:
             from clcheck.project.embedded import unwrap
@@ -88,7 +91,7 @@ class Includes:
         """The files that one includes, each with the offset at which it first does."""
         if path not in self._direct:
             folder, text = os.path.dirname(path), self.text(path)
-            self._wrapped[path] = is_wrapped(text)
+            self._forms[path] = _form(text)
             found = self._direct[path] = {}
             for name, offset in mentions(text):
                 if (target := self.find(name, folder)) and target != path:
@@ -159,6 +162,15 @@ class Includes:
             found = next(known, None)
             self._found[name, folder] = found
         return self._found[name, folder]
+
+
+def _form(text: str) -> str:
+    """`wrapped` in a string, `marked` in a way that a template may be, or else `plain`."""
+    if is_wrapped(text):
+        return "wrapped"
+    # Apart, each is found by its first letter, which is far quicker than all at once.
+    marks = (r"\$\{", r"@\w+@", r"%(?:\(\w+\)\w| ?for\b| ?if\b)")
+    return "marked" if any(re.search(mark, text) for mark in marks) else "plain"
 
 
 def is_wrapped(text: str) -> bool:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from clcheck.project.embedded import embedded_kernels
+from clcheck.project.embedded import embedded_kernels, template_file
 
 HEAD = "kernel void k(global float *a)"
 
@@ -126,6 +126,21 @@ def test_c_code_that_may_be_a_part_is_skipped_and_said(project, text):
 def test_a_placeholder_for_a_header_is_no_missing_file(project):
     project.write({"host.py": f'S = """#include "%s"\n{HEAD} {{ a[0] = helper(); }}"""'})
     assert project.found("host.py") == ["host.py:2 skipped-template"]
+
+
+@pytest.mark.parametrize("mark", ["${T}", "%(T)s", "@T@"])
+def test_a_kernel_file_can_be_a_template(project, mark):
+    text = f"kernel void k(global {mark} *a) {{\n a[0] = ({mark})1 + oops; }}"
+    project.write({"a.cl": text})
+    assert (project.checked(), places(project)) == (["a.cl"], oops_in(text))
+    project.write({"a.cl": text + "\n% for x in y:\n"})
+    assert project.found() == ["a.cl:1 skipped-template"]
+
+
+def test_what_only_looks_like_a_template():
+    text = """// ${a} @b@
+        int f(int d, int x) { printf("%(a)s"); return x%(int)d + x%(int)get_local_size(0); }"""
+    assert template_file("a.cl", text, {}) is None
 
 
 def test_a_list_of_programs_is_not_one(project):

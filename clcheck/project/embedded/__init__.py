@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from clcheck.findings import Span
 from clcheck.project.embedded.c import c_strings, without_strings
-from clcheck.project.embedded.templates import fill
-from clcheck.project.embedded.text import Candidate, Lines, is_program, join
+from clcheck.project.embedded.templates import fill, is_template
+from clcheck.project.embedded.text import Candidate, Lines, is_program, join, verbatim
 from clcheck.project.includes import has_kernel, without_comments
 from clcheck.project.paths import PYTHON_SUFFIXES
 from clcheck.project.program import Source
@@ -54,6 +54,13 @@ def embedded_kernels(path: str, host: str, values: dict[str, str]) -> list[Embed
     lines = Lines(host)
     found = [_embed(path, lines, s, values)._replace(elsewhere=elsewhere) for s in programs]
     return sorted({item.source: item for item in found}.values(), key=lambda item: item.span)
+
+
+def template_file(path: str, text: str, values: dict[str, str]) -> Embedded | None:
+    """A kernel file that the host fills in before it builds it; None for an ordinary one."""
+    if not is_template(text):
+        return None
+    return _embed(path, Lines(text), Candidate(verbatim(text, 0, len(text))), values)
 
 
 def unwrap(path: str, host: str) -> Source:

@@ -11,6 +11,7 @@ _HOLE = f"{OPEN}[^{CLOSE}]*{CLOSE}"
 _CONVERSION = r"[-+#0]*\d*(?:\.\d+)?(?:hh?|ll?|z)?[sdiuxXofFeEgGrc]"
 _COMMENT_OR_STRING = r'//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"'
 _BRACED = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
+_CONTROL = r"(?m:^)[ \t]*%[ \t]*(?:end)?(?:for|if)\b.*|\{%[- ].*%\}"
 _FENCED = r"@(\w+)@|\$(\w+)\$|(?<![\w)\]])\.([A-Z][A-Z_]+)\."  # for the host to search and replace
 # In each, a group that matched is a placeholder's name; any other match is a doubled character.
 _STYLES = {
@@ -30,7 +31,7 @@ class Filled(NamedTuple):
 def fill(candidate: Candidate, values: dict[str, str]) -> Filled:
     """Replace each placeholder by its configured value, or else by an unknown identifier."""
     text = candidate.text
-    control = re.search(r"(?m)^[ \t]*%[ \t]*(?:end)?(?:for|if)\b.*|<%.*|\{%[- ].*%\}", text.value)
+    control = re.search(f"{_CONTROL}|<%.*", text.value)
     if control:
         return Filled(text, problem=f"`{control[0].strip()[:40]}` makes code as the host runs")
     text = settle(candidate)
@@ -79,12 +80,21 @@ def _mark_evident(text: Text) -> Text:
     return _mark(text, braced, placeholders)
 
 
+def is_template(text: str) -> bool:
+    """Whether a text has a placeholder of a kind that cannot be OpenCL C."""
+    code = re.sub(_COMMENT_OR_STRING, " _ ", text)
+    marked = re.search(rf"\$\{{|@\w+@|{_CONTROL}", code)
+    return bool(marked or (re.search(r"%\(\w+\)\w", code) and _has_conversion(code)))
+
+
 def _has_conversion(code: str) -> bool:
-    """`%d` is a remainder only if it has something on its left, and there is a name `d`."""
-    if re.search(rf"%\(\w+\){_CONVERSION}|[-*/=<>(\[,;{{][ \t]*%{_CONVERSION}|%%", code):
+    """`%d` or `%(int)d` is a remainder only after an operand, and if there is a name `d`."""
+    key = r"(?:\(\w+\))?"
+    if re.search(rf"[-*/=<>(\[,;{{][ \t]*%{key}{_CONVERSION}|%%", code):
         return True
-    words = set(re.findall(r"(?<![%\w])\w+", code))
-    return any(word not in words for word in re.findall(rf"%({_CONVERSION})\b(?<!\d[uf])", code))
+    words = set(re.findall(r"\w+", re.sub(rf"%{key}\w+", " ", code)))
+    found = re.findall(rf"%{key}(?!\d+[uf]\b)({_CONVERSION}f?)\b", code)
+    return any(word not in words for word in found)
 
 
 def _mark(text: Text, pattern: str, only: set[str] | None = None) -> Text:
