@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from clcheck.analysis.capabilities import Use, uses_of
@@ -15,6 +16,7 @@ from clcheck.project import extensions
 from clcheck.project.dialect import std_name
 from clcheck.project.extensions import FP16, FP64
 from clcheck.project.targets import Target, required
+from clcheck.semantics import builtin_table
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Call, Definition, Specifiers, Typedef
 from clcheck.semantics.unit import Unit
@@ -115,6 +117,47 @@ def unchecked_feature(unit: Unit, ctx: Context) -> Iterator[Problem]:
         )
 
 
+@rule("unchecked-feature", Unit)
+def feature_in_fallback(unit: Unit, ctx: Context) -> Iterator[Problem]:
+    unpromised = _unpromised(ctx.target, ctx.dialect.version, ctx.program.requires)
+    tested = unpromised & ctx.stream.tested
+    skipped = [name for name in tested if name in ctx.stream.macros]
+    if not skipped:
+        return
+    from clcheck.analysis.fallbacks import fallbacks
+
+    files = [file for file in ctx.stream.files.values() if any(map(file.mentions, skipped))]
+    for chunk, absent, present in (it for f in files for it in fallbacks(ctx.stream, f, tested)):
+        missing = unpromised - extensions.with_synonyms(present)
+        tokens = chunk.tokens() if absent.issubset(skipped) else []
+        for at, (name, following) in enumerate(pairwise(tokens)):
+            if following != "(" or name in ctx.stream.macros or name in unit.names:
+                continue
+            need = _always_needs(name, missing)
+            if need and not _has_fallback(_stand_in(name), absent, ctx):
+                yield Problem(
+                    chunk.file.span(*chunk.offsets()[at]),
+                    f"`{name}` needs `{need}`, but this branch is for devices without "
+                    f"`{min(absent)}`",
+                    f"call it only inside `#ifdef {need}`",
+                )
+                break
+
+
+def _always_needs(function: str, missing: frozenset[str]) -> str | None:
+    """One of these capabilities, if each overload of a built-in needs one."""
+    needs = []
+    for entry in builtin_table.entries(function):
+        choices = (word.split("|") for word in entry.condition.split())
+        needs.append(next((names[0] for names in choices if missing.issuperset(names)), None))
+    return needs[0] if needs and all(needs) else None
+
+
+def _stand_in(function: str) -> str:
+    """A pattern for a function or a macro of this name."""
+    return rf"\b(?!return\b|else\b)\w+[ \t]+{function}\b"
+
+
 def _is_declared(macros: set[str], found: list[_Found], ctx: Context) -> bool:
     """Whether a pragma says that the program is not meant for devices without an extension."""
     feature = ctx.dialect.version >= 300 and any(it.startswith("__opencl_c_") for it in macros)
@@ -137,7 +180,7 @@ def _is_checked(use: Use, macros: set[str], ctx: Context) -> bool:
         # What a macro spells may be spelt otherwise by the test, so only a call or a type that
         # stands outside the test in so many words can be shown to have escaped it.
         if isinstance(node, Call) and use.what == f"`{node.name}`":
-            stand_in = rf"(?!return)\b\w+[ \t]+{node.name}\b"
+            stand_in = _stand_in(node.name)
         elif isinstance(node, Specifiers) and not any(map(ctx.stream.macro, positions)):
             word = re.escape(ctx.stream.token(node.end))
             stand_in = rf"#\s*define\s+{word}\b|typedef[^;]*\b{word}\s*;"

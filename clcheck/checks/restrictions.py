@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from clcheck.analysis.spelling import inside_parentheses
 from clcheck.analysis.switches import is_include_guard, is_switched, tested_around
-from clcheck.analysis.usage import next_statements
+from clcheck.analysis.usage import names_in, next_statements
 from clcheck.checks.features import in_use
 from clcheck.checks.grouping import first_and_rest
 from clcheck.checks.registry import Context, rule
@@ -18,6 +18,7 @@ from clcheck.semantics.tree import (
     Definition,
     Expr,
     Function,
+    Global,
     Goto,
     Increment,
     Initializer,
@@ -30,7 +31,7 @@ from clcheck.semantics.tree import (
     Variable,
 )
 from clcheck.semantics.unit import Unit
-from clcheck.syntax.problems import Problem
+from clcheck.syntax.problems import Located, Problem
 
 
 @rule("zero-length-array", "zero length")
@@ -44,6 +45,18 @@ def array_of_no_values(values: Initializer, ctx: Context) -> Iterator[Problem]:
     if not values.items and getattr(values.type, "length", None) == 0:
         message = "with no values this array has a length of zero, which OpenCL C forbids"
         yield Problem(values, message, "give it a value, or leave it out")
+
+
+@rule("variable-as-constant", "integer constant")
+def variable_as_constant(expr: Expr, ctx: Context) -> Iterator[Problem]:
+    for name in [it for it in names_in(expr) if type(it.symbol) is Variable][:1]:
+        yield Problem(
+            name,
+            f"`{name.symbol.name}` is a variable, which C99 allows in no array length, case or "
+            "enumerator, even if it is const",
+            "make it a macro or an enumerator",
+            [(name.symbol, "it is declared here")],
+        )
 
 
 @rule("flexible-array-member", "flexible array")
@@ -173,6 +186,20 @@ def qualified_image(function: Function, ctx: Context) -> Iterator[Problem]:
                 )
 
 
+@rule("device-only-type", Function, Global)
+def device_only_type(definition: Function | Global, ctx: Context) -> Iterator[Problem]:
+    if isinstance(definition, Global):
+        for variable in definition.find(Variable):
+            if t.innermost(variable.type) in (t.CLK_EVENT, t.QUEUE, t.NDRANGE, t.RESERVE_ID):
+                message = f"a program-scope variable cannot hold a `{t.innermost(variable.type)}`"
+                yield Problem(variable, message, "declare it in the kernel, and pass it on")
+    elif definition.is_kernel:
+        for parameter in definition.parameters:
+            if parameter.type in (t.CLK_EVENT, t.NDRANGE):
+                message = f"the host cannot pass a `{parameter.type}` to a kernel"
+                yield Problem(parameter, message, "make it in the kernel, from plain arguments")
+
+
 @rule("opaque-size", TypeQuery)
 def opaque_size(query: TypeQuery, ctx: Context) -> Iterator[Problem]:
     handle = isinstance(query.of, t.Image | t.Pipe | t.Opaque) and query.of is not t.UNKNOWN
@@ -185,12 +212,13 @@ def opaque_size(query: TypeQuery, ctx: Context) -> Iterator[Problem]:
 _ASSEMBLY = "inline assembly"
 
 
-def _extensions(definition: Definition) -> list[tuple[str, Node]]:
+def _extensions(definition: Definition) -> list[tuple[str, Located]]:
     """What a definition uses of GNU C and of clang's own built-ins."""
     if _extensions not in definition.facts:
-        found: list[tuple[str, Node]] = [(_ASSEMBLY, it) for it in definition.find(Asm)]
+        found: list[tuple[str, Located]] = [(_ASSEMBLY, it) for it in definition.find(Asm)]
         found += [("a statement expression", it) for it in definition.find(StatementExpr)]
         found += [("a range of cases", it) for it in definition.find(Case) if it.high]
+        found += definition.find("gnu")
         braces = [it for it in definition.find(Initializer) if not it.items]
         found += [("`{}` with no value in it", it) for it in braces if size_of(it.type)]
         steps = [it for key in ("+", "-", "+=", "-=", Increment) for it in definition.find(key)]
@@ -198,13 +226,13 @@ def _extensions(definition: Definition) -> list[tuple[str, Node]]:
         found += [("arithmetic on a `void` pointer", it) for it in steps]
         calls = [it for it in definition.find(Call) if not it.callee and it.name[:2] == "__"]
         definition.facts[_extensions] = found + [(f"`{call.name}`", call) for call in calls]
-    uses: list[tuple[str, Node]] = definition.facts[_extensions]
+    uses: list[tuple[str, Located]] = definition.facts[_extensions]
     return uses
 
 
 @rule("compiler-extension", Unit)
 def compiler_extension(unit: Unit, ctx: Context) -> Iterator[Problem]:
-    by_kind: dict[str, list[Node]] = {}
+    by_kind: dict[str, list[Located]] = {}
     for definition in ctx.shared(in_use):
         for kind, node in _extensions(definition):
             # Predefined macros, such as INFINITY, count as switched.

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
+from typing import TypeGuard
 
 from clcheck.analysis.spelling import inside_parentheses
 from clcheck.checks.grouping import first_and_rest
@@ -32,7 +33,10 @@ _COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
 @rule("double-literal", Function)
 def double_literal(function: Function, ctx: Context) -> Iterator[Problem]:
     literals = [it for it in function.find(Literal) if it.type is t.DOUBLE]
-    if not literals or FP64 in function.extensions or FP64 in required(ctx.program.requires):
+    if not literals or FP64 in required(ctx.program.requires):
+        return
+    # A pragma says that doubles are wanted, unless it is there only for the devices that have them.
+    if FP64 in function.extensions and FP64 not in ctx.stream.tested:
         return
     tops: dict[Expr, Expr] = {}
     stray: dict[Expr, bool] = {}
@@ -94,7 +98,7 @@ def _is_stray(top: Expr, ctx: Context) -> bool:
         at_run_time = consumer.value is None and not _fits_float(top.value)
     elif isinstance(consumer, Assign) and consumer.target.type is not t.DOUBLE:
         at_run_time = True
-    elif isinstance(consumer, Cast) and t.scalar_of(consumer.type) is not t.DOUBLE:
+    elif _converts(consumer) and t.scalar_of(consumer.type) is not t.DOUBLE:
         at_run_time = False
     else:
         return False  # a double is wanted here
@@ -105,6 +109,12 @@ def _is_stray(top: Expr, ctx: Context) -> bool:
         elif not isinstance(node, Literal) and not (isinstance(node, Cast) and node.implicit):
             return False
     return at_run_time
+
+
+def _converts(node: object) -> TypeGuard[Cast | Call]:
+    if isinstance(node, Call):
+        return not node.callee and node.name.startswith(("convert_", "printf"))
+    return isinstance(node, Cast)
 
 
 def _fits_float(value: float | None) -> bool:

@@ -41,6 +41,7 @@ def read_headers(paths: tuple[str, ...], options: Options, abis: tuple[str, ...]
     sources = tuple(Source(path) for path in paths)
     cplusplus = any(path.lower().endswith(_CPLUSPLUS) for path in paths)
     files = SourceFiles()
+    spans: dict[int, Span] = {}
     for name in abis:
         try:
             stream = preprocess(sources, options, predefined_macros(ABIS[name], cplusplus), files)
@@ -48,7 +49,7 @@ def read_headers(paths: tuple[str, ...], options: Options, abis: tuple[str, ...]
             raise ClcheckError(
                 f"cannot read the host header {paths[-1]}: {error.args[0]}"
             ) from error
-        headers.declared[name] = read_declarations(stream, ABIS[name])
+        headers.declared[name] = read_declarations(stream, ABIS[name], spans)
         headers.files.update(stream.files, stream.not_found)
         headers.doubts.update((f.span, f.message) for f in stream.findings if _matters(f, stream))
     _read[key] = (_versions(headers.files), headers)

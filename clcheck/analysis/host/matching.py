@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from clcheck.analysis.host.abis import titles
@@ -113,6 +113,17 @@ def _core(name: str) -> str:
     return "".join(word for word in words if word not in _AFFIXES) or name
 
 
+@lru_cache(maxsize=16)
+def _index(declared: Declared) -> dict[object, list[HostType]]:
+    """The host's types, in order, by the core of their name and by the set of their members."""
+    index: dict[object, list[HostType]] = {}
+    for host in declared.types:
+        index.setdefault(_core(host.name), []).append(host)
+        if isinstance(host.shape, Shape):
+            index.setdefault(frozenset(it.name for it in host.shape.members), []).append(host)
+    return index
+
+
 def _counterpart(names: list[str], device: Shape, declared: Declared) -> HostType | None:
     """The host's type of the same name; failing that, of a like name or with the same members."""
     members = {member.name for member in device.members}
@@ -121,19 +132,15 @@ def _counterpart(names: list[str], device: Shape, declared: Declared) -> HostTyp
         theirs = () if isinstance(host.shape, str) else host.shape.members
         return sum(member.name in members for member in theirs)
 
-    cores = {_core(name) for name in names}
-    candidates = [host for host in declared.types if host.name in names]
+    index = _index(declared)
+    alike = [host for core in dict.fromkeys(map(_core, names)) for host in index.get(core, ())]
+    candidates = [host for host in alike if host.name in names]
     if not candidates:
-        alike = [host for host in declared.types if _core(host.name) in cores]
         candidates = [host for host in alike if isinstance(host.shape, str) or common(host)]
     if not candidates and len(members) > 1:
-        twins = {
-            host.shape.span: host
-            for host in declared.types
-            if isinstance(host.shape, Shape)
-            and common(host) == len(members) == len(host.shape.members)
-        }
-        candidates = list(twins.values()) if len(twins) == 1 else []
+        twins = index.get(frozenset(members), [])
+        # One struct may have several names.
+        candidates = twins[-1:] if len({getattr(it.shape, "span", 0) for it in twins}) == 1 else []
     # `typedef struct S S;` may come before the struct is defined, so the last is the fullest.
     return max(reversed(candidates), key=lambda host: (common(host), host.has_body), default=None)
 
@@ -152,7 +159,8 @@ def _compare_typedefs(
         span = shapes.unit.stream.span(typedef)
         differences = {}
         for abi, declared in headers.declared.items():
-            host = next((host for host in declared.types[::-1] if host.name == typedef.name), None)
+            alike = _index(declared).get(_core(typedef.name), [])
+            host = next((host for host in reversed(alike) if host.name == typedef.name), None)
             if host is None or isinstance(host.shape, str):
                 continue
             if difference := first_difference(device, host.shape, span, host.span):

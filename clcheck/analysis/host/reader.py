@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -43,7 +44,8 @@ class HostEnumerator(NamedTuple):
     scope: str | None  # the name of its `enum class`
 
 
-class Declared(NamedTuple):
+@dataclass(eq=False)
+class Declared:
     types: list[HostType]
     enumerators: list[HostEnumerator]
 
@@ -61,8 +63,9 @@ class _Declarator(NamedTuple):
     value: Sequence[Item] = ()
 
 
-def read_declarations(stream: Stream, abi: Abi) -> Declared:
-    reader = _Reader(stream, abi)
+def read_declarations(stream: Stream, abi: Abi, spans: dict[int, Span]) -> Declared:
+    """`spans` remembers the places of tokens, most of which every ABI reads."""
+    reader = _Reader(stream, abi, spans)
     for declaration in declarations(without_scopes(nest(stream.tokens()))):
         # What fails here is no struct and no typedef: their reasons are kept under their names.
         with suppress(Open):
@@ -71,8 +74,9 @@ def read_declarations(stream: Stream, abi: Abi) -> Declared:
 
 
 class _Reader:
-    def __init__(self, stream: Stream, abi: Abi) -> None:
-        self.span = stream.span
+    def __init__(self, stream: Stream, abi: Abi, spans: dict[int, Span]) -> None:
+        self.stream = stream
+        self.spans = spans
         self.abi = abi
         self.names = Names(abi)
         self.found = Declared([], [])
@@ -80,6 +84,11 @@ class _Reader:
         self.waiting: dict[str, list[Item]] = {}  # typedefs of structs that are yet to come
         self.doubt = ""  # an unknown macro beside the declaration that is being read
         self.tag = ""  # of the struct that is being read
+
+    def span(self, position: int) -> Span:
+        if position not in self.spans:
+            self.spans[position] = self.stream.span(position)
+        return self.spans[position]
 
     def declare(self, items: list[Item], *, member: bool) -> list[_Declarator]:
         """Take in one declaration. Returns the data members that it adds to a struct."""

@@ -60,6 +60,8 @@ class Names:
     def declared_type(self, specifiers: Sequence[Item], declarator: Sequence[Item]) -> Shape:
         """The type that a declarator gives its name, which must be spelt `_`."""
         unknown = [item.text for item in specifiers if item.text not in BASIC_WORDS]
+        if len(specifiers) == len(unknown) == len(declarator) == 1:
+            return self.type(unknown[0])  # the commonest member needs no parser
         return self._shape(self._parse("", [*specifiers, *declarator], unknown).type)
 
     def value(self, expression: Sequence[Item]) -> int:
