@@ -196,7 +196,7 @@ class Reader(Parser):
         semicolon = self.kind[";"]
         here = self.stream.order(position)
         is_echo = here[0] == self._last_error[0] and here[1] - self._last_error[1] <= 2
-        self._last_error = here
+        earlier, self._last_error = self._last_error, here
         keyword = self._keyword_as_name(text, position, previous)
         if keyword:
             self.actions.reserved_word(*keyword)
@@ -207,6 +207,7 @@ class Reader(Parser):
         elif self.fits(semicolon, kind) and (text == "}" or self._starts_line(position, before)):
             if text == "}" and self._among_members():
                 self.actions.extension(Tokens(before, before), "a last member with no `;`")
+                self._last_error = earlier
             elif not is_echo:
                 self.actions.syntax_error(before, f"expected `;` after `{previous}`")
             self.feed_as(";", before, semicolon)

@@ -121,3 +121,7 @@ def test_enqueuing_a_function_from_itself_is_no_recursion():
 def test_a_feature_of_a_later_version_is_said_once():
     text = "static void f(void) {} // expect: newer-version\nstatic void g(void) {}"
     expect(text, "-cl-std=CL1.1", "newer-version")
+
+
+def test_an_error_just_after_what_clang_forgives_is_said():
+    expect("struct s { int a } }; // expect: syntax-error", select=FRONT_END)
