@@ -14,6 +14,7 @@ from clcheck.engine.session import Session
 from clcheck.engine.workers import run_all
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, merge
+from clcheck.project.assembly import without_includes
 from clcheck.project.config import read_settings
 from clcheck.project.draft import Draft, Needs
 from clcheck.project.paths import shown
@@ -112,12 +113,16 @@ class _Trials:
                 break
             tried.update(guesses.items())
             for path, found in self._errors(guesses).items():
-                if _is_better(found, errors[path], path):
+                if self._is_better(path, guesses[path], found, errors[path]):
                     needs[path], errors[path] = guesses[path], found
         self._leave_to_host(errors)
 
     def _guesses(self, path: str, errors: list[Finding]) -> Iterator[Needs]:
         needs = self.draft.needs[path]
+        if demanded := {name for item in errors for name in self._demanded(item)}:
+            yield needs._replace(host_macros=needs.host_macros | demanded)
+        if any(item.rule == "missing-include" for item in errors):
+            yield needs._replace(strip_includes=True)
         if any(item.rule == "newer-version" for item in errors):
             yield from (needs._replace(std=std) for std in ("CL2.0", "CL3.0"))
         if path in self._survey.listed and self._programs[path][0].sources[-1].anchors:
@@ -127,6 +132,25 @@ class _Trials:
             if provider not in needs.prepend:
                 at = (*needs.prepend, users[name]).index(users[name])
                 yield needs._replace(prepend=(*needs.prepend[:at], provider, *needs.prepend[at:]))
+
+    def _demanded(self, item: Finding) -> list[str]:
+        """The macros in an `#ifndef` that leads straight to an `#error`."""
+        if item.rule != "error-directive":
+            return []
+        text = self._survey.includes.text(os.path.abspath(item.span.path))
+        before = "\n".join(text.split("\n")[: item.span.line - 1]).rstrip().rpartition("\n")[2]
+        return re.findall(r"(?:#\s*ifndef\s|!\s*defined)[\s(]*([A-Z]\w*)", before)
+
+    def _is_better(self, path: str, guess: Needs, new: list[Finding], old: list[Finding]) -> bool:
+        needs = self.draft.needs[path]
+        if guess.host_macros != needs.host_macros:
+            return True
+        if guess.strip_includes != needs.strip_includes:
+            # A missing include hides errors. It was idle if all that come to light have a remedy.
+            names = [_missing_name(item) for item in new]
+            provided = dict(self._survey.providers(names, path))
+            return all(i.rule == "undefined-macro" or _missing_name(i) in provided for i in new)
+        return _has_fewer_errors(new, old, path)
 
     def _leave_to_host(self, errors: dict[str, list[Finding]]) -> None:
         """A lower-case name is more likely a slip, unless the host is seen to define it."""
@@ -141,7 +165,7 @@ class _Trials:
             known = {name for name in names if name in seen and seen[name].value is not None}
             self.draft.defines.update((seen[n].name, seen[n].value or "") for n in sorted(known))
             needs = self.draft.needs[path]
-            self.draft.needs[path] = needs._replace(host_macros=frozenset(names - known))
+            self.draft.needs[path] = needs._replace(host_macros=needs.host_macros | (names - known))
 
     def _errors(self, needs: dict[str, Needs]) -> dict[str, list[Finding]]:
         """The front end's errors in each of these files, if it is given what it `needs`."""
@@ -153,11 +177,15 @@ class _Trials:
         return errors
 
     def _with(self, path: str, needs: Needs) -> Iterator[Program]:
-        defines = tuple(self.draft.defines.items())
+        unknown = ((name, PLACEHOLDER + name) for name in sorted(needs.host_macros))
+        defines = (*self.draft.defines.items(), *unknown)
         first = tuple(map(self._survey.includes.source, needs.prepend))
         for program in self._programs[path]:
             options = Options(defines, program.options.include_dirs, needs.std)
-            yield program._replace(sources=first + program.sources, options=options)
+            sources = first + program.sources
+            if needs.strip_includes:
+                sources = tuple(map(without_includes, sources))
+            yield program._replace(sources=sources, options=options)
 
 
 class _Reading(NamedTuple):
@@ -188,7 +216,7 @@ def _missing_name(item: Finding) -> str:
     return named[1] if named and PLACEHOLDER not in named[1] else ""
 
 
-def _is_better(new: list[Finding], old: list[Finding], path: str) -> bool:
+def _has_fewer_errors(new: list[Finding], old: list[Finding], path: str) -> bool:
     """A file that is put first may lack names of its own, which the next round looks for."""
 
     def clashes(errors: list[Finding]) -> int:

@@ -88,11 +88,11 @@ class Assembler:
         ]
         joined = first + sources
         if recipe.strip_includes:
-            joined = [_without_includes(source) for source in joined]
+            joined = [without_includes(source) for source in joined]
         return recipe.program(name, tuple(joined), variant)
 
 
-def _without_includes(source: Source) -> Source:
+def without_includes(source: Source) -> Source:
     """Spaces take their place, so that nothing after them moves."""
     text = re.sub(r"(?m)^[ \t]*#[ \t]*include\b[^\r\n]*", lambda m: " " * len(m[0]), source.read())
     return source._replace(text=text)

@@ -20,6 +20,7 @@ class Needs(NamedTuple):
     std: str | None = None
     prepend: tuple[str, ...] = ()
     host_macros: frozenset[str] = frozenset()
+    strip_includes: bool = False
 
 
 class Draft(NamedTuple):
@@ -47,6 +48,7 @@ class Draft(NamedTuple):
                 None if own.std == common.std else own.std,
                 own.prepend[len(common.prepend) :],
                 own.host_macros - common.host_macros,
+                own.strip_includes,
             )
             if any(rest) or path in survey.listed:
                 groups.setdefault(rest, []).append(path)
@@ -60,6 +62,8 @@ class Draft(NamedTuple):
     def _keys(self, needs: Needs) -> list[str]:
         lines = [f"std = {_string(needs.std)}"] if needs.std else []
         lines += _list("prepend", map(self._relative, needs.prepend))
+        if needs.strip_includes:
+            lines.append("strip-includes = true  # a header is missing, and nothing needs it")
         if needs.host_macros:
             lines.append("# The host must supply these. For a full check, move each to `defines`.")
         return lines + self._macros("host-macros", {n: n for n in sorted(needs.host_macros)})

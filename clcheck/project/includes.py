@@ -169,7 +169,7 @@ def _form(text: str) -> str:
     if is_wrapped(text):
         return "wrapped"
     # Apart, each is found by its first letter, which is far quicker than all at once.
-    marks = (r"\$\{", r"@\w+@", r"%(?:\(\w+\)\w| ?for\b| ?if\b)")
+    marks = (r"\$\{", r"@\w+@", r"%(?:\(\w+\)\w| ?for\b| ?if\b|s\s)")
     return "marked" if any(re.search(mark, text) for mark in marks) else "plain"
 
 

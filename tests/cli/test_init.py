@@ -56,6 +56,19 @@ def test_the_hosts_macros_are_listed(project, init):
     assert errors(project) == []
 
 
+def test_macros_that_a_kernel_demands(project, init):
+    source = "#ifndef A\n#error A\n#endif\n#if !defined(B) || !defined C\n\n#error B\n#endif\n"
+    assert init({"a.cl": source + using("A + D")}) == {"host-macros": ["A", "B", "C", "D"]}
+    assert errors(project) == []
+
+
+def test_a_missing_header_is_dropped_only_if_nothing_needs_it(project, init):
+    include = '#include "gone.h"\n'
+    config = init({"a.cl": include + using(1), "b.cl": include + using("helper()")})
+    assert config == {"programs": [{"files": ["a.cl"], "strip-includes": True}]}
+    assert errors(project) == ["b.cl:1 missing-include"]
+
+
 def test_a_slip_is_not_explained_away(project, init):
     assert init({"a.cl": using("oops")}) == {}
     assert "1 error would stop a build" in init.said

@@ -128,7 +128,7 @@ def test_a_placeholder_for_a_header_is_no_missing_file(project):
     assert project.found("host.py") == ["host.py:2 skipped-template"]
 
 
-@pytest.mark.parametrize("mark", ["${T}", "%(T)s", "@T@"])
+@pytest.mark.parametrize("mark", ["${T}", "%(T)s", "%s ", "@T@"])
 def test_a_kernel_file_can_be_a_template(project, mark):
     text = f"kernel void k(global {mark} *a) {{\n a[0] = ({mark})1 + oops; }}"
     project.write({"a.cl": text})

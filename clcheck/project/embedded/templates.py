@@ -84,7 +84,7 @@ def is_template(text: str) -> bool:
     """Whether a text has a placeholder of a kind that cannot be OpenCL C."""
     code = re.sub(_COMMENT_OR_STRING, " _ ", text)
     marked = re.search(rf"\$\{{|@\w+@|{_CONTROL}", code)
-    return bool(marked or (re.search(r"%\(\w+\)\w", code) and _has_conversion(code)))
+    return bool(marked or (re.search(r"%(?:\(\w+\)\w|s\s)", code) and _has_conversion(code)))
 
 
 def _has_conversion(code: str) -> bool:
