@@ -5,10 +5,11 @@ from typing import Any
 
 from clcheck.semantics import constants
 from clcheck.semantics import types as t
+from clcheck.semantics.attributes import Attribute, Attributes
 from clcheck.semantics.conversions import compatible
+from clcheck.semantics.declarators import Declarator
 from clcheck.semantics.initializers import Braces
 from clcheck.semantics.restrictions import Restrictions
-from clcheck.semantics.specifiers import Attribute, Attributes, Declarator
 from clcheck.semantics.tree import (
     Declaration,
     Expr,

@@ -1,8 +1,8 @@
 """What all actions share: the names in scope, the definition under way, and its problems.
 
 The actions of the grammar are one class, built up in layers, a file each:
-scopes, conversions, operators, expressions, calls, initializers, specifiers, tags, restrictions,
-declarations, statements, actions.
+scopes, conversions, operators, expressions, calls, initializers, attributes, specifiers,
+declarators, tags, restrictions, declarations, statements, actions.
 """
 
 from collections import defaultdict

@@ -7,8 +7,9 @@ from typing import Any
 from clcheck.semantics import types as t
 from clcheck.semantics.conversions import promoted
 from clcheck.semantics.declarations import Declarations
+from clcheck.semantics.declarators import Declarator, Derivation
 from clcheck.semantics.expressions import TypeName
-from clcheck.semantics.specifiers import Declarator, Derivation, Draft
+from clcheck.semantics.specifiers import Draft
 from clcheck.semantics.tree import (
     Asm,
     Block,

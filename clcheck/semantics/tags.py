@@ -3,14 +3,10 @@
 from typing import Any, NamedTuple
 
 from clcheck.semantics import types as t
+from clcheck.semantics.attributes import Attribute, Attributes
+from clcheck.semantics.declarators import Declarator, Declarators
 from clcheck.semantics.expressions import TypeName
-from clcheck.semantics.specifiers import (
-    Attribute,
-    Attributes,
-    Declarator,
-    SpecifierActions,
-    WholeType,
-)
+from clcheck.semantics.specifiers import WholeType
 from clcheck.semantics.tree import Enumerator, Expr, Specifiers, Symbol
 from clcheck.syntax.parser import Tok
 
@@ -25,7 +21,7 @@ def _word(kind: t.Struct | t.Enum) -> str:
     return "enum" if isinstance(kind, t.Enum) else "union" if kind.is_union else "struct"
 
 
-class Tags(SpecifierActions):
+class Tags(Declarators):
     _enum: t.Enum  # the one whose enumerators are being read
     _next_value: int | None
     _enum_attributes: Attributes
