@@ -23,6 +23,7 @@ from clcheck.server.hover import hover
 PAUSE_SECONDS = 0.005  # long enough to read the next message of a burst
 BUDGET_SECONDS = 0.11  # for a check that answers a keystroke
 IDLE_SECONDS = 0.3
+REST_SECONDS = 1.0  # before garbage is collected, which would double the time of an answer
 FEW_LINES = 200  # if so short a file was slow, it was for loading the analyses
 FIX_ALL = f"{lsp.CodeActionKind.SourceFixAll.value}.{SOURCE}"
 WATCHED = "**/{*.toml,.gitignore,clcheck-baseline.json,*.cl,*.clh,*.opencl,*.ocl,*.h}"
@@ -58,11 +59,14 @@ class Server(LanguageServer):
             self._stale[path] = None
         if self._timer:
             self._timer.cancel()
+        loop = asyncio.get_running_loop()
         if self._stale or self._unfinished:
             # A full check cannot be stopped, so a long one waits until the typing does.
             waits = not self._stale and any(self._unfinished.values())
             pause = IDLE_SECONDS if waits else PAUSE_SECONDS
-            self._timer = asyncio.get_running_loop().call_later(pause, self._check_next)
+            self._timer = loop.call_later(pause, self._check_next)
+        else:
+            self._timer = loop.call_later(REST_SECONDS, gc.collect)
 
     def current(self, uri: str) -> tuple[Document, Checked] | None:
         """An open document with the findings of its present text."""
@@ -114,6 +118,7 @@ def make_server() -> Server:
     server.feature(lsp.TEXT_DOCUMENT_CODE_ACTION, kinds)(_code_actions)
     server.feature(lsp.TEXT_DOCUMENT_HOVER)(_hover)
     gc.freeze()  # or each collection would walk the protocol's thousands of classes
+    gc.set_threshold(5_000_000)  # for a client that never rests
     return server
 
 
