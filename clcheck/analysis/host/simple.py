@@ -10,42 +10,18 @@ from pycparser import c_ast, c_parser
 from clcheck.analysis.host.abis import Abi, basic_type, known_types, scalar
 from clcheck.analysis.host.outline import Item, flatten
 from clcheck.analysis.host.shapes import Open, Shape, array_of
+from clcheck.syntax.literals import OPERATIONS
 
 BASIC_WORDS = frozenset(
     {"void", "char", "short", "int", "long", "float", "double", "signed", "unsigned"}
     | {"_Bool", "__int128"}
 )
 
-
-def _quotient(left: int, right: int) -> int:
-    return abs(left) // abs(right) * (-1 if (left < 0) != (right < 0) else 1)
-
-
 _UNARY: dict[str, Callable[[int], int]] = {
     "-": operator.neg,
     "+": operator.pos,
     "~": operator.invert,
     "!": operator.not_,
-}
-_BINARY: dict[str, Callable[[int, int], int]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": _quotient,
-    "%": lambda left, right: left - right * _quotient(left, right),
-    "<<": lambda left, right: left << right % 64,
-    ">>": lambda left, right: left >> right % 64,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "&&": lambda left, right: bool(left and right),
-    "||": lambda left, right: bool(left or right),
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
 }
 
 
@@ -124,7 +100,8 @@ class Names:
             unsigned = isinstance(node.expr, c_ast.Constant) and node.expr.type == "unsigned int"
             return value & 0xFFFFFFFF if unsigned else value
         if isinstance(node, c_ast.BinaryOp):
-            return int(_BINARY[node.op](self._evaluate(node.left), self._evaluate(node.right)))
+            left, right = self._evaluate(node.left), self._evaluate(node.right)
+            return int(OPERATIONS[node.op](left, right % 64 if node.op in ("<<", ">>") else right))
         if isinstance(node, c_ast.TernaryOp):
             return self._evaluate(node.iftrue if self._evaluate(node.cond) else node.iffalse)
         if isinstance(node, c_ast.Cast):
