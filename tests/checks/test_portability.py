@@ -406,3 +406,16 @@ def test_compiler_extensions_unless_a_macro_chooses_them():
         #endif
     """
     check("compiler-extension", kernel(body))
+
+
+def test_a_variable_as_a_constant_is_found_when_asked_for():
+    expect(
+        """constant int n = 4;
+        kernel void k(void) { local float t[n]; } // expect: variable-as-constant
+        int f(int m) {
+            const int four = 4;
+            switch (m) { case four: return 1; } // expect: variable-as-constant
+            return 0;
+        }""",
+        select="variable-as-constant",
+    )
