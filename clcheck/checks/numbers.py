@@ -22,7 +22,7 @@ _TO_INTEGERS = [
 ]
 
 
-@rule("fast-math-test", *_SPECIAL, "isequal", "isnotequal", "==", "!=")
+@rule("fast-math-test", *_SPECIAL, "isequal", "isnotequal", *_COMPARISONS)
 def fast_math_test(node: n.Call | n.Binary, ctx: Context) -> Iterator[Problem]:
     flags = ctx.dialect.flags
     if flags and (flag := next((flag for flag in _FINITE_ONLY if flag in flags), None)):
@@ -145,7 +145,10 @@ def unsigned_below_zero(node: n.Binary, ctx: Context) -> Iterator[Problem]:
 def _is_difference(expr: n.Expr) -> bool:
     if type(expr) is n.Name and type(expr.symbol) is n.Variable and expr.symbol.init:
         expr = n.as_written(expr.symbol.init)
-    return type(expr) is n.Binary and expr.op == "-"
+    if type(expr) is not n.Binary or expr.op != "-":
+        return False
+    # Those are left to `abs-is-unsigned`, which names the cause.
+    return not any(getattr(side, "name", "").startswith("abs") for side in expr.children())
 
 
 def _is_one_of_several(test: n.Binary, ctx: Context) -> bool:

@@ -22,6 +22,9 @@ NAMES = (
 def _problems(ctx: Context) -> dict[str, list[Problem]]:
     unit = ctx.unit
     functions = [it for it in definitions_in_use(unit) if type(it) is Function]
+    if any(finding.family == "syntax" for finding in unit.findings):
+        # A statement that was lost may be the very test or assignment that makes the rest right.
+        functions = [it for it in functions if not it.broken]
     if not any(sites_in(function, unit) for function in functions):
         return {}
     from clcheck.analysis.values.survey import Survey

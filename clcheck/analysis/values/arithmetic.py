@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from math import inf, isfinite
 from typing import Any
 
-from clcheck.semantics.tree import Binary, Cast, Expr, Name
-from clcheck.semantics.types import BOOL, CONST, Scalar, scalar_of
+from clcheck.semantics.tree import Binary, Call, Cast, Expr, Name, Return
+from clcheck.semantics.types import BOOL, CONST, Scalar, Struct, Type, Vector, scalar_of
+from clcheck.semantics.unit import Unit
 
 Range = tuple[Any, Any]  # both ends are included; they are infinite only for floats
 COMPARISONS = ("<", "<=", "==", "!=")  # `>` and `>=` are written the other way round
@@ -40,6 +41,17 @@ def limits(type: Scalar | None) -> Range:
     if type is None:
         return -FAR, FAR
     return (-inf, inf) if type.is_float else (type.min, type.max)
+
+
+def lane_count(of: Type) -> int:
+    """A vector is followed lane by lane, and a struct member by member as if they were lanes."""
+    if type(of) is Struct:
+        return len(of.fields)
+    return of.length if type(of) is Vector else 1
+
+
+def lane_type(of: Type, lane: int) -> Scalar | None:
+    return scalar_of(of.fields[lane].type if type(of) is Struct and of.fields else of)
 
 
 def convert(value: Any, type: Scalar | None) -> Any:
@@ -167,7 +179,7 @@ def _truth(op: str, ranges: Sequence[Range]) -> Range:
     return int(combine(always)), int(combine(ever))
 
 
-def rough(expr: Expr, depth: int = 6) -> Range:
+def rough(expr: Expr, unit: Unit, depth: int = 6) -> Range:
     """A range from an expression's own types, masks and constants, in every lane."""
     if expr.value is not None:
         return expr.value, expr.value
@@ -175,12 +187,16 @@ def rough(expr: Expr, depth: int = 6) -> Range:
     if not depth:
         return limits(scalar)
     if type(expr) is Cast and scalar_of(expr.operand.type) is not BOOL:
-        return interval("cast", scalar, (rough(expr.operand, depth),))
+        return interval("cast", scalar, (rough(expr.operand, unit, depth),))
     if type(expr) is Name and expr.place & CONST and (init := getattr(expr.symbol, "init", None)):
-        return rough(init, depth - 1)
+        return rough(init, unit, depth - 1)
+    if type(expr) is Call and (callee := unit.definition(expr)):
+        returns = callee.find(Return)
+        if len(returns) == 1 and returns[0].result:
+            return rough(returns[0].result, unit, depth - 1)
     if type(expr) is Binary and expr.op not in TRUTHS and scalar_of(expr.left.type) is scalar:
         # Under a mask the rest matters little, and may be a whole round of a cipher.
         masked = expr.op == "&" and expr.right.value is not None
-        left = limits(scalar) if masked else rough(expr.left, depth - 1)
-        return interval(expr.op, scalar, (left, rough(expr.right, depth - 1)))
+        left = limits(scalar) if masked else rough(expr.left, unit, depth - 1)
+        return interval(expr.op, scalar, (left, rough(expr.right, unit, depth - 1)))
     return limits(scalar)

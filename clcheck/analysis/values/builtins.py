@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from clcheck.analysis.values.arithmetic import lane_count
 from clcheck.analysis.values.sites import PREDICATES
 from clcheck.analysis.values.terms import LAUNCH, Term
 from clcheck.semantics import tree as n
@@ -60,8 +61,7 @@ def result(frame: "Frame", call: n.Call, lane: int) -> Term | None:
 
 
 def _all_lanes(frame: "Frame", expr: n.Expr) -> list[Term]:
-    count = expr.type.length if type(expr.type) is t.Vector else 1
-    return [frame.term(expr, lane) for lane in range(count)]
+    return [frame.term(expr, lane) for lane in range(lane_count(expr.type))]
 
 
 def _image(frame: "Frame", call: n.Call, scalar: t.Scalar, lane: int) -> Term:
@@ -89,6 +89,8 @@ def _arithmetic(world: "World", call: n.Call, scalar: t.Scalar, args: list[Term]
     if name in ("mul24", "mad24"):
         product = make("*", scalar, args[0], args[1])
         return make("+", scalar, product, args[2]) if name == "mad24" else product
+    if name == "step":
+        return make("cast", scalar, make("<=", t.INT, *args))
     if name == "select":
         test = top_bit(world, args[2], source) if type(call.type) is t.Vector else args[2]
         return make("?:", scalar, test, args[1], args[0])

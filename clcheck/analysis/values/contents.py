@@ -48,6 +48,24 @@ def filled(of: t.Type, bits: int, arrays: bool = True) -> int:
 _SPARE = ("pad", "dummy", "unused", "reserved")
 
 
+def part_at(of: t.Type, byte: int, bits: int) -> tuple[str, t.Type]:
+    """The way from a variable to one of its bytes, such as `[2].x`, and the type that is there."""
+    if type(of) is t.Vector:
+        lane = byte // of.element.size % of.length
+        return f".{'xyzw'[lane]}" if of.length <= 4 else f".s{lane:x}", of
+    if type(of) is t.Array:
+        index, rest = divmod(byte, size_of(of.element, bits) or 1)
+        way, found = part_at(of.element, rest, bits)
+        return f"[{index}]{way}", found
+    layout = layout_of(of, bits)
+    if type(of) is t.Struct and layout and not of.is_union:
+        for field, offset in zip(of.fields, layout.offsets, strict=True):
+            if 0 <= byte - offset < (size_of(field.type, bits) or 0):
+                way, found = part_at(field.type, byte - offset, bits)
+                return f".{field.name}" * bool(field.name) + way, found
+    return "", of
+
+
 class Touch(NamedTuple):
     """A read or a write, which may be inside helpers."""
 
@@ -76,7 +94,7 @@ class Touch(NamedTuple):
         if self.transfer:
             address, size = self.transfer.address(frame), self.transfer.size(frame)
         else:
-            while type(node) is n.Swizzle:
+            while type(node) is n.Swizzle and not frame.address(node):
                 node = node.base
             address, size = frame.address(node), frame.world.size(node.type)
         if address is None or address.region is None or not size:

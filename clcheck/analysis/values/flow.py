@@ -8,10 +8,9 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from typing import Any
 
+from clcheck.analysis.usage import ASSIGNMENTS, holder
 from clcheck.semantics import tree as n
-from clcheck.semantics.types import Vector
-
-ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", n.Increment)
+from clcheck.semantics.types import Pointer, Vector
 
 
 class Guard:
@@ -58,7 +57,9 @@ class _Exits:
 
 
 def assigned(target: n.Expr) -> n.Variable | None:
-    """The variable that an lvalue is, or is some lanes of."""
+    """The variable that an lvalue is, or is some lanes or a member of."""
+    if type(target) is n.Member:
+        target = target.base
     while type(target) is n.Swizzle or (
         type(target) is n.Index and type(target.base.type) is Vector
     ):
@@ -73,24 +74,35 @@ class Changes:
 
     def __init__(self, function: n.Function) -> None:
         self.nodes: dict[n.Node, n.Variable] = {}
-        for key in ASSIGNMENTS:
+        for key in (*ASSIGNMENTS, n.Increment):
             for node in function.index.get(key, ()):
                 target = node.target
                 if type(target) is n.Name:
                     self.nodes[node] = target.symbol  # type: ignore[assignment]
-                elif type(target) is not n.Member and (variable := assigned(target)):
+                elif variable := assigned(target):
                     self.nodes[node] = variable
-        self.variables = set(self.nodes.values())
+        self.variables: dict[n.Variable, list[n.Node]] = {}
+        for node, variable in self.nodes.items():
+            self.variables.setdefault(variable, []).append(node)
         hidden = [node.operand for node in function.find(n.AddressOf)]
         hidden += [output for node in function.find(n.Asm) for output in node.outputs]
         hidden += [operand for node in function.find(n.Unknown) for operand in node.operands]
-        self.escaped = {assigned(operand) for operand in hidden}  # they may change at any time
+        self.escaped = {holder(operand) for operand in hidden}  # they may change at any time
 
 
 def changes_in(function: n.Function) -> Changes:
     found: Changes | None = function.facts.get(Changes)
     if found is None:
         found = function.facts[Changes] = Changes(function)
+    return found
+
+
+def decayed(function: n.Function) -> set[n.Symbol | None]:
+    """The variables that hold an array to which the function makes a pointer."""
+    if "decayed" not in function.facts:
+        made = function.find("implicit") + function.find(n.Cast) + function.find(n.AddressOf)
+        function.facts["decayed"] = {holder(it.operand) for it in made if type(it.type) is Pointer}
+    found: set[n.Symbol | None] = function.facts["decayed"]
     return found
 
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from clcheck.analysis.usage import changed_variables
 from clcheck.analysis.values import builtins
-from clcheck.analysis.values.arithmetic import limits
-from clcheck.analysis.values.flow import changes_in
+from clcheck.analysis.values.arithmetic import lane_count, lane_type, limits
+from clcheck.analysis.values.flow import changes_in, decayed
 from clcheck.analysis.values.history import History
 from clcheck.analysis.values.terms import NULL, Region, Term, Terms
 from clcheck.project.program import Launch
@@ -13,7 +14,8 @@ from clcheck.semantics import types as t
 from clcheck.semantics.layout import offset_of, size_of
 from clcheck.semantics.unit import Unit
 
-MOST_HOPS = 24  # from a variable to the variables that it was worked out from
+MOST_HOPS = 16  # from a variable to the variables that it was worked out from
+LONGEST_HELPER = 300  # tokens, for its result to be worked out
 MOST_CALLS = 8  # inside one another
 _MIRRORED = {">": "<", ">=": "<="}
 _TESTS = ("<", "<=", "==", "!=", "&&", "||")
@@ -28,9 +30,13 @@ class World(Terms):
         self.launch = launch
         self.bits = unit.dialect.address_bits
         self.needs = 0  # what a caller could add to the answers given so far
-        self.doubts = 0  # how often a fault was ruled out by a caller's condition
+        self.doubted = MOST_CALLS  # the least depth of a call whose own conditions mattered
         self.hops = 0
         self.variables: dict[n.Variable, Term] = {}  # their addresses
+
+    def doubt(self, depth: int = 0) -> None:
+        """Note that an answer may differ when the calls below this depth are made again."""
+        self.doubted = min(self.doubted, depth)
 
     def size(self, type: t.Type) -> int | None:
         return type.size if isinstance(type, t.Scalar) else size_of(type, self.bits)
@@ -64,27 +70,27 @@ class Frame:
 
     def lanes(self, expr: n.Expr) -> list[Term]:
         """The different values among a vector's lanes, or a scalar's one value."""
-        count = expr.type.length if type(expr.type) is t.Vector else 1
+        count = lane_count(expr.type)
         return list(dict.fromkeys([self.value(expr, lane) for lane in range(count)]))
 
     def term(self, expr: n.Expr, lane: int = 0) -> Term:
         if expr.value is not None and type(expr.type) is not t.Pointer:
             return self.world.constant(expr.value)
-        if lane and type(expr.type) is not t.Vector:
+        if lane and type(expr.type) not in (t.Vector, t.Struct):
             lane = 0
         key = (expr, lane) if lane else expr
         term = self._terms.get(key)
         if term is None:
             build = _BUILDERS.get(type(expr))
             term = self._terms[key] = (build and build(self, expr, lane)) or self.unknown(
-                expr.type, key
+                expr.type, key, lane
             )
         return term
 
-    def unknown(self, of: t.Type, key: object) -> Term:
+    def unknown(self, of: t.Type, key: object, lane: int = 0) -> Term:
         if type(of) is t.Pointer:
             return self.world.start(Region(""))
-        return self.world.leaf("unknown", t.scalar_of(of), (self, key))
+        return self.world.leaf("unknown", lane_type(of, lane), (self, key))
 
     def enter(self, call: n.Call) -> "Frame | None":
         if call not in self._callees:
@@ -112,9 +118,10 @@ class Frame:
             return self.address(node)
         fixed = variable.place & (t.CONST | t.CONSTANT) or variable.type is t.SAMPLER
         if not fixed and (variable.scope == "program" or not variable.place & t.PRIVATE):
-            return world.opaque("load", t.scalar_of(node.type), self._start(variable))
+            at = world.constant(lane)
+            return world.opaque("load", lane_type(node.type, lane), self._start(variable), at)
         if variable.place & t.VOLATILE or (not fixed and variable in self._changes.escaped):
-            return self.unknown(node.type, (variable, lane))
+            return self.unknown(node.type, (variable, lane), lane)
         if world.hops >= MOST_HOPS:
             return None
         world.hops += 1
@@ -132,7 +139,7 @@ class Frame:
             if variable.scope == "parameter":
                 term = self._parameter(variable, lane)
             else:
-                term = self._terms[key] = self.unknown(variable.type, key)  # for `int x = x`
+                term = self._terms[key] = self.unknown(variable.type, key, lane)  # for `int x = x`
                 if variable.init:
                     term = self.term(variable.init, lane)
             self._terms[key] = term
@@ -151,7 +158,7 @@ class Frame:
             term = world.start(Region(variable.name, variable=variable, is_buffer=hosted))
         else:
             kind = "input" if hosted else "unknown"
-            term = world.leaf(kind, t.scalar_of(variable.type), (variable, lane))
+            term = world.leaf(kind, lane_type(variable.type, lane), (variable, lane))
         term.needs = 0 if hosted else 2 << position
         return term
 
@@ -213,6 +220,9 @@ class Frame:
             pointed = type(node.base.type) is t.Pointer
             base = self.term(node.base) if pointed else self.address(node.base)
             return base and self.moved(base, self.term(node.index), node.type)
+        if type(node) is n.Swizzle and len(node.lanes) == 1 and type(node.base) is not n.Swizzle:
+            base = self.address(node.base)
+            return base and self.moved(base, self.world.constant(node.lanes[0]), node.type)
         if type(node) is n.Member and type(node.base.type) is t.Struct:
             base = self.address(node.base)
             offset = offset_of(node.base.type, node.field, self.world.bits)
@@ -241,11 +251,14 @@ class Frame:
             return self._decay(node)
         if scalar is None:
             return None
+        if type(node) is n.Member and _is_own_member(node):
+            assert type(node.base.type) is t.Struct
+            return self.term(node.base, node.base.type.fields.index(node.field))
         if type(node) is n.Index:
             if type(node.base.type) is t.Vector:
                 at = node.index.value
                 return self.term(node.base, at) if at in range(node.base.type.length) else None
-            if table := _table(node.base):
+            if table := _table(node.base, self.function):
                 index = self.term(node.index)
                 if index.value in range(len(table)):
                     return world.constant(table[index.value])
@@ -344,7 +357,7 @@ class Frame:
         if type(node.condition.type) is t.Vector:
             test = builtins.top_bit(self.world, test, node.condition.type.element)
         ways = self.term(node.then, lane), self.term(node.otherwise, lane)
-        return self.world.make("?:", t.scalar_of(node.type), test, *ways)
+        return self.world.make("?:", lane_type(node.type, lane), test, *ways)
 
     def _swizzle(self, node: n.Swizzle, lane: int) -> Term | None:
         base, chosen = node.base, node.lanes[lane]
@@ -364,7 +377,9 @@ class Frame:
         return None
 
     def _initializer(self, node: n.Initializer, lane: int) -> Term | None:
-        path = (lane,) if type(node.type) is t.Vector else ()
+        path: tuple[int | t.Field, ...] = (lane,) if type(node.type) is t.Vector else ()
+        if type(node.type) is t.Struct:
+            path = tuple(node.type.fields[lane : lane + 1])
         if path in node.paths and all(type(item.type) is not t.Vector for item in node.items):
             return self.term(node.items[node.paths.index(path)])
         return None
@@ -374,6 +389,8 @@ class Frame:
             return builtins.result(self, node, lane)
         callee = self.enter(node)
         if callee is None or self.world.hops >= MOST_HOPS:
+            return None
+        if callee.function.end - callee.function.start > LONGEST_HELPER:
             return None
         self.world.hops += 4  # helpers that call helpers multiply
         try:
@@ -391,15 +408,28 @@ def is_sized(array: n.Expr) -> bool:
     return True
 
 
-def _table(array: n.Expr) -> list[int] | None:
-    """The contents of a short constant array of integers."""
+def _is_own_member(node: n.Member) -> bool:
+    """Whether this is a scalar in a private struct, which is followed like a variable."""
+    whole = node.base
+    if type(whole.type) is not t.Struct or whole.type.is_union or type(node.type) is t.Vector:
+        return False
+    return type(whole) is n.Call or (type(whole) is n.Name and bool(whole.place & t.PRIVATE))
+
+
+def _table(array: n.Expr, function: n.Function) -> list[int] | None:
+    """The contents of a short array of integers that never changes."""
     if type(array) is not n.Name or type(array.symbol) is not n.Variable:
         return None
     init, of = array.symbol.init, array.type
     if type(init) is not n.Initializer or type(of) is not t.Array or not of.element.is_integer:
         return None
-    if not array.place & (t.CONST | t.CONSTANT) or not of.length or of.length > 128:
+    if not of.length or of.length > 128:
         return None
+    if not array.place & (t.CONST | t.CONSTANT):
+        if array.symbol.scope != "block" or array.symbol in changed_variables(function):
+            return None
+        if array.symbol in decayed(function):
+            return None
     given = {path[0]: item.value for path, item in zip(init.paths, init.items, strict=True) if path}
     table = [given.get(at, 0) for at in range(of.length)]
     return None if None in table else table
@@ -420,5 +450,6 @@ _BUILDERS: dict[type, Any] = {
     n.Swizzle: Frame._swizzle,
     n.VectorLiteral: Frame._vector,
     n.Initializer: Frame._initializer,
+    n.CompoundLiteral: lambda frame, node, lane: frame.term(node.initializer, lane),
     n.Call: Frame._call,
 }

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from clcheck.analysis.values.arithmetic import limits
+from clcheck.analysis.values.arithmetic import lane_count, lane_type, limits
 from clcheck.analysis.values.flow import Guard, Point, common, flow_of
 from clcheck.analysis.values.terms import Carried, Cycle, Term, leaves
 from clcheck.semantics import tree as n
@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from clcheck.analysis.values.frames import Frame
 
 MOST_RETURNS = 16
+MOST_STEPS = 1500  # back from one use, so that time stays in step with a function's length
 
 
 class History:
     def __init__(self, frame: "Frame") -> None:
         self.frame = frame
         self.world = frame.world
+        self._steps = MOST_STEPS
         self._known: dict[object, Term] = {}
 
     def guard(self, node: n.Node) -> Guard | None:
@@ -76,7 +78,7 @@ class History:
             return self.frame.term(last.result, lane) if last.result else None
         if len(nodes) > MOST_RETURNS:
             return None
-        found, scalar = None, t.scalar_of(function.prototype.type.result)
+        found, scalar = None, lane_type(function.prototype.type.result, lane)
         for node, point, in_loop in reversed(flow_of(function).returns):
             if in_loop or node.result is None:
                 return None
@@ -89,7 +91,10 @@ class History:
     # Variables
 
     def before(self, node: n.Node, variable: n.Variable, lane: int) -> Term:
-        return self._held(flow_of(self.frame.function).point(node), variable, lane)
+        outer, self._steps = self._steps, MOST_STEPS
+        term = self._held(flow_of(self.frame.function).point(node), variable, lane)
+        self._steps = outer
+        return term
 
     def _held(self, point: Point | None, variable: n.Variable, lane: int) -> Term:
         while point and (
@@ -97,12 +102,14 @@ class History:
             or (point.kind == "set" and point.variable is not variable)
             or (point.changed is not None and variable not in point.changed)
         ):
-            point = point.before
+            self._steps -= 1
+            point = point.before if self._steps > 0 else None
+        self._steps -= 4
         key = (point, variable, lane)
         term = self._known.get(key)
         if term is None:
-            term = self._at(point, variable, lane) if point else None
-            term = self._known[key] = term or self.frame.unknown(variable.type, key)
+            term = self._at(point, variable, lane) if point and self._steps > 0 else None
+            term = self._known[key] = term or self.frame.unknown(variable.type, key, lane)
         return term
 
     def _at(self, point: Point, variable: n.Variable, lane: int) -> Term | None:
@@ -132,7 +139,7 @@ class History:
         if fork is point.before.guard:
             return None
         test = self.since(fork, point.before.guard)
-        return self.world.make("?:", t.scalar_of(variable.type), test, one, other)
+        return self.world.make("?:", lane_type(variable.type, lane), test, one, other)
 
     def _counter(self, head: Point) -> Term:
         if head not in self._known:
@@ -149,7 +156,7 @@ class History:
         first = self._held(head.before, variable, lane)
         if head.other is None:
             return first
-        scalar, counter = t.scalar_of(variable.type), self._counter(head)
+        scalar, counter = lane_type(variable.type, lane), self._counter(head)
         about = Carried(variable.name)
         term = Term("carried", scalar, (counter, first), limits(scalar), about)
         term.region = first.region
@@ -175,7 +182,9 @@ class History:
 def _lanes(target: n.Expr) -> list[int] | None:
     """The lanes of its variable that an assignment's target stands for."""
     if type(target) is n.Name:
-        return list(range(target.type.length if type(target.type) is t.Vector else 1))
+        return list(range(lane_count(target.type)))
+    if type(target) is n.Member and type(target.base.type) is t.Struct:
+        return [target.base.type.fields.index(target.field)]
     if type(target) is n.Swizzle:
         below = _lanes(target.base)
         if below is not None and max(target.lanes) < len(below):

@@ -154,10 +154,6 @@ class _Question:
             high = min(high, 1) if value.op not in ("&", "%") else high
         if value.op == "%":
             low = max(low, 0)
-        # A list of alternatives is most often complete, for the values that the host ever passes.
-        listed = [test for test, truth in tests.items() if test.op == "==" and not truth]
-        if len(listed) > 1 and high - low > 16:
-            return False
         bounds = [arg.value for test in tests for arg in test.args if arg.value is not None]
         tried = {bound + step for bound in [0, *bounds] for step in (-1, 0, 1)}
         return any(

@@ -150,7 +150,7 @@ def _under(frame: Frame, guard: Guard) -> Ranges:
         elif frame.caller and frame.call:
             ranges = ranges_at(frame.caller, frame.call)
             if ranges is None:
-                frame.world.doubts += 1
+                frame.world.doubt()
                 ranges = Ranges()
                 ranges.possible = False
         else:

@@ -7,7 +7,7 @@ program with no such place never loads that.
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from clcheck.analysis.usage import changed_variables
+from clcheck.analysis.usage import changed_variables, holder
 from clcheck.semantics import tree as n
 from clcheck.semantics import types as t
 from clcheck.semantics.unit import Unit
@@ -19,7 +19,13 @@ PREDICATES = frozenset(
     | {"islessgreater", "isfinite", "isinf", "isnan", "isnormal", "isordered", "isunordered"}
 )
 _TESTS = frozenset({"<", "<=", ">", ">=", "==", "!=", "unary !", "&&", "||", *PREDICATES})
-_NUMBER_USES = ("+", "+=", "-", "*", "*=", "==", "!=", ">", ">=", "<", "<=")
+_NUMBER_USES = ("+", "+=", "-", "*", "*=", "<<", "==", "!=", ">", ">=", "<", "<=")
+MASK_ARGUMENTS = {  # the positions at which a built-in function takes a mask for a number
+    **dict.fromkeys(("dot", "mad", "fma", "mul24", "mad24"), (0, 1)),
+    "mix": (2,),
+    "atomic_add": (1,),
+    "atom_add": (1,),
+}
 _TAKE_POINTERS = ("vload", "vstore", "atom", "async_work_group")
 _BUILTINS = {
     "top bit": ("select", "bitselect", "any", "all"),
@@ -152,8 +158,13 @@ def _operators(function: n.Function) -> Iterator[Site]:
             if not divisor.value and scalar and scalar.is_integer:
                 yield "division", node
     for node in function.find(n.Conditional):
-        if type(node.condition.type) is t.Vector:
+        if type(node.condition.type) is t.Vector and not _is_test(node.condition):
             yield "top bit", node
+
+
+def _is_test(expr: n.Expr) -> bool:
+    """Whether this is a vector comparison, which sets every bit of a true lane."""
+    return type(expr.type) is t.Vector and getattr(expr, "op", None) in _TESTS
 
 
 def shift_width(node: n.Binary | n.Assign) -> int:
@@ -166,8 +177,9 @@ def shift_width(node: n.Binary | n.Assign) -> int:
 def _calls(function: n.Function) -> Iterator[Site]:
     for call in function.find(n.Call):
         if call.callee is None and call.type is not t.UNKNOWN:
-            if call.name in _QUESTIONS:
-                yield _QUESTIONS[call.name], call
+            question = _QUESTIONS.get(call.name)
+            if question and not (question == "top bit" and _is_test(call.arguments[-1])):
+                yield question, call
             if call.name.startswith(_TAKE_POINTERS):
                 yield "transfer", call
 
@@ -178,9 +190,9 @@ def _signs(function: n.Function, unit: Unit) -> Iterator[Site]:
     if any(_makes_masks(other) for other in near) or any(
         is_mask_type(parameter.type) for parameter in function.parameters
     ):
-        for key in (*_NUMBER_USES, "mix", "mad", "fma", "mul24", "mad24", "dot"):
+        for key in (*_NUMBER_USES, *MASK_ARGUMENTS):
             for node in function.find(key):
-                if any(may_be_mask(operand) for operand in node.children()):
+                if any(may_be_mask(operand, function) for operand in node.children()):
                     yield "mask", node
     if any("abs" in other.index or "abs_diff" in other.index for other in near):
         for op in ("-", "unary -", "+", "*", "/", "%", "<", "<=", ">", ">="):
@@ -190,7 +202,7 @@ def _signs(function: n.Function, unit: Unit) -> Iterator[Site]:
                     yield "abs", node
 
 
-def may_be_mask(expr: n.Expr, depth: int = 4) -> bool:
+def may_be_mask(expr: n.Expr, function: n.Function, depth: int = 4) -> bool:
     """Whether a value is, or was converted from, a vector that a comparison could have made."""
     while not is_mask_type(expr.type):
         if type(expr) is n.Cast:
@@ -201,9 +213,22 @@ def may_be_mask(expr: n.Expr, depth: int = 4) -> bool:
             expr = expr.arguments[0]
         elif type(expr) is n.Name and depth and (init := getattr(expr.symbol, "init", None)):
             expr, depth = init, depth - 1
+        elif type(expr) is n.Name:
+            return expr.symbol in _given_conversions(function)
         else:
             return type(expr) is n.Call and expr.callee is not None and type(expr.type) is t.Vector
     return True
+
+
+def _given_conversions(function: n.Function) -> set[n.Symbol | None]:
+    if "given conversions" not in function.facts:
+        function.facts["given conversions"] = {
+            holder(it.target)
+            for it in function.find("=")
+            if type(it.source) is n.Call and it.source.name.startswith("convert_")
+        }
+    found: set[n.Symbol | None] = function.facts["given conversions"]
+    return found
 
 
 def is_mask_type(of: t.Type) -> bool:

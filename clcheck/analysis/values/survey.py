@@ -6,13 +6,13 @@ the launch stays *open*, and is judged again wherever a caller knows something a
 
 from collections.abc import Callable, Iterable
 
+from clcheck.analysis.values.arithmetic import lane_count
 from clcheck.analysis.values.frames import Frame, World
 from clcheck.analysis.values.ranges import ranges_at
 from clcheck.analysis.values.sites import Site, sites_in
 from clcheck.analysis.values.terms import LAUNCH, NULL, Term, stride, subjects
 from clcheck.project.program import Launch, Program
 from clcheck.semantics import tree as n
-from clcheck.semantics.types import Vector
 from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem
 
@@ -90,14 +90,14 @@ class _Visit:
         wrong = False
         for rule, problem in self.survey.judge(site, frame):
             wrong = True
-            self.world.doubts += 1
+            self.world.doubt()
             if (rule, problem.where) not in self.found:
                 self.found.add((rule, problem.where))
-                notes, inner = list(problem.notes), frame
+                inner = frame
                 while inner.caller and inner.call:
-                    notes.append((inner.call, f"in this call of `{inner.function.name}`"))
-                    inner = inner.caller
-                self.summary.problems.append((rule, problem._replace(notes=notes)))
+                    call = (inner.call, f"in this call of `{inner.function.name}`")
+                    problem, inner = problem._replace(notes=[*problem.notes, call]), inner.caller
+                self.summary.problems.append((rule, problem))
         return wrong
 
     def _call(self, call: n.Call, frame: Frame) -> int:
@@ -112,7 +112,7 @@ class _Visit:
         needs, telling = inner.needs & LAUNCH, bool(inner.needs & LAUNCH and world.launch)
         for position, argument in enumerate(call.arguments):
             if inner.needs & 2 << position:
-                for lane in range(argument.type.length if type(argument.type) is Vector else 1):
+                for lane in range(lane_count(argument.type)):
                     term = frame.term(argument, lane)
                     needs |= term.needs
                     telling = telling or _is_telling(term)
@@ -128,7 +128,7 @@ class _Visit:
         if self.visits > MOST_VISITS:
             self.summary.gave_up = True
         elif ranges_at(frame, call) is None:
-            world.doubts += 1
+            world.doubt(frame.depth)
         elif entered := frame.enter(call):
             needs |= self._visit(entered, inner)
         return needs
@@ -136,18 +136,19 @@ class _Visit:
     def _visit(self, frame: Frame, inner: Summary) -> int:
         world = self.world
         assert frame.caller and frame.call
-        doubts, world.needs = world.doubts, 0
+        doubted, world.doubted, world.needs = world.doubted, frame.depth, 0
         for site in inner.open:
             self._judge(site, frame)
         needs = world.needs
         for onward in inner.calls:
             needs |= self._call(onward, frame)
-        if doubts == world.doubts:
+        if world.doubted >= frame.depth:
             lanes = tuple(sorted(frame.asked))
             terms = [frame.caller.term(frame.call.arguments[at], lane) for at, lane in lanes]
             shapes = [_shape(term, frame.caller, frame.call) for term in terms]
             if _PARTICULAR not in shapes:
                 inner.cleared.setdefault(lanes, set()).add((world.launch, *shapes))
+        world.doubt(doubted)
         return needs
 
 

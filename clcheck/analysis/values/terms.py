@@ -11,7 +11,7 @@ from functools import cached_property
 from math import gcd
 from typing import Any
 
-from clcheck.analysis.values.arithmetic import TRUTHS, Range, compute, interval, limits
+from clcheck.analysis.values.arithmetic import COMPARISONS, TRUTHS, Range, compute, interval, limits
 from clcheck.semantics.tree import Node, Variable
 from clcheck.semantics.types import BOOL, INT, Scalar, Type
 
@@ -150,11 +150,16 @@ class Terms:
                 return self.constant(value)
         if op == "cast":
             low, high = limits(type)
+            if first.op == "cast" and first.type and first.type.size >= 4 and first.type.is_float:
+                if max(map(abs, first.args[0].range)) < 1 << 24:  # a float holds these exactly
+                    return self.make("cast", type, first.args[0])
             floating = type is not None and type.is_float
             fits = low <= first.range[0] and first.range[1] <= high and not floating
             if type is BOOL and not fits:
                 return self.make("!=", INT, first, self.constant(0))
             return first if fits or first.type is type else None
+        if op in COMPARISONS and first is last and first.type and first.type.is_integer:
+            return self.constant(int(op in ("<=", "==")))
         if op in TRUTHS or len(args) != 2 or (type is not None and type.is_float):
             return None
         if first.value is not None and last.value is None and op in ("+", "*", "&", "min", "max"):

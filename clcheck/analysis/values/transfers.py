@@ -18,8 +18,7 @@ class Transfer(NamedTuple):
 
     pointer: n.Expr
     element: t.Type
-    reads: bool
-    writes: bool
+    reads: bool  # or updates; otherwise it only writes
     length: int | n.Expr = 1
     offset: n.Expr | None = None
     step: int = 1
@@ -46,14 +45,14 @@ def transfers(call: n.Call) -> list[Transfer]:
         return []
     if shape := _vector_access(name):
         reads, count, step = shape
-        return [Transfer(*pointers[0], reads, not reads, count, arguments[-2], step)]
+        return [Transfer(*pointers[0], reads, count, arguments[-2], step)]
     if name.startswith("atom"):
-        return [Transfer(*pointers[0], not name.startswith(_ONLY_STORE), "load" not in name)]
+        return [Transfer(*pointers[0], not name.startswith(_ONLY_STORE))]
     if name in _SECOND_RESULT:
-        return [Transfer(*pointers[0], False, True)]
+        return [Transfer(*pointers[0], False)]
     if name in ("async_work_group_copy", "async_work_group_strided_copy"):
         return [  # the local side is never strided
-            Transfer(pointer, element, bool(position), not position, arguments[2])
+            Transfer(pointer, element, bool(position), arguments[2])
             for position, (pointer, element) in enumerate(pointers)
             if type(pointer.type) is t.Pointer and pointer.type.space == t.LOCAL
         ]

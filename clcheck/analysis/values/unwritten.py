@@ -5,6 +5,7 @@ Whatever it cannot follow counts as a write of everything. A helper is walked on
 parameter, and the result is replayed at its calls.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from clcheck.analysis.reachability import is_exhaustive
@@ -29,25 +30,35 @@ class _Spot(NamedTuple):
     extent: int  # the innermost array or variable around it
     lanes: tuple[int, ...] | None = None
 
+    @property
+    def start(self) -> int | None:
+        """The offset, if a set of bytes can be moved there."""
+        return self.offset if self.offset is not None and stretch(self.offset, 1) > 0 else None
 
-def suspects(frame: Frame) -> list[Contents]:
-    """The variables of a function that have suspects."""
+    def placed(self, mask: int) -> int:
+        """Bytes that a helper counts from this spot, as bytes of the variable."""
+        return mask and (EVERYTHING if self.start is None or mask < 0 else mask << self.start)
+
+
+def follow_variables(frame: Frame) -> list[Contents]:
+    """What becomes of each of a function's variables that starts with no value."""
     function = frame.function
     walk = _Walk(frame.world.unit, function, frame)
     for parameter in function.parameters:
         if frame.world.launch and starts_unwritten(parameter, function):
-            walk.follow_pointer(parameter)
+            if not any(function.prototype.key in it.callees for it in frame.world.unit.kernels):
+                walk.follow(parameter)
     walk.statement(function.body)
-    return [contents for contents in walk.finish() if contents.suspects]
+    return walk.finish()
 
 
 def _effect(unit: Unit, function: n.Function, position: int) -> Contents | None:
-    """What a helper does through a pointer parameter; None if that is not known."""
+    """What a helper does with a parameter; None if that is not known."""
     facts, key = unit.facts(function), (Contents, position)
     if key not in facts:
         facts[key] = None
         walk = _Walk(unit, function, None)
-        if not function.broken and (contents := walk.follow_pointer(function.parameters[position])):
+        if not function.broken and (contents := walk.follow(function.parameters[position])):
             walk.statement(function.body)
             walk.finish()
             facts[key] = contents
@@ -73,7 +84,10 @@ class _Walk:
         self.switches: list[Sure | None] = []
         self.returns: list[Sure | None] = []
 
-    def follow_pointer(self, parameter: n.Variable) -> Contents | None:
+    def follow(self, parameter: n.Variable) -> Contents | None:
+        """Follow what a parameter points to, or the value that it is."""
+        if type(parameter.type) is not t.Pointer:
+            return self._follow(parameter, filled(parameter.type, self.bits))
         if not self._is_fixed(parameter):
             return None
         contents = self._follow(parameter, EVERYTHING)
@@ -239,22 +253,23 @@ class _Walk:
                 self.statement(child)
 
     def _assign(self, node: n.Assign | n.Increment) -> None:
-        plain = node.op == "="
         if isinstance(node, n.Assign):
             source, shared = node.source, node.target.place & t.GLOBAL
             if shared and type(source) in _LVALUES and type(source.type) is t.Struct:
                 if spot := self._lvalue(source):
                     self._read(spot.contents, self._touch(source, spot, arrays=False), False)
             else:
-                self._evaluate(source)
+                for part in _new_parts(node):
+                    self._evaluate(part)
         if spot := self._lvalue(node.target):
             touch = self._touch(node.target, spot)
-            if not plain:
+            if node.op == "=":
+                self._write(spot.contents, touch)
+            else:  # an update gives no value to what had none
                 self._read(spot.contents, touch)
-            self._write(spot.contents, touch)
 
     def _touch(self, node: n.Expr, spot: _Spot, arrays: bool = True) -> Touch:
-        if spot.offset is None or spot.offset < 0:
+        if spot.start is None:
             return Touch(node, spot.extent, False)
         if spot.lanes is None:
             mask = filled(node.type, self.bits, arrays)
@@ -262,9 +277,9 @@ class _Walk:
             scalar = t.scalar_of(node.type)
             size = scalar.size if scalar else 0
             mask = sum([stretch(lane * size, size) for lane in set(spot.lanes)])
-        if mask < 0 or stretch(spot.offset, 1) < 0:
+        if mask < 0:
             return Touch(node, spot.extent, False)
-        return Touch(node, mask << spot.offset, True)
+        return Touch(node, mask << spot.start, True)
 
     def _lvalue(self, node: n.Expr) -> _Spot | None:
         """Where an lvalue is, if it is followed. All else in it is evaluated."""
@@ -321,7 +336,6 @@ class _Walk:
             return None
         if type(node) is n.AddressOf:
             found = self._lvalue(node.operand)
-            # A pointer to a struct's first member is often used for all of the struct.
             return found and _Spot(found.contents, found.offset, found.extent)
         if type(node) is n.Cast and type(node.operand.type) is t.Array:
             return self._array(node.operand)
@@ -338,27 +352,43 @@ class _Walk:
         return None
 
     def _call(self, call: n.Call) -> None:
+        callee = self.unit.definition(call)
+        if callee and len(callee.parameters) != len(call.arguments):
+            callee = None
         spots = {}
         for position, argument in enumerate(call.arguments):
-            if type(argument.type) is not t.Pointer:
+            if type(argument.type) is t.Pointer:
+                if (spot := self._pointer(argument)) and self._has_gaps(spot):
+                    spots[position] = spot
+            elif callee and type(argument) in _LVALUES:
+                self._pass(call, callee, position)
+            else:
                 self._evaluate(argument)
-            elif (spot := self._pointer(argument)) and self._has_gaps(spot):
-                spots[position] = spot
-        if not spots:
-            return
-        callee = self.unit.definition(call)
-        if callee and len(callee.parameters) == len(call.arguments):
+        if callee:
             effects = [(spot, _effect(self.unit, callee, at)) for at, spot in spots.items()]
             # Given twice, a variable may be written through one pointer and read through the other.
             shared = len({spot.contents for spot in spots.values()}) < len(spots)
             for spot, effect in effects:
                 if effect is None:
                     self._assume(spot.contents, EVERYTHING)
-                else:
-                    self._replay(call, spot, effect, not shared)
+                    continue
+                if not shared:
+                    self._replay_reads(call, spot, effect)
+                self._replay_writes(call, spot, effect)
         else:
             for position, spot in spots.items():
                 self._builtin(call, call.arguments[position], spot)
+
+    def _pass(self, call: n.Call, callee: n.Function, position: int) -> None:
+        """An argument counts as read only if the helper looks at it."""
+        argument = call.arguments[position]
+        spot = self._lvalue(argument)
+        effect = spot and self._has_gaps(spot) and _effect(self.unit, callee, position)
+        if spot and effect and effect.suspects:
+            if type(argument.type) is not t.Struct:
+                self._read(spot.contents, self._touch(argument, spot))
+            elif spot.start is not None:
+                self._replay_reads(call, spot, effect, only_exact=True)
 
     def _has_gaps(self, spot: _Spot) -> bool:
         contents = spot.contents
@@ -380,35 +410,31 @@ class _Walk:
                     touch = Touch(call, mask, True, transfer)
             if transfer.reads:
                 self._read(spot.contents, touch)
-            if transfer.writes:
+            else:
                 self._write(spot.contents, touch)
 
-    def _replay(self, call: n.Call, spot: _Spot, effect: Contents, reads: bool) -> None:
-        contents, offset = spot.contents, spot.offset
-        if offset is not None and stretch(offset, 1) < 0:
-            offset = None
+    def _replay_reads(
+        self, call: n.Call, spot: _Spot, effect: Contents, only_exact: bool = False
+    ) -> None:
+        for suspect in effect.suspects:
+            if suspect.read.exact or not only_exact:
+                read = suspect.read.inside(call, spot.start, spot.extent)
+                written = spot.placed(suspect.written | _union(suspect.unless))
+                spot.contents.rewritten.update(suspect.loops)
+                self._read(spot.contents, read, suspect.copied, written, suspect.loops)
 
-        def placed(mask: int) -> int:
-            return mask and (EVERYTHING if offset is None or mask < 0 else mask << offset)
-
-        for suspect in effect.suspects if reads else ():
-            read = suspect.read.inside(call, offset, spot.extent)
-            written = placed(suspect.written)
-            for write in suspect.unless:
-                written |= placed(write.mask)
-            contents.rewritten.update(suspect.loops)
-            self._read(contents, read, suspect.copied, written, suspect.loops)
+    def _replay_writes(self, call: n.Call, spot: _Spot, effect: Contents) -> None:
+        contents = spot.contents
         for write in effect.loose:
-            self._write(contents, write.inside(call, offset, spot.extent))
-        if effect.sure:
-            self._write(
-                contents,
-                Touch(call, effect.sure, True).inside(call, offset, spot.extent)._replace(calls=()),
-            )
+            self._write(contents, write.inside(call, spot.start, spot.extent))
+        if effect.sure and spot.start is not None:
+            self._write(contents, Touch(call, spot.placed(effect.sure), True))
+        elif effect.sure:
+            self._assume(contents, spot.extent)
         for write in effect.partial:
             if write.mask & ~effect.sure:
-                self._write(contents, write.inside(call, offset, spot.extent), sure=False)
-        self._assume(contents, placed(effect.assumed & ~_union(effect.loose)))
+                self._write(contents, write.inside(call, spot.start, spot.extent), sure=False)
+        self._assume(contents, spot.placed(effect.assumed & ~_union(effect.loose)))
 
     # Reads and writes
 
@@ -478,11 +504,20 @@ def is_shared(variable: n.Variable) -> bool:
     return bool((of.place if pointed and type(of) is t.Pointer else variable.place) & t.LOCAL)
 
 
+def _new_parts(assignment: n.Assign) -> list[n.Expr]:
+    """Its source, less the way in which `r = select(r, x, c)` only keeps what `r` has."""
+    source, target = assignment.source, assignment.target
+    if type(source) is n.Call and source.name in ("select", "bitselect") and type(target) is n.Name:
+        ways, test = source.arguments[:2], source.arguments[2:]
+        return test + [it for it in ways if getattr(it, "symbol", None) is not target.symbol]
+    return [source]
+
+
 def _is_in(write: Touch, loop: n.Loop) -> bool:
     return loop.start <= (write.calls[0] if write.calls else write.node).start
 
 
-def _union(touches: list[Touch]) -> int:
+def _union(touches: Iterable[Touch]) -> int:
     mask = 0
     for touch in touches:
         mask |= touch.mask

@@ -1,11 +1,13 @@
 """Where a value goes: the other way round from the rest of this package."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable
 
 from clcheck.analysis.usage import names_in
 from clcheck.semantics import tree as n
 
+MOST_FOLLOWED = 32  # later mentions of one variable
 Parent = Callable[[n.Node], n.Node | None]
 
 
@@ -32,16 +34,18 @@ def uses(
         above = parent(child)
         if above is None or above in followed:
             continue
-        holder = above if type(above) is n.Variable else None
+        holder: n.Symbol | None = above if type(above) is n.Variable else None
         if type(above) is n.Assign and type(above.target) is n.Name:
             if above.op == "=" and above.target is child:
                 continue
             if above.op == "=" or passes(above, child):
-                holder = above.target.symbol  # type: ignore[assignment]
+                holder = above.target.symbol
         if holder:
             if holder not in followed:
                 followed.add(holder)
-                carriers += [name for name in mentions(function, holder) if name.start > child.end]
+                names = mentions(function, holder)
+                later = bisect(names, child.end, key=lambda name: name.start)
+                carriers += names[later : later + MOST_FOLLOWED]
         elif passes(above, child):
             followed.add(above)
             carriers.append(above)

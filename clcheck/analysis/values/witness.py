@@ -17,6 +17,7 @@ from clcheck.analysis.values.terms import LAUNCH, Term, leaves, operands, parts,
 from clcheck.semantics.tree import Node
 
 MOST_TRIES = 150
+MOST_CONDITIONS = 200
 LARGEST = 400  # a larger term is a hash or a cipher, and has no witness to find
 MOST_CHECKED = 1100  # iterations before the one in a witness
 
@@ -45,13 +46,14 @@ def outside(frame: Frame, node: Node, term: Term, allowed: Range, allow: Allow) 
     low, high = allowed
     if low <= term.range[0] and term.range[1] <= high:
         return None
-    ranges = ranges_at(frame, node)
+    ranges = ranges_at(frame, node) if _is_searchable(term) else None
     if ranges is None:
         return None
     least, most = ranges.of(term)
     if low <= least and most <= high:
         # A caller's condition on an id may be what cleared it, and the next caller may have none.
-        frame.world.doubts += bool(frame.caller and term.needs & LAUNCH)
+        if frame.caller and term.needs & LAUNCH:
+            frame.world.doubt()
         return None
     if allow.data and (most == high + 1 or least == low - 1 or least > high or most < low):
         allow = allow._replace(tested=True)
@@ -67,14 +69,21 @@ def outside(frame: Frame, node: Node, term: Term, allowed: Range, allow: Allow) 
 def find(
     frame: Frame, node: Node, term: Term, bad: Callable[[Any], bool], allow: Allow
 ) -> Witness | None:
-    ranges = ranges_at(frame, node) if term.size <= LARGEST else None
+    ranges = ranges_at(frame, node) if _is_searchable(term) else None
     if ranges is None:
         return None
     frame.world.needs |= term.needs
+    guard = frame.history.guard(node)
+    if guard and guard.depth > MOST_CONDITIONS:
+        return None
     try:
         return _Search(frame, node, term, bad, allow, ranges).run()
     except ExhaustedError:
         return None
+
+
+def _is_searchable(term: Term) -> bool:
+    return term.size <= LARGEST and all(leaf.op != "unknown" for leaf in subjects(term))
 
 
 def is_reached(frame: Frame, node: Node) -> bool:
@@ -96,7 +105,11 @@ def is_tested(frame: Frame, node: Node, term: Term, ids: bool = True) -> bool:
 def is_free(frame: Frame, node: Node, term: Term) -> bool:
     """Whether a term comes from data of which nothing is known."""
     kinds = {leaf.op for leaf in subjects(term)}
-    return "start" in kinds and "unknown" not in kinds and not is_tested(frame, node, term)
+    return (
+        bool(kinds & {"start", "input"})
+        and "unknown" not in kinds
+        and not is_tested(frame, node, term)
+    )
 
 
 class _Search:
@@ -132,17 +145,18 @@ class _Search:
             return None
         # A condition that mentions a chosen value has to be worked out, so its values are chosen.
         size = -1
+        seen: set[Term] = set()
         while size != len(self.variables):
             size = len(self.variables)
             related = self.subjects.union(self.variables)
             loops = [v.data.goes_on for v in self.variables if v.op == "counter"]
-            for test in tests + loops:
+            for test in loops + tests:
                 self.frame.world.needs |= test.needs
                 found = leaves(test) if test.size <= LARGEST else frozenset()
                 if not related.isdisjoint(found) or any(
                     leaf.op == "id" and not related.isdisjoint(leaf.args) for leaf in found
                 ):
-                    self._collect(test, set(), choose_data=test in loops)
+                    self._collect(test, seen, choose_data=test in loops)
         self.variables.sort(key=lambda v: v.data.depth if v.op == "counter" else (-1, 0))
         return self._choose(0, dict(self.allow.given))
 
@@ -187,7 +201,9 @@ class _Search:
             ends = zip(self.ranges.of(term), term.range, strict=True)
             if tested := [end for end, loose in ends if end != loose]:
                 return tested
-        if term.op not in ("&", "%", "min", "max", ">>") or term.args[1].value is None:
+        if self.allow.tested and term.op == "load" and term.range == (0, 255):
+            return [255]  # for a table of 255
+        if term.op not in ("&", "|", "%", "min", "max", ">>") or term.args[1].value is None:
             return []
         (low, high), (operand, by) = self.ranges.of(term), term.args
         if not _is_data(operand) or stride(operand) != 1:
@@ -195,9 +211,12 @@ class _Search:
         if term.op in ("min", "max"):
             other = [low, high] if operand.op in ("min", "max") else []
             return [by.value, *other] if low <= by.value <= high else []
+        if term.op == "|":
+            return [by.value] if operand.range[0] == 0 else []
         if term.op == ">>":
             return [high] if high <= 255 and operand.range[1] >= (1 << 32) - 1 else []
-        return [0, high] if high == by.value - (term.op == "%") else []
+        source = operand.args[0] if operand.op == "cast" else operand
+        return [0, high] if source.range[1] >= high == by.value - (term.op == "%") else []
 
     def _choose(self, at: int, choice: Choice) -> Witness | None:
         if at == len(self.variables):
@@ -235,13 +254,13 @@ class _Search:
             count = 2 if local and (self.allow.groups or not own) else 1
         near = [low + 1, high - 1, (low + high) // 2, (low + high) // 2 + 1, 2, 3]
         few = near if len(self.variables) <= 2 else []
-        return [value for value in ends + few + [1] * (count == 2) if 0 <= value < count]
+        return [value for value in [*ends, *few, count - 1] if 0 <= value < count]
 
     def _iterations(self, counter: Term, choice: Choice) -> list[int]:
         if counter.data.loop in self.allow.first:
             return [0]
         last = self.machine.last_iteration(counter, choice)
-        counts = [0] if last is None else [0, last - 1, last]
+        counts = [0, 1][: 1 + self.allow.roomy] if last is None else [0, last - 1, last]
         for term, ends in self.ranges.facts.items():
             if term.op == "carried" and term.args[0] is counter and term.data.step:
                 first = self.machine.value(term.args[1], choice)
@@ -261,7 +280,7 @@ class _Search:
         for test, frame in self.conditions:
             strict = self.allow.strict and frame.depth > 0
             if not self._holds(test, True, choice, known, strict):
-                self.frame.world.doubts += frame is not self.frame
+                self.frame.world.doubt(frame.depth)
                 return None
         self.machine = Machine()
         for counter in self.variables:
@@ -269,7 +288,8 @@ class _Search:
                 count = choice[counter]
                 for earlier in range(min(count, MOST_CHECKED)):
                     then = {**choice, counter: earlier}
-                    if not self._holds(counter.data.goes_on, True, then, dict(then), False, False):
+                    test, roomy = counter.data.goes_on, self.allow.roomy
+                    if not self._holds(test, True, then, dict(then), False, roomy):
                         return None
         return self._describe(value, choice, known)
 
@@ -305,7 +325,10 @@ class _Search:
             return False
         if not self.subjects:
             return not self.frame.caller or all(leaf.op != "unknown" for leaf in found)
-        return all(leaf.op != "unknown" and leaf not in self.subjects for leaf in found)
+        if entering:
+            # A test of this round's data does not say that the round is never meant to come.
+            found = subjects(test) | {leaf for leaf in found if leaf.op != "counter"}
+        return all(not _may_be_a_bound(leaf) and leaf not in self.subjects for leaf in found)
 
     def _describe(self, value: Any, choice: Choice, known: dict[Term, Any]) -> Witness:
         said: dict[str, Any] = {}
@@ -326,6 +349,10 @@ class _Search:
                 said[part.data.name] = known[part]
         when = " and ".join(f"`{name}` is {number}" for name, number in said.items())
         return Witness(value, f" when {when}" if when else "", certain)
+
+
+def _may_be_a_bound(leaf: Term) -> bool:
+    return leaf.op == "unknown" and not (leaf.type and leaf.type.is_float)
 
 
 def _is_data(term: Term) -> bool:

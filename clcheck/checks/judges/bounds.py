@@ -3,12 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from clcheck.analysis.usage import holder
 from clcheck.analysis.values.arithmetic import Range, rough
+from clcheck.analysis.values.builtins import launched, sizes
+from clcheck.analysis.values.flow import decayed
 from clcheck.analysis.values.frames import Frame, is_sized
 from clcheck.analysis.values.sites import Through
-from clcheck.analysis.values.terms import NULL, Term
+from clcheck.analysis.values.terms import NULL, Term, subjects
 from clcheck.analysis.values.transfers import transfers
 from clcheck.analysis.values.witness import Allow, Witness, is_reached, is_tested, outside
+from clcheck.checks.grouping import MOST_NOTES
 from clcheck.checks.registry import Context
 from clcheck.semantics import tree as n
 from clcheck.semantics import types as t
@@ -41,7 +45,7 @@ def through(group: Through, frame: Frame, ctx: Context) -> Verdicts:
     size, element = pointer.region.size or 0, frame.world.size(group.pointer.type.target) or 1
     low, high = pointer.range
     first, last = -(low // element), (size - high) // element - 1  # the indices that are safe
-    for (least, most), nodes in _by_range(group, frame.function).items():
+    for (least, most), nodes in _by_range(group, frame).items():
         for node in nodes if least < first or most > last else ():
             for verdict in access(node, frame, ctx):
                 yield verdict
@@ -49,12 +53,14 @@ def through(group: Through, frame: Frame, ctx: Context) -> Verdicts:
                     return  # the rest have the same cause
 
 
-def _by_range(group: Through, function: n.Function) -> dict[Range, list[n.Index | n.Deref]]:
-    if group.pointer not in function.facts:
-        found = function.facts[group.pointer] = defaultdict(list)
+def _by_range(group: Through, frame: Frame) -> dict[Range, list[n.Index | n.Deref]]:
+    unit = frame.world.unit
+    facts = unit.facts(frame.function)
+    if group.pointer not in facts:
+        found = facts[group.pointer] = defaultdict(list)
         for node in group.accesses:
-            found[rough(node.index) if isinstance(node, n.Index) else (0, 0)].append(node)
-    ranges: dict[Range, list[n.Index | n.Deref]] = function.facts[group.pointer]
+            found[rough(node.index, unit) if isinstance(node, n.Index) else (0, 0)].append(node)
+    ranges: dict[Range, list[n.Index | n.Deref]] = facts[group.pointer]
     return ranges
 
 
@@ -78,22 +84,59 @@ def _is_flattened(node: n.Index, frame: Frame) -> bool:
 
 
 def _subscript(node: n.Index, length: int, frame: Frame, ctx: Context) -> Verdicts:
-    low, high = rough(node.index)
+    low, high = rough(node.index, ctx.unit)
     if (low >= 0 and high < length) or (
         type(node.base.type) is t.Array and not is_sized(node.base)
     ):
         return
     index = frame.signed(frame.value(node.index))
     allow = Allow(data=True, groups=bool(node.place & t.LOCAL))
-    if found := outside(frame, node, index, (0, length - 1), allow):
+    found, notes = outside(frame, node, index, (0, length - 1), allow), _declaration(node.base)
+    # An odd length shows that the spare element is meant.
+    if not found and length % 8 == 0 and (filling := _filling(node, index, frame)):
+        size = launched(frame.world, "get_local_size", filling[1])
+        allow = Allow(items=length, given=((size, length),))
+        found = outside(frame, node, index, (0, length - 1), allow)
+        notes.append(
+            (filling[0], "each work-item fills one element, so a smaller group is no help")
+        )
+    if found and node.index.value is not None and found.value >= length:
+        # A row of such indices has one cause: the array is shorter than its user thinks.
+        first = frame.facts.setdefault((node.base.type, *notes), (node, notes))
+        if notes and first[0] is not node:
+            if len(first[1]) < MOST_NOTES:
+                first[1].append((node, "and here"))
+            return
+    if found:
         name = ctx.stream.text(node.base)
         message = f"index {found.value} is outside `{name}`, which has {_elements(length)}"
-        yield _finding(node, message, found, _declaration(node.base))
+        yield _finding(node, message, found, notes)
     elif _is_unchecked(node, index, frame):
         name = ctx.stream.text(node.base)
         message = f"data from a buffer indexes `{name}`, which has {_elements(length)}, unchecked"
         help = "test the index, or limit it with `min`, `clamp` or a mask"
         yield "unchecked-index", Problem(node, message, help, _declaration(node.base))
+
+
+def _filling(node: n.Index, index: Term, frame: Frame) -> tuple[n.Node, int] | None:
+    """The one store that fills a local array by `get_local_id`, and that id's dimension.
+
+    In a group of any size, an index that passes the last id then finds nothing.
+    """
+    array = node.base
+    if type(array) is not n.Name or not node.place & t.LOCAL or index.op != "+":
+        return None
+    ids = [leaf for leaf in subjects(index) if leaf.op == "id"]
+    if len(ids) != 1 or ids[0].data[0] != "get_local_id" or sizes(frame.world, ids[0].data[1])[0]:
+        return None
+    function = frame.function
+    stores = [it for it in function.find("=") if holder(it.target) is array.symbol]
+    if array.symbol in decayed(function):
+        return None
+    for store in stores:
+        if type(store.target) is not n.Index or frame.term(store.target.index) is not ids[0]:
+            return None
+    return (stores[0], ids[0].data[1]) if stores else None
 
 
 def _is_unchecked(node: n.Index, index: Term, frame: Frame) -> bool:
@@ -112,8 +155,8 @@ def _bytes(node: n.Expr, address: Term, size: int | None, frame: Frame, ctx: Con
     region = address.region
     frame.world.needs |= address.needs
     if region is NULL:
-        # Under a condition that cannot be worked out, a null pointer may be one that is not used.
-        if is_reached(frame, node):
+        # Shared memory is left to `null-pointer-access`.
+        if not node.place & (t.GLOBAL | t.LOCAL) and is_reached(frame, node):
             message = f"`{ctx.stream.text(node)}` goes through a null pointer"
             yield "null-dereference", Problem(node, message, "point it at memory, or test it first")
         return
@@ -121,7 +164,9 @@ def _bytes(node: n.Expr, address: Term, size: int | None, frame: Frame, ctx: Con
         return
     size = size or 1
     local = bool(region.variable and region.variable.place & t.LOCAL)
-    found = outside(frame, node, address, (0, region.size - size), Allow(data=True, groups=local))
+    # A helper's condition around a fixed index is likely to be about the array's length.
+    allow = Allow(data=True, groups=local, strict=address.range[0] == address.range[1])
+    found = outside(frame, node, address, (0, region.size - size), allow)
     if found is None:
         return
     each = frame.world.size(t.innermost(region.type)) or 1

@@ -37,6 +37,7 @@ def _misuse(call: n.Call, bits: int, whole: bool, frame: Frame) -> tuple[str, Pr
     """`whole` says that the coordinates are integers."""
     name, origin = call.name, _origin(call.arguments[1], frame)
     if flawed := flaw(bits):  # a declaration is reported once, where it stands
+        frame.world.doubt()
         return None if origin else ("invalid-sampler", Problem(call, *flawed))
     if bits & LINEAR and name in ("read_imagei", "read_imageui"):
         message = f"`{name}` is undefined with `CLK_FILTER_LINEAR`: integers are not interpolated"

@@ -1,7 +1,7 @@
 """Operands for which an operator or a built-in function does not do what it seems to."""
 
 from clcheck.analysis.values.arithmetic import rough
-from clcheck.analysis.values.builtins import sizes
+from clcheck.analysis.values.builtins import MOST_GLOBAL, sizes
 from clcheck.analysis.values.frames import Frame
 from clcheck.analysis.values.ranges import ranges_at
 from clcheck.analysis.values.sites import operands_of, shift_width
@@ -19,7 +19,7 @@ _ORDERINGS = ("<", "<=", ">", ">=")
 
 def shift(node: n.Binary | n.Assign, frame: Frame, ctx: Context) -> Verdicts:
     (value, count), width = operands_of(node), shift_width(node)
-    low, high = rough(count)
+    low, high = rough(count, ctx.unit)
     if (low >= 0 and high < width) or t.scalar_of(node.type) is None:
         return
     for term in frame.lanes(count):
@@ -55,7 +55,7 @@ def division(node: n.Binary | n.Assign, frame: Frame, ctx: Context) -> Verdicts:
     for term in frame.lanes(divisor):
         if term.range[0] <= 0 <= term.range[1] and term.op not in ("input", "unknown", "load"):
             if found := find(frame, node, term, lambda value: value == 0, Allow(strict=True)):
-                message = f"`{ctx.stream.text(divisor)}` is 0{found.when}"
+                message = f"the divisor is 0{found.when}"
                 message += ", and an integer division by 0 gives an unspecified value"
                 yield "division-by-zero", Problem(node, message, "test the divisor first")
                 return
@@ -66,11 +66,13 @@ def narrow_multiplication(call: n.Call, frame: Frame, ctx: Context) -> Verdicts:
     allowed = (-(1 << 23), (1 << 23) - 1) if scalar and scalar.signed else (0, (1 << 24) - 1)
     for factor in call.arguments[:2]:
         for term in frame.lanes(factor):
+            if term.op == "input" or (term.op == "id" and term.range[1] == MOST_GLOBAL - 1):
+                continue  # a width or a row, of which nothing is known
             if found := outside(frame, call, term, allowed, Allow(data=True)):
                 verb = "is" if found.certain else "can be"
                 message = (
-                    f"`{ctx.stream.text(factor)}` {verb} {found.value}{found.when}, but "
-                    f"`{call.name}` is only defined for factors from {allowed[0]} to {allowed[1]}"
+                    f"a factor {verb} {found.value}{found.when}, but "
+                    f"`{call.name}` is only defined from {allowed[0]} to {allowed[1]}"
                 )
                 yield "mul24-out-of-range", Problem(call, message, "multiply with `*`")
                 return
@@ -122,9 +124,11 @@ def _goes_negative(node: n.Binary | n.Unary, operands: list[n.Expr], frame: Fram
     if node.op == "-" and magnitude is terms[1]:
         # Data can be as large as it likes; but `max(abs(a), abs(b)) - abs(a)` is never negative.
         apart = subjects(other).isdisjoint(subjects(magnitude)) or other.op == "abs"
-        return apart and is_free(frame, node, magnitude) and ranges.of(magnitude)[1] > 255
+        large = other.value is not None or ranges.of(magnitude)[1] > 255
+        return apart and large and is_free(frame, node, magnitude)
     if node.op == "-" or (node.op == "+" and other.value is not None):
-        return other.value is not None and is_free(frame, node, magnitude)
+        apart = subjects(other).isdisjoint(subjects(magnitude)) or other.op == "load"
+        return apart and is_free(frame, node, magnitude)
     if magnitude.op == "abs" and magnitude.args[0] is other:  # as in `x / abs(x)`
         return node.op not in _ORDERINGS
     # A threshold or a count is signed without ever being negative; data that is divided is not.

@@ -3,7 +3,7 @@
 from clcheck.analysis.values.arithmetic import TRUTHS
 from clcheck.analysis.values.frames import Frame
 from clcheck.analysis.values.ranges import ranges_at
-from clcheck.analysis.values.sites import may_be_mask, operands_of
+from clcheck.analysis.values.sites import MASK_ARGUMENTS, may_be_mask, operands_of
 from clcheck.analysis.values.terms import Term
 from clcheck.analysis.values.uses import uses
 from clcheck.checks.judges.bounds import Verdicts
@@ -12,14 +12,12 @@ from clcheck.semantics import tree as n
 from clcheck.semantics import types as t
 from clcheck.syntax.problems import Problem
 
-_SUMS = ("+", "+=")
-_FACTORS = {"mix": (2,), "dot": (0, 1), "mad": (0, 1), "fma": (0, 1)}
-_FACTORS |= {"mul24": (0, 1), "mad24": (0, 1)}
+_SUMS = ("+", "+=", "atomic_add", "atom_add")
 
 
 def as_number(node: n.Binary | n.Assign | n.Call, frame: Frame, ctx: Context) -> Verdicts:
     operands = node.arguments if isinstance(node, n.Call) else operands_of(node)
-    for position in _FACTORS[node.name] if isinstance(node, n.Call) else (1, 0):
+    for position in MASK_ARGUMENTS[node.name] if isinstance(node, n.Call) else (1, 0):
         mask = _mask(operands[position], frame)
         if mask is None or ranges_at(frame, node) is None:
             continue
@@ -35,7 +33,7 @@ def as_number(node: n.Binary | n.Assign | n.Call, frame: Frame, ctx: Context) ->
 
 def _mask(expr: n.Expr, frame: Frame) -> Term | None:
     """The comparison that an operand is, in whatever type it has been put."""
-    if not may_be_mask(expr):
+    if not may_be_mask(expr, frame.function):
         return None
     term = _uncast(frame.value(expr))
     return term if term.op == "mask" else None
@@ -62,11 +60,16 @@ def _effect(
         return "this weight is -1"
     if op in ("==", "!="):
         return "it never equals 1" if term.value == 1 else None
+    if op == "<<":  # a long shift moves the mask to the sign bit, on purpose
+        packed = position == 0 and term.value in range(1, 7) and _is_packed(node, ctx)
+        return "this sets all the higher bits too" if packed else None
     if op[0] in "<>":
         above = (op[0] == ">") == (position == 0)
         wrong = term.value == (1 if op.endswith("=") == above else 0)
         return "this test has the same result for true and false" if wrong else None
     if op == "-":
+        if position == 1 and _is_sign(term, mask):
+            return "this is the opposite of the sign"
         return "this is 2 where it is true" if position == 1 and term.value == 1 else None
     if op in _SUMS:
         # `1 + mask` is its opposite as 0 or 1, and `i + (i > x)` rounds down.
@@ -78,6 +81,18 @@ def _effect(
     if _is_made_up_for(node, term.value is not None and op not in _SUMS, frame, ctx):
         return None
     return "this subtracts 1" if op in _SUMS else "this product has the wrong sign"
+
+
+def _is_packed(shift: n.Expr, ctx: Context) -> bool:
+    return getattr(ctx.parent(shift), "op", None) in ("|", "|=", "+", "+=")
+
+
+def _is_sign(left: Term, right: Term) -> bool:
+    """Whether these are the two sides of `(x > 0) - (x < 0)`."""
+    if left.op != "mask" or not left.args[0].op == right.args[0].op == "<":
+        return False
+    zero, value = left.args[0].args
+    return zero.value == 0 and right.args[0].args == (value, zero)
 
 
 def _is_negative(term: Term) -> bool:
@@ -121,8 +136,9 @@ def top_bit(node: n.Call | n.Conditional, frame: Frame, ctx: Context) -> Verdict
         return
     top, largest = 1 << 8 * scalar.size - 1, 0
     for lane in range(test.type.length if type(test.type) is t.Vector else 1):
-        low, high = frame.value(test, lane).range
-        if low < 0 or high >= top:
+        term = frame.value(test, lane)
+        low, high = term.range
+        if (low < 0 and not (term.op == "%" and high == 1)) or high >= top:
             return
         largest = max(largest, high)
     # A helper may test signs, and happen to be given only positive numbers.
@@ -133,8 +149,8 @@ def top_bit(node: n.Call | n.Conditional, frame: Frame, ctx: Context) -> Verdict
         "?:": "it always picks its last operand",
     }
     message = (
-        f"`{name}` tests the top bit of each lane, which `{ctx.stream.text(test)}` never sets, so "
-        + result.get(name, "it is always false")
+        f"`{name}` tests the top bit of each lane, and a true `{ctx.stream.text(test)}` "
+        "does not set it, so " + result.get(name, "it is always false")
     )
     help = "compare the vector with `!= 0`, which sets every bit of a true lane"
     if type(test.type) is not t.Vector:

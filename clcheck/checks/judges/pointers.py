@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from clcheck.analysis.usage import holder
+from clcheck.analysis.values.contents import part_at
 from clcheck.analysis.values.frames import Frame
 from clcheck.analysis.values.ranges import ranges_at
 from clcheck.analysis.values.terms import Region, Term, congruence, leaves, stride, whole_address
@@ -27,7 +28,9 @@ def cast(node: n.Cast, frame: Frame, ctx: Context) -> Verdicts:
         return
     needed = _alignment(to, node.type.target, frame)
     offered = _offered(region, frame)
-    held = _punned(region, to) if offered < needed or not _is_bytes(region.type) else None
+    held = _punned(region, address, to, frame)
+    if held in (t.CHAR, t.UCHAR) and offered >= needed:
+        held = None  # bytes that were aligned on purpose, and that any access may alias
     if not held and offered >= needed and stride(address) % needed == 0:
         return
     use = next(_accesses(node, frame.function, ctx), None)
@@ -38,7 +41,7 @@ def cast(node: n.Cast, frame: Frame, ctx: Context) -> Verdicts:
         notes = []
     declared: list[tuple[Where, str]] = [(region.declared, f"`{region.name}` is declared here")]
     if held:
-        message = f"`{region.name}` holds `{held}` but is accessed as `{to}`"
+        message = f"`{held}` data in `{region.name}` is accessed as `{to}`"
         message += ", which the aliasing rules forbid"
         if offered < needed:
             message += f" and which needs {needed}-byte alignment"
@@ -76,15 +79,13 @@ def _offered(region: Region, frame: Frame) -> int:
     return max([layout.alignment if layout else 128, *stated])
 
 
-def _is_bytes(of: t.Type | None) -> bool:
-    return of is not None and t.innermost(of) in (t.CHAR, t.UCHAR)
-
-
-def _punned(region: Region, to: t.Type) -> t.Type | None:
+def _punned(region: Region, address: Term, to: t.Type, frame: Frame) -> t.Type | None:
     """What a private variable holds, if C forbids an access to it as another type."""
     if region.type is None or region.variable is None or not region.variable.place & t.PRIVATE:
         return None
     held = t.innermost(region.type)
+    if address.range[0] == address.range[1]:
+        held = part_at(region.type, address.range[0], frame.world.bits)[1]
     have, want = t.scalar_of(held), t.scalar_of(to)
     if have is None or want is None or want.size == 1 or want is t.HALF:  # half is for vload_half
         return None

@@ -1,15 +1,21 @@
 """Reads of private or local memory that has been given no value."""
 
-from clcheck.analysis.values.contents import Contents, Suspect, Touch, stretch
+import re
+
+from clcheck.analysis.usage import holder
+from clcheck.analysis.values.contents import Contents, Suspect, Touch, part_at, stretch
+from clcheck.analysis.values.flow import changes_in
 from clcheck.analysis.values.frames import Frame
 from clcheck.analysis.values.paths import can_miss
-from clcheck.analysis.values.unwritten import is_shared, suspects
+from clcheck.analysis.values.ranges import conditions_at, ranges_at
+from clcheck.analysis.values.terms import parts
+from clcheck.analysis.values.unwritten import follow_variables, is_shared
+from clcheck.analysis.values.uses import mentions
 from clcheck.analysis.values.witness import Allow, find
 from clcheck.checks.judges.bounds import Verdicts
 from clcheck.checks.registry import Context
 from clcheck.semantics import tree as n
 from clcheck.semantics import types as t
-from clcheck.semantics.layout import offset_of
 from clcheck.syntax.problems import Problem, Where
 
 _USE_EVERY_LANE = ("vstore", "dot", "length", "distance", "normalize", "fast_", "any", "all")
@@ -17,19 +23,49 @@ _USE_EVERY_LANE = ("vstore", "dot", "length", "distance", "normalize", "fast_", 
 
 def reads(function: n.Function, frame: Frame, ctx: Context) -> Verdicts:
     needs = frame.world.needs
-    for contents in suspects(frame):
+    for contents in follow_variables(frame):
         for suspect in contents.suspects:
             if problem := _confirm(contents, suspect, frame, ctx):
-                space = "local" if is_shared(contents.variable) else "private"
-                yield f"uninitialized-{space}", problem
+                yield _rule(contents.variable), problem
                 break  # the other reads have the same cause
+        else:
+            yield from _never_cleared(contents.variable, frame)
     frame.world.needs = needs  # no caller could change this answer
+
+
+def _never_cleared(flag: n.Variable, frame: Frame) -> Verdicts:
+    """A flag that is only ever raised, and only for some data, has no value to say "no"."""
+    function = frame.function
+    changes = changes_in(function)
+    stores = changes.variables.get(flag, ())
+    if not stores or not flag.type.is_arithmetic or flag in changes.escaped:
+        return
+    values = {it.source.value if type(it) is n.Assign and it.op == "=" else None for it in stores}
+    if len(values) > 1 or None in values or function.find(n.Label):
+        return
+    reads = [name for name in mentions(function, flag) if name.start > stores[-1].end]
+    if not reads or ranges_at(frame, reads[0]) is None:
+        return
+    shared = {test for test, _ in conditions_at(frame, reads[0])}
+    for store in stores:
+        tests = [test for test, _ in conditions_at(frame, store) if test not in shared]
+        loads = {part for test in tests for part in parts(test) if part.op == "load"}
+        if not loads or any(not loads.isdisjoint(parts(test)) for test in shared):
+            return
+    message = f"`{flag.name}` is read, but is given a value only when the data passes a test"
+    notes = [(flag, f"`{flag.name}` is declared here"), (stores[0], "this does not always run")]
+    problem = Problem(reads[0], message, "clear it first", notes, severity="warning")
+    yield _rule(flag), problem
+
+
+def _rule(variable: n.Variable) -> str:
+    return "uninitialized-local" if is_shared(variable) else "uninitialized-private"
 
 
 def _confirm(contents: Contents, suspect: Suspect, root: Frame, ctx: Context) -> Problem | None:
     read, variable = suspect.read, contents.variable
     frame = read.frame(root)
-    if frame is None:
+    if frame is None or _is_set_elsewhere(variable, (*read.calls, read.node)[0], root, ctx):
         return None
     wanted = read.mask & contents.full
     never = wanted & ~suspect.written
@@ -61,21 +97,24 @@ def _confirm(contents: Contents, suspect: Suspect, root: Frame, ctx: Context) ->
         def is_empty(offset: int) -> bool:
             return stretch(offset, size) > 0 and not stretch(offset, size) & ~never
 
-        found = find(frame, read.node, address, is_empty, Allow(first=suspect.loops))
+        found = find(frame, read.node, address, is_empty, Allow(data=True, first=suspect.loops))
         if found is None:
             return None
         when, byte = found.when, found.value
     name = variable.name
-    if byte is not None and wanted & ~never and (never or not read.exact or _is_part(read)):
-        name += _path(variable.type, byte, root)
+    if byte is not None and wanted & ~never and (never or not read.exact or read.calls):
+        of = variable.type
+        if variable.scope == "parameter" and type(of) is t.Pointer:
+            of = t.array(of.target, None)
+        name += part_at(of, byte, root.world.bits)[0]
     elif not read.calls and not read.transfer and read.exact:
         name = ctx.stream.text(read.node)
     notes: list[tuple[Where, str]] = [(variable, f"`{variable.name}` is declared here")]
     notes += [(write.node, "this does not always run") for write in missed[:4]]
     notes += [(call, f"in this call of `{call.name}`") for call in reversed(read.calls)]
     if missed:
-        message = f"`{name}` is read here, but is given a value on only some of the ways here"
-        return Problem(read.node, message, "give it one on every way", notes, severity="warning")
+        message = f"`{name}` is read, but only some paths to here give it a value"
+        return Problem(read.node, message, "give it one on every path", notes, severity="warning")
     message = f"`{name}` is read before it is given a value{',' * bool(when)}{when}"
     help = "give it a value first"
     if is_shared(variable):
@@ -83,6 +122,21 @@ def _confirm(contents: Contents, suspect: Suspect, root: Frame, ctx: Context) ->
     # Vectors often carry a lane that nobody looks at.
     partly = read.exact and never != wanted
     return Problem(read.node, message, help, notes, severity="warning" if partly else None)
+
+
+def _is_set_elsewhere(variable: n.Variable, read: n.Node, frame: Frame, ctx: Context) -> bool:
+    """Whether every `#if` branch that could set a variable was skipped, for want of a `-D`."""
+    (first, at), (last, stop) = ctx.stream.order(variable.start), ctx.stream.order(read.start)
+    if first == last:
+        return False
+    start, end = ctx.stream.runs[first].trace(at), ctx.stream.runs[last].trace(stop)
+    between = start.file.clean[start.end : end.start] if start.file is end.file else ""
+    kept = [
+        name
+        for name in mentions(frame.function, variable)
+        if ctx.stream.order(name.start) < (last, stop)
+    ]
+    return len(re.findall(rf"\b{re.escape(variable.name)}\b", between)) > len(kept)
 
 
 def _lanes_matter(node: n.Expr, empty: int, wanted: int, frame: Frame, ctx: Context) -> bool:
@@ -101,8 +155,9 @@ def _lanes_matter(node: n.Expr, empty: int, wanted: int, frame: Frame, ctx: Cont
         if type(above) is n.Swizzle:
             return not lanes.isdisjoint(above.lanes)
         if type(above) is n.Assign:
-            kept = above.target is value or above.target.place & (t.GLOBAL | t.LOCAL)
-            return bool(kept) or not is_spare
+            if above.target is value:
+                return not (is_spare and _is_set_later(above, frame.function))
+            return bool(above.target.place & (t.GLOBAL | t.LOCAL)) or not is_spare
         if type(above) is n.Call and above.name.startswith("write_image"):
             return False
         if type(above) is n.Call and above.name.startswith(_USE_EVERY_LANE):
@@ -113,26 +168,14 @@ def _lanes_matter(node: n.Expr, empty: int, wanted: int, frame: Frame, ctx: Cont
     return not is_spare
 
 
-def _is_part(read: Touch) -> bool:
-    return bool(read.calls)
+def _is_set_later(update: n.Assign, function: n.Function) -> bool:
+    """Whether the fourth lane gets a value of its own after an update of the whole vector."""
+    return any(
+        type(it.target) is n.Swizzle and 3 in it.target.lanes and it.start > update.end
+        for it in function.find("=")
+        if holder(it.target) is holder(update.target)
+    )
 
 
 def _lowest(mask: int) -> int:
     return (mask & -mask).bit_length() - 1
-
-
-def _path(of: t.Type, byte: int, frame: Frame) -> str:
-    """The way from a variable to one of its bytes, such as `[2].x`."""
-    if isinstance(of, t.Array | t.Pointer):
-        element = of.element if isinstance(of, t.Array) else of.target
-        index, rest = divmod(byte, frame.world.size(element) or 1)
-        return f"[{index}]{_path(element, rest, frame)}"
-    if type(of) is t.Vector:
-        lane = byte // of.element.size
-        return f".{'xyzw'[lane]}" if of.length <= 4 else f".s{lane:x}"
-    for field in of.fields if type(of) is t.Struct else ():
-        assert type(of) is t.Struct
-        rest = byte - (offset_of(of, field, frame.world.bits) or 0)
-        if 0 <= rest < (frame.world.size(field.type) or 0):
-            return f".{field.name}" * bool(field.name) + _path(field.type, rest, frame)
-    return ""
