@@ -186,7 +186,8 @@ def _bytes(node: n.Expr, address: Term, size: int | None, frame: Frame, ctx: Con
 def _finding(
     node: n.Expr, message: str, found: Witness, notes: list[tuple[Where, str]]
 ) -> tuple[str, Problem]:
-    severity = None if found.certain else "warning"
+    # In a buffer there is memory behind a struct's array, and the host may have meant it so.
+    severity = None if found.certain and not node.place & t.GLOBAL else "warning"
     message += "," * bool(found.when) + found.when
     return "out-of-bounds", Problem(node, message, _HELP, notes, severity=severity)
 

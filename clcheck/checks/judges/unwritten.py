@@ -54,8 +54,7 @@ def _never_cleared(flag: n.Variable, frame: Frame) -> Verdicts:
             return
     message = f"`{flag.name}` is read, but is given a value only when the data passes a test"
     notes = [(flag, f"`{flag.name}` is declared here"), (stores[0], "this does not always run")]
-    problem = Problem(reads[0], message, "clear it first", notes, severity="warning")
-    yield _rule(flag), problem
+    yield _rule(flag), Problem(reads[0], message, "clear it first", notes)
 
 
 def _rule(variable: n.Variable) -> str:
@@ -114,14 +113,12 @@ def _confirm(contents: Contents, suspect: Suspect, root: Frame, ctx: Context) ->
     notes += [(call, f"in this call of `{call.name}`") for call in reversed(read.calls)]
     if missed:
         message = f"`{name}` is read, but only some paths to here give it a value"
-        return Problem(read.node, message, "give it one on every path", notes, severity="warning")
+        return Problem(read.node, message, "give it one on every path", notes)
     message = f"`{name}` is read before it is given a value{',' * bool(when)}{when}"
     help = "give it a value first"
     if is_shared(variable):
         help = "local memory starts with no value: write it, and put a barrier before this read"
-    # Vectors often carry a lane that nobody looks at.
-    partly = read.exact and never != wanted
-    return Problem(read.node, message, help, notes, severity="warning" if partly else None)
+    return Problem(read.node, message, help, notes)
 
 
 def _is_set_elsewhere(variable: n.Variable, read: n.Node, frame: Frame, ctx: Context) -> bool:
