@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.helpers import lint
+from tests.helpers import expect, lint
 
 FP64 = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n"
 
