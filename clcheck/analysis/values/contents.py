@@ -1,5 +1,6 @@
 """Which bytes of a variable have been written. A set of bytes is an int, with a bit for each."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -152,3 +153,50 @@ class Contents:
         self.loose: list[Touch] = []  # a helper's writes whose place only a caller can tell
         self.rewritten: set[n.Loop] = set()
         self.suspects: list[Suspect] = []
+
+
+Sure = dict[Contents, int]  # the bytes that are written on every way to a point
+
+
+class Spot(NamedTuple):
+    """A place in a variable that is followed."""
+
+    contents: Contents
+    offset: int | None
+    extent: int  # the innermost array or variable around it
+    lanes: tuple[int, ...] | None = None
+
+    @property
+    def start(self) -> int | None:
+        """The offset, if a set of bytes can be moved there."""
+        return self.offset if self.offset is not None and stretch(self.offset, 1) > 0 else None
+
+    def placed(self, mask: int) -> int:
+        """Bytes that a helper counts from this spot, as bytes of the variable."""
+        return mask and (EVERYTHING if self.start is None or mask < 0 else mask << self.start)
+
+
+def is_shared(variable: n.Variable) -> bool:
+    """Whether a variable is in local memory, or is a parameter that points there."""
+    of = variable.type
+    if variable.scope == "parameter" and type(of) is t.Pointer:
+        return of.space == t.LOCAL
+    return bool(variable.place & t.LOCAL)
+
+
+def union(touches: Iterable[Touch]) -> int:
+    mask = 0
+    for touch in touches:
+        mask |= touch.mask
+    return mask
+
+
+def meet(*ways: Sure | None) -> Sure | None:
+    """What holds on each of some ways, as a new dictionary."""
+    found = None
+    for way in ways:
+        if way is not None and found is None:
+            found = dict(way)
+        elif way is not None and found:
+            found = {key: mask & way[key] for key, mask in found.items() if key in way}
+    return found

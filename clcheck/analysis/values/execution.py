@@ -67,6 +67,8 @@ class Machine:
         others = [item for item in choice.items() if item[0] is not counter]
         series = self._series.setdefault((term, *others), [first])
         while len(series) <= count:
+            if series[-1] is None and len(series) > 1:  # what is unknown stays so
+                return None
             series.append(self.value(about.next, {**choice, counter: len(series) - 1}))
         return series[count]
 

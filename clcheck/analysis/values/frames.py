@@ -7,7 +7,7 @@ from clcheck.analysis.values import builtins
 from clcheck.analysis.values.arithmetic import lane_count, lane_type, limits
 from clcheck.analysis.values.flow import changes_in, decayed
 from clcheck.analysis.values.history import History
-from clcheck.analysis.values.terms import NULL, Region, Term, Terms
+from clcheck.analysis.values.terms import NULL, Region, Term, Terms, is_opaque
 from clcheck.project.program import Launch
 from clcheck.semantics import tree as n
 from clcheck.semantics import types as t
@@ -65,7 +65,8 @@ class Frame:
     def value(self, expr: n.Expr, lane: int = 0) -> Term:
         """The term for a rule to judge, which will be asked again if a caller knows more."""
         term = self.term(expr, lane)
-        self.world.needs |= term.needs
+        if term.needs and (term.region or not is_opaque(term)):
+            self.world.needs |= term.needs
         return term
 
     def lanes(self, expr: n.Expr) -> list[Term]:

@@ -14,7 +14,7 @@ from clcheck.analysis.values.execution import ExhaustedError, Machine
 from clcheck.analysis.values.flow import Guard
 from clcheck.analysis.values.frames import Frame
 from clcheck.analysis.values.ranges import ranges_at
-from clcheck.analysis.values.terms import Term, leaves, subjects
+from clcheck.analysis.values.terms import Term, is_opaque, leaves, subjects
 from clcheck.semantics import tree as n
 from clcheck.semantics import types as t
 
@@ -43,10 +43,6 @@ def _guards(frame: Frame, node: n.Node) -> list[tuple[Frame, Guard]] | None:
         own.append((frame, guard))
         guard = guard.outer
     return outer + own[::-1]
-
-
-def _is_opaque(term: Term) -> bool:
-    return any(leaf.op == "unknown" and not leaf.needs for leaf in subjects(term))
 
 
 class _Question:
@@ -78,7 +74,7 @@ class _Question:
                     return False
             elif position >= shared or not related.isdisjoint(subjects(test)):
                 tests.append(test)
-            elif repeated and (_is_opaque(test) or self._counters(test)) and self._value(test) != 1:
+            elif repeated and (is_opaque(test) or self._counters(test)) and self._value(test) != 1:
                 return False  # it may be what keeps the first round away
             elif self._value(test) == 0:
                 return False
@@ -125,7 +121,7 @@ class _Question:
             yield from self._cases(way + rest, case)
 
     def _is_possible(self, case: Verdicts) -> bool:
-        if any(map(self._counters, case)) or (len(case) > 1 and any(map(_is_opaque, case))):
+        if any(map(self._counters, case)) or (len(case) > 1 and any(map(is_opaque, case))):
             return False
         groups: dict[Term, Verdicts] = {}
         for test, truth in case.items():

@@ -125,6 +125,8 @@ class Terms:
         term = self._made.get(key)
         if term is None:
             term = self._made[key] = Term(op, type, args, range or limits(type))
+            if op == "load":
+                term.needs = 0  # a caller may know where data is, but not what it is
         return term
 
     def make(self, op: str, type: Scalar | None, *args: Term) -> Term:
@@ -243,6 +245,11 @@ def subjects(term: Term) -> frozenset[Term]:
                 found |= leaves(part)
         term.subjects = frozenset(found)
     return term.subjects
+
+
+def is_opaque(term: Term) -> bool:
+    """Whether a term rests on something that is not followed, and that no caller can supply."""
+    return any(leaf.op == "unknown" and not leaf.needs for leaf in subjects(term))
 
 
 def whole_address(terms: Terms, address: Term) -> Term:

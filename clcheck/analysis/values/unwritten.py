@@ -5,11 +5,20 @@ Whatever it cannot follow counts as a write of everything. A helper is walked on
 parameter, and the result is replayed at its calls.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
-
 from clcheck.analysis.reachability import is_exhaustive
-from clcheck.analysis.values.contents import EVERYTHING, Contents, Suspect, Touch, filled, stretch
+from clcheck.analysis.values.contents import (
+    EVERYTHING,
+    Contents,
+    Spot,
+    Sure,
+    Suspect,
+    Touch,
+    filled,
+    is_shared,
+    meet,
+    stretch,
+    union,
+)
 from clcheck.analysis.values.flow import changes_in
 from clcheck.analysis.values.frames import Frame
 from clcheck.analysis.values.sites import starts_unwritten
@@ -21,23 +30,6 @@ from clcheck.semantics.unit import Unit
 
 MOST_KEPT = 24  # suspects or writes, for one variable
 _LVALUES = frozenset((n.Name, n.Index, n.Member, n.Deref, n.Swizzle))
-Sure = dict[Contents, int]  # the bytes that are written on every way to a point
-
-
-class _Spot(NamedTuple):
-    contents: Contents
-    offset: int | None
-    extent: int  # the innermost array or variable around it
-    lanes: tuple[int, ...] | None = None
-
-    @property
-    def start(self) -> int | None:
-        """The offset, if a set of bytes can be moved there."""
-        return self.offset if self.offset is not None and stretch(self.offset, 1) > 0 else None
-
-    def placed(self, mask: int) -> int:
-        """Bytes that a helper counts from this spot, as bytes of the variable."""
-        return mask and (EVERYTHING if self.start is None or mask < 0 else mask << self.start)
 
 
 def follow_variables(frame: Frame) -> list[Contents]:
@@ -76,7 +68,7 @@ class _Walk:
         self.bits = unit.dialect.address_bits
         self.followed: list[Contents] = []
         self.live: dict[n.Symbol, Contents] = {}
-        self.pointers: dict[n.Symbol, _Spot] = {}
+        self.pointers: dict[n.Symbol, Spot] = {}
         self.sure: Sure | None = {}  # None where nothing leads
         self.depth = 0
         self.loops: list[n.Loop] = []
@@ -91,7 +83,7 @@ class _Walk:
         if not self._is_fixed(parameter):
             return None
         contents = self._follow(parameter, EVERYTHING)
-        self.pointers[parameter] = _Spot(contents, 0, EVERYTHING)
+        self.pointers[parameter] = Spot(contents, 0, EVERYTHING)
         return contents
 
     def _follow(self, variable: n.Variable, full: int) -> Contents:
@@ -104,7 +96,7 @@ class _Walk:
         return pointer not in changes.variables and pointer not in changes.escaped
 
     def finish(self) -> list[Contents]:
-        end = _meet(self.sure, *self.returns) or {}
+        end = meet(self.sure, *self.returns) or {}
         for contents in self.followed:
             contents.sure = end.get(contents, 0)
             # Only a loop that writes the variable can give it a value for a later round.
@@ -139,7 +131,7 @@ class _Walk:
         elif type(node) is n.Switch:
             self._switch(node)
         elif type(node) is n.Case:
-            self.sure = _meet(self.sure, *self.switches[-1:])
+            self.sure = meet(self.sure, *self.switches[-1:])
         elif isinstance(node, n.Label | n.Asm | n.Goto):
             self._give_up()
         else:
@@ -170,7 +162,7 @@ class _Walk:
     def _either(self, first: n.Node, second: n.Node | None) -> None:
         start = self.sure
         self.depth += 1
-        self.sure = _meet(start)
+        self.sure = meet(start)
         self.statement(first)
         end, self.sure = self.sure, start
         if second:
@@ -179,14 +171,14 @@ class _Walk:
         self._arrive(end, self.sure)
 
     def _arrive(self, *ways: Sure | None) -> None:
-        self.sure = _meet(*ways)
+        self.sure = meet(*ways)
         for contents in list(self.sure or ()):
             self._retire(contents)
 
     def _loop(self, node: n.Loop) -> None:
         if node.init:
             self.statement(node.init)
-        start = _meet(self.sure)
+        start = meet(self.sure)
         self.loops.append(node)
         self.breaks.append([])
         self.depth += 1
@@ -195,7 +187,7 @@ class _Walk:
             self.statement(node.condition)
         self.statement(node.body)
         if node.step or not first:
-            self.sure = self.sure if self.sure is not None else _meet(start)  # by a `continue`
+            self.sure = self.sure if self.sure is not None else meet(start)  # by a `continue`
             self.statement(node.step or node.condition or node.body)
         self.depth -= 1
         self.breaks.pop()
@@ -222,7 +214,7 @@ class _Walk:
 
     def _evaluate(self, node: n.Expr) -> None:
         kind = type(node)
-        if node.value is not None:
+        if node.value is not None or self._is_elsewhere(node):
             return
         if type(node.type) is t.Pointer and kind is not n.Assign:
             if spot := self._pointer(node):
@@ -232,6 +224,14 @@ class _Walk:
                 self._read(spot.contents, self._touch(node, spot))
         else:
             self._operate(node)
+
+    def _is_elsewhere(self, node: n.Expr) -> bool:
+        """Whether this is a name, or `name[3]`, that is not followed. Most operands are."""
+        if type(node) is n.Index and node.index.value is not None:
+            node = node.base
+        if type(node) is not n.Name:
+            return False
+        return node.symbol not in self.live and node.symbol not in self.pointers
 
     def _operate(self, node: n.Expr) -> None:
         if type(node) is n.Assign or type(node) is n.Increment:
@@ -268,7 +268,7 @@ class _Walk:
             else:  # an update gives no value to what had none
                 self._read(spot.contents, touch)
 
-    def _touch(self, node: n.Expr, spot: _Spot, arrays: bool = True) -> Touch:
+    def _touch(self, node: n.Expr, spot: Spot, arrays: bool = True) -> Touch:
         if spot.start is None:
             return Touch(node, spot.extent, False)
         if spot.lanes is None:
@@ -281,13 +281,13 @@ class _Walk:
             return Touch(node, spot.extent, False)
         return Touch(node, mask << spot.start, True)
 
-    def _lvalue(self, node: n.Expr) -> _Spot | None:
+    def _lvalue(self, node: n.Expr) -> Spot | None:
         """Where an lvalue is, if it is followed. All else in it is evaluated."""
         if type(node) is n.Name:
             contents = self.live.get(node.symbol)
             if contents is None or node.symbol in self.pointers:
                 return None
-            return _Spot(contents, 0, contents.full)
+            return Spot(contents, 0, contents.full)
         if type(node) is n.Index:
             self._evaluate(node.index)
             if type(node.base.type) is t.Pointer:
@@ -310,24 +310,24 @@ class _Walk:
         self._evaluate(node)
         return None
 
-    def _array(self, node: n.Expr) -> _Spot | None:
+    def _array(self, node: n.Expr) -> Spot | None:
         spot = self._lvalue(node)
         if spot and spot.lanes:
-            return _Spot(spot.contents, None, spot.extent)
+            return Spot(spot.contents, None, spot.extent)
         if spot and spot.offset is not None and type(node) is n.Member:
             size = size_of(node.type, self.bits)
             return spot._replace(extent=stretch(spot.offset, size if size else None))
         return spot
 
-    def _moved(self, spot: _Spot | None, count: int | None, element: t.Type) -> _Spot | None:
+    def _moved(self, spot: Spot | None, count: int | None, element: t.Type) -> Spot | None:
         if spot is None or count == 0:
             return spot
         size = size_of(element, self.bits)
         known = spot.offset is not None and count is not None and size
         offset = (spot.offset or 0) + (count or 0) * (size or 0) if known else None
-        return _Spot(spot.contents, offset, spot.extent)
+        return Spot(spot.contents, offset, spot.extent)
 
-    def _pointer(self, node: n.Expr) -> _Spot | None:
+    def _pointer(self, node: n.Expr) -> Spot | None:
         """What a pointer points to, if that is followed. All else in it is evaluated."""
         if type(node) is n.Name and node.symbol in self.pointers:
             spot = self.pointers[node.symbol]
@@ -336,7 +336,7 @@ class _Walk:
             return None
         if type(node) is n.AddressOf:
             found = self._lvalue(node.operand)
-            return found and _Spot(found.contents, found.offset, found.extent)
+            return found and Spot(found.contents, found.offset, found.extent)
         if type(node) is n.Cast and type(node.operand.type) is t.Array:
             return self._array(node.operand)
         if type(node) is n.Cast and type(node.operand.type) is t.Pointer:
@@ -390,12 +390,12 @@ class _Walk:
             elif spot.start is not None:
                 self._replay_reads(call, spot, effect, only_exact=True)
 
-    def _has_gaps(self, spot: _Spot) -> bool:
+    def _has_gaps(self, spot: Spot) -> bool:
         contents = spot.contents
         written = contents.assumed | (self.sure or {}).get(contents, 0)
         return bool(spot.extent & contents.full & ~written or contents.loose)
 
-    def _builtin(self, call: n.Call, pointer: n.Expr, spot: _Spot) -> None:
+    def _builtin(self, call: n.Call, pointer: n.Expr, spot: Spot) -> None:
         known = [it for it in transfers(call) if it.pointer is pointer and call.callee is None]
         if not known:
             self._assume(spot.contents, EVERYTHING)
@@ -414,16 +414,16 @@ class _Walk:
                 self._write(spot.contents, touch)
 
     def _replay_reads(
-        self, call: n.Call, spot: _Spot, effect: Contents, only_exact: bool = False
+        self, call: n.Call, spot: Spot, effect: Contents, only_exact: bool = False
     ) -> None:
         for suspect in effect.suspects:
             if suspect.read.exact or not only_exact:
                 read = suspect.read.inside(call, spot.start, spot.extent)
-                written = spot.placed(suspect.written | _union(suspect.unless))
+                written = spot.placed(suspect.written | union(suspect.unless))
                 spot.contents.rewritten.update(suspect.loops)
                 self._read(spot.contents, read, suspect.copied, written, suspect.loops)
 
-    def _replay_writes(self, call: n.Call, spot: _Spot, effect: Contents) -> None:
+    def _replay_writes(self, call: n.Call, spot: Spot, effect: Contents) -> None:
         contents = spot.contents
         for write in effect.loose:
             self._write(contents, write.inside(call, spot.start, spot.extent))
@@ -434,7 +434,7 @@ class _Walk:
         for write in effect.partial:
             if write.mask & ~effect.sure:
                 self._write(contents, write.inside(call, spot.start, spot.extent), sure=False)
-        self._assume(contents, spot.placed(effect.assumed & ~_union(effect.loose)))
+        self._assume(contents, spot.placed(effect.assumed & ~union(effect.loose)))
 
     # Reads and writes
 
@@ -498,12 +498,6 @@ class _Walk:
                 contents.assumed = EVERYTHING
 
 
-def is_shared(variable: n.Variable) -> bool:
-    of = variable.type
-    pointed = variable.scope == "parameter" and type(of) is t.Pointer
-    return bool((of.place if pointed and type(of) is t.Pointer else variable.place) & t.LOCAL)
-
-
 def _new_parts(assignment: n.Assign) -> list[n.Expr]:
     """Its source, less the way in which `r = select(r, x, c)` only keeps what `r` has."""
     source, target = assignment.source, assignment.target
@@ -515,21 +509,3 @@ def _new_parts(assignment: n.Assign) -> list[n.Expr]:
 
 def _is_in(write: Touch, loop: n.Loop) -> bool:
     return loop.start <= (write.calls[0] if write.calls else write.node).start
-
-
-def _union(touches: Iterable[Touch]) -> int:
-    mask = 0
-    for touch in touches:
-        mask |= touch.mask
-    return mask
-
-
-def _meet(*ways: Sure | None) -> Sure | None:
-    """What holds on each of some ways, as a new dictionary."""
-    found = None
-    for way in ways:
-        if way is not None and found is None:
-            found = dict(way)
-        elif way is not None and found:
-            found = {key: mask & way[key] for key, mask in found.items() if key in way}
-    return found

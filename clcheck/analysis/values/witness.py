@@ -13,7 +13,16 @@ from clcheck.analysis.values.builtins import MOST_GLOBAL, sizes
 from clcheck.analysis.values.execution import Choice, ExhaustedError, Machine
 from clcheck.analysis.values.frames import Frame
 from clcheck.analysis.values.ranges import Ranges, conditions_at, ranges_at
-from clcheck.analysis.values.terms import LAUNCH, Term, leaves, operands, parts, stride, subjects
+from clcheck.analysis.values.terms import (
+    LAUNCH,
+    Term,
+    is_opaque,
+    leaves,
+    operands,
+    parts,
+    stride,
+    subjects,
+)
 from clcheck.semantics.tree import Node
 
 MOST_TRIES = 150
@@ -46,7 +55,9 @@ def outside(frame: Frame, node: Node, term: Term, allowed: Range, allow: Allow) 
     low, high = allowed
     if low <= term.range[0] and term.range[1] <= high:
         return None
-    ranges = ranges_at(frame, node) if _is_searchable(term) else None
+    if not _is_searchable(term):
+        return None
+    ranges = ranges_at(frame, node)
     if ranges is None:
         return None
     least, most = ranges.of(term)
@@ -95,11 +106,8 @@ def is_reached(frame: Frame, node: Node) -> bool:
 def is_tested(frame: Frame, node: Node, term: Term, ids: bool = True) -> bool:
     """Whether any condition on the way may say something about a term, or about its ids."""
     own = {leaf for leaf in subjects(term) if ids or leaf.op not in ("id", "counter")}
-    return any(
-        leaf in own or (leaf.op == "unknown" and not leaf.needs)
-        for test, _ in conditions_at(frame, node)
-        for leaf in subjects(test)
-    )
+    tests = [test for test, _ in conditions_at(frame, node)]
+    return any(is_opaque(test) or not own.isdisjoint(subjects(test)) for test in tests)
 
 
 def is_free(frame: Frame, node: Node, term: Term) -> bool:

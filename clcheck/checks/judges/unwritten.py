@@ -3,13 +3,13 @@
 import re
 
 from clcheck.analysis.usage import holder
-from clcheck.analysis.values.contents import Contents, Suspect, Touch, part_at, stretch
+from clcheck.analysis.values.contents import Contents, Suspect, Touch, is_shared, part_at, stretch
 from clcheck.analysis.values.flow import changes_in
 from clcheck.analysis.values.frames import Frame
 from clcheck.analysis.values.paths import can_miss
 from clcheck.analysis.values.ranges import conditions_at, ranges_at
 from clcheck.analysis.values.terms import parts
-from clcheck.analysis.values.unwritten import follow_variables, is_shared
+from clcheck.analysis.values.unwritten import follow_variables
 from clcheck.analysis.values.uses import mentions
 from clcheck.analysis.values.witness import Allow, find
 from clcheck.checks.judges.bounds import Verdicts
