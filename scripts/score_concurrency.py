@@ -44,10 +44,13 @@ def program_of(
 
 
 def linted(program: Program, session: Session) -> tuple[str, str]:
-    result = lint_programs([program], Selection(("concurrency",)), session=session)
+    result = lint_programs(
+        [program], Selection(("concurrency", "null-pointer-access")), session=session
+    )
     for found in result.findings:
-        if found.family == "concurrency":
-            return "flagged", f"{found.span.line}: {found.rule}: {found.message}"
+        if found.family in ("concurrency", "memory"):
+            outcome = "flagged" if found.family == "concurrency" else "null"
+            return outcome, f"{found.span.line}: {found.rule}: {found.message}"
     reasons = [result.failure, *(kernel.reason for kernel in result.kernels)]
     return ("gave up", next(filter(None, reasons))) if any(reasons) else ("silent", "")
 

@@ -245,7 +245,7 @@ class Builtins(Expressions):
             self.read(self.pointee(tm.plus(address, i * size), t.PRIVATE), t.EVENT, call)
             for i in range(min(count.data, 64) if count.op == "const" else 1)
         ]
-        self._sync(call, "wait", {0: count, 1: values.call("events", t.EVENT, *events)})
+        self._sync(call, "wait", {0: count, 1: tm.make("lanes", tuple(events), t.EVENT)})
         known = {copy.event for copy in self.trace.syncs if copy.event.op == "opaque"}
         in_flight = self.state.in_flight
         left = {copy: flying for copy, flying in in_flight.items() if copy.event not in events}

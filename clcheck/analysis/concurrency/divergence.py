@@ -76,14 +76,14 @@ def _in_launch(
         inputs = launches.inputs(shape, [], terms)
         inputs.seed = seed
         inputs.choices = [1] if seed == 1 else [0, 1, 3, 5, size + 3, inputs.large, *edges]
-        world = launches.world(shape, inputs, groups=bool(kinds & tm.GROUP), rough=False)
+        world = launches.world(shape, inputs, 5 * bool(kinds & tm.GROUP), rough=False)
         if world and (found := _in_world(world, sync)):
             return found
     return None
 
 
 def _in_world(world: World, sync: Sync) -> Divergence | None:
-    size = sum(item.group == world.items[0].group for item in world.items)
+    size = world.group_size
     block = min(size, world.width, _SMALLEST_SUB_GROUP) if sync.kind == "sub-group" else size
     for at, mask in world.visits(sync.at, tm.COUNTERS):
         try:

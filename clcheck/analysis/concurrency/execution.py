@@ -12,7 +12,7 @@ from clcheck.analysis.concurrency.outline import outline
 from clcheck.analysis.concurrency.pointers import place
 from clcheck.analysis.concurrency.slicing import slice_of
 from clcheck.analysis.concurrency.statements import Statements
-from clcheck.analysis.concurrency.terms import FALSE, TRUE, Term, const
+from clcheck.analysis.concurrency.terms import FALSE, Term, const
 from clcheck.analysis.concurrency.trace import (
     Context,
     GaveUpError,
@@ -45,7 +45,7 @@ def execute(job: Job, *, sliced: bool = False, all_reads: bool = False) -> Trace
     tm.forget()
     about = outline(job.unit, job.kernel)
     if about.broken:
-        raise GaveUpError(f"`{about.broken.name}` has an error or an undefined name")
+        raise GaveUpError(f"`{about.broken.name}` has an error, or a name that the host defines")
     written = set(job.kernel.parameters if all_reads else about.writes)
     trace = _run(job, written, sliced)
     if any(access.changes and access.buffer.frozen for access in trace.accesses) or trace.lost:
@@ -67,7 +67,7 @@ def _run(job: Job, written: set[Variable | None], sliced: bool) -> Trace:
     trace.accesses.clear()
     if sliced:
         live = frozenset(v for v in written if v is not None)
-        machine.slice = slice_of(unit, kernel, live)
+        machine.slice = slice_of(unit, kernel, live, is_whole=True)
         known = machine.state.values
         machine.state.values = {v: known[v] for v in known if v in machine.slice.tracked}
     machine.body(kernel)
@@ -167,5 +167,5 @@ def _finish(trace: Trace) -> None:
             place(trace, access)
     trace.settle_kinds()
     local = [a for a in trace.accesses if a.changes and a.buffer.space == t.LOCAL]
-    outside = {a.buffer for a in local if a.copy or trace.kinds(a.value or TRUE) & tm.DATA}
+    outside = {a.buffer for a in local if not a.value or trace.kinds(a.value) & tm.DATA}
     trace.derived = {access.buffer for access in local} - outside

@@ -3,12 +3,20 @@
 from typing import NamedTuple
 
 from clcheck.analysis.concurrency import terms as tm
+from clcheck.analysis.concurrency.collisions import Hit, Race
 from clcheck.analysis.concurrency.divergence import Divergence
 from clcheck.analysis.concurrency.inputs import unknowns
 from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT
-from clcheck.analysis.concurrency.races import Hit, Race, shared_loops
 from clcheck.analysis.concurrency.terms import Term
-from clcheck.analysis.concurrency.trace import IMAGE_ROW, Access, Buffer, Context, Sync, Trace
+from clcheck.analysis.concurrency.trace import (
+    IMAGE_ROW,
+    Access,
+    Buffer,
+    Context,
+    Sync,
+    Trace,
+    shared_loops,
+)
 from clcheck.analysis.concurrency.waiting import Spin
 from clcheck.analysis.concurrency.worlds import Shape, WorkItem, World
 from clcheck.semantics import tree
@@ -163,6 +171,18 @@ def unfinished(unit: Unit, copy: Sync) -> Fault:
         _calls(copy.at),
     )
     return Fault("async-copy-not-awaited", problem)
+
+
+def null(unit: Unit, trace: Trace, access: Access, world: World, item: int) -> Fault:
+    setting = _setting(trace, world.shape, {}) if trace.kinds_of(access.at.guard) else ""
+    verb = _VERBS[access.kind]
+    problem = Problem(
+        access.node,
+        f"{who(world.items[item], world.shape)} {verb} through a null pointer{setting}",
+        "give the pointer a buffer on every path that leads here, or test it first",
+        _calls(access.at),
+    )
+    return Fault("null-pointer-access", problem, world.shape)
 
 
 def _between(trace: Trace, found: Race, kind: str) -> Sync | None:

@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 from clcheck.analysis.concurrency import divergence, explain, waiting
 from clcheck.analysis.concurrency import terms as tm
+from clcheck.analysis.concurrency.collisions import Race
 from clcheck.analysis.concurrency.execution import Job, execute
 from clcheck.analysis.concurrency.explain import Fault
 from clcheck.analysis.concurrency.launches import Launches
 from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT
-from clcheck.analysis.concurrency.races import Race, Search
-from clcheck.analysis.concurrency.trace import GaveUpError, Sync, Trace
+from clcheck.analysis.concurrency.races import MOST_EFFORT, Search
+from clcheck.analysis.concurrency.trace import GaveUpError, Sync, Trace, ingredients
+from clcheck.analysis.concurrency.worlds import of
 
-_MOST_EFFORT = 1_500_000  # a few seconds
+_TOO_MANY = "it has too many accesses that may overlap"
 
 
 class Outcome(NamedTuple):
@@ -34,34 +36,37 @@ def _judge_slice(job: Job, trace: Trace) -> Outcome | None:
     terms = [term for sync in varying for term in (*sync.at.guard, *sync.uniform.values())]
     if trace.kinds_of(terms) & tm.SKIPPED or any(access.changes for access in trace.lost):
         return None
-    if any(sync.kind == "copy" for sync in trace.syncs) or waiting.waits(trace):
+    if any(x.op == "load" and x.data[0].kinds & tm.GROUP for x in ingredients(*terms)):
+        return None  # a slice does not say what was stored there
+    if any(sync.kind == "copy" for sync in trace.syncs) or waiting.waits(trace) or trace.null:
         return None
     launches = Launches(trace)
     search = Search(trace, launches)
     candidates = search.candidates()
-    if search.blind or any(
-        trace.effort > _MOST_EFFORT or search.is_ordinary(race) for race in candidates
-    ):
+    if search.blind or any(map(search.ordinary_shape, candidates)):
         return None
-    return Outcome(_divergences(job, trace, launches)[0])
+    gave_up = _TOO_MANY if trace.effort > MOST_EFFORT else None
+    return Outcome(_divergences(job, trace, launches)[0], gave_up)
 
 
 def examine(job: Job, trace: Trace) -> Outcome:
     launches = Launches(trace)
     faults, diverging = _divergences(job, trace, launches)
     faults += [explain.spin(job.unit, spin) for spin in waiting.spins(trace)]
+    faults += _null_accesses(job, trace, launches)[:1]
     search = Search(trace, launches)
     reported: list[Race] = []
-    gave_up = None
-    for race in search.candidates():
+    candidates = search.candidates()
+    gave_up = _TOO_MANY if trace.effort > MOST_EFFORT else None
+    for race in candidates:
         if any(_same_fault(race, earlier) for earlier in reported) or _follows(race, diverging):
             continue
-        if trace.effort > _MOST_EFFORT:
-            gave_up = "it has too many accesses that may overlap"
-            break
-        if search.is_ordinary(race) and (shown := search.witness(race)):
+        if (shape := search.ordinary_shape(race)) and (shown := search.witness(race, shape)):
             reported.append(shown)
             faults.append(explain.race(job.unit, trace, shown))
+        if trace.effort > 2 * MOST_EFFORT:
+            gave_up = _TOO_MANY
+            break
     in_use = {race.first.access.copy for race in reported if race.scope == IN_FLIGHT}
     for copy, condition in trace.unfinished.items():
         if condition is tm.TRUE or not any(sync.kind == "wait" for sync in trace.syncs):
@@ -93,6 +98,20 @@ def _divergences(job: Job, trace: Trace, launches: Launches) -> tuple[list[Fault
     return faults, diverging
 
 
+def _null_accesses(job: Job, trace: Trace, launches: Launches) -> list[Fault]:
+    """Those that no argument and no data can avoid."""
+    found = []
+    for access in trace.null:
+        if not trace.kinds_of(access.at.guard) & (tm.ARGUMENT | tm.DATA | tm.MURKY):
+            shape = launches.likely[0]
+            world = launches.world(shape, launches.inputs(shape, [], []), 5, rough=False)
+            for _, mask in world.visits(access.at, 0) if world else ():
+                assert world
+                item = next(i for i in range(len(world.items)) if of(mask, i))
+                found.append(explain.null(job.unit, trace, access, world, item))
+    return found
+
+
 def _follows(race: Race, diverging: list[Sync]) -> bool:
     """Whether a race may be no more than the effect of a call that diverges."""
     a, b = race.accesses
@@ -117,6 +136,16 @@ def _same_fault(race: Race, earlier: Race) -> bool:
         )
     if race.scope == ACROSS:
         return a.buffer is c.buffer and (earlier.scope == ACROSS or bool({a, b} & {c, d}))
+    if (
+        {a.node, b.node} & {c.node, d.node}
+        and {*a.at.cycles, *b.at.cycles}
+        & {
+            *c.at.cycles,
+            *d.at.cycles,
+        }
+        and {o.barrier for o in b.since} & {o.barrier for o in d.since}
+    ):
+        return True
     barriers = {origin.barrier for origin in b.since} & {origin.barrier for origin in d.since}
     if a.buffer is c.buffer:
         return bool(barriers)

@@ -8,6 +8,7 @@ the few laws that indices need. Their full meaning is kept aside, for a second a
 from collections import Counter, deque
 from collections.abc import Iterable
 from itertools import combinations
+from math import gcd
 
 from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.cases import Cases
@@ -182,7 +183,10 @@ class Formula:
             if others.op == "const":
                 texts.append(f"(* {literal(others.data)} {factor})")
             else:
-                texts.append(self._times(factor, self.number(others, side)))
+                step, others = _primitive(others)
+                texts.append(
+                    f"(* {literal(step)} {self._times(factor, self.number(others, side))})"
+                )
         texts += [f"(* {literal(c)} {self.number(m, side)})" for m, c in parts.items()]
         return f"(+ {' '.join(texts)})"
 
@@ -335,6 +339,13 @@ class Formula:
         if term.op != "trips" and (laws := self.laws.get(term.data)):
             known = all_of([holds(law, k) for law in laws])
             self.require(f"(=> (and {entered} {holds(cycle.running, k)}) {known})")
+
+
+def _primitive(term: Term) -> tuple[int, Term]:
+    """A sum as a number times a sum whose coefficients have no common divisor."""
+    constant, parts = tm.linear(term)
+    step = gcd(constant, *parts.values()) * (1 if next(iter(parts.values())) > 0 else -1)
+    return step, tm.polynomial(constant // step, {m: c // step for m, c in parts.items()})
 
 
 def _without(monomial: Term, factors: list[Term]) -> Term | None:

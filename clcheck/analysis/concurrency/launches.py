@@ -8,7 +8,7 @@ from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.grid import DIMENSIONS
 from clcheck.analysis.concurrency.inputs import Inputs, thresholds, unknowns
 from clcheck.analysis.concurrency.terms import Term
-from clcheck.analysis.concurrency.trace import Context, Trace, ingredients
+from clcheck.analysis.concurrency.trace import Access, Context, Trace, ingredients
 from clcheck.analysis.concurrency.worlds import Shape, UnsureError, WorkItem, World, of, sample
 from clcheck.semantics import types as t
 
@@ -24,12 +24,14 @@ class Launches:
         # A kernel that asks for local ids in some dimensions is flat in the others.
         wide = grid.asks.local or grid.asks.overall
         self._free = [d for d in DIMENSIONS if grid.local_size[d] is None and d in wide]
+        if len(self._free) > 1 or (self._free and grid.asks.local and not trace.syncs):
+            self._free = _laid_out(trace, self._free)
         several = [d for d in DIMENSIONS if grid.num_groups[d] is None and d in grid.asks.groups]
         count = 4 if len(several) == 1 else 2
         self._counts = tuple(
             grid.num_groups[d] or (count if d in several else 1) for d in DIMENSIONS
         )
-        self._samples: dict[tuple[Shape, bool], list[WorkItem]] = {}
+        self._samples: dict[tuple[Shape, int], list[WorkItem]] = {}
 
     def _shape(self, sides: list[int]) -> Shape:
         chosen = dict(zip(self._free, sides, strict=False))
@@ -50,6 +52,56 @@ class Launches:
     def likely(self) -> list[Shape]:
         """The launches in which a race must happen, for it to be reported."""
         return self.usual[-1:] if self._free and self._fit[1] else self.usual
+
+    @property
+    def is_single(self) -> bool:
+        """Whether a group has one work-item."""
+        return not self._free and prod(self._shape([]).local_size) == 1
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._free)
+
+    @property
+    def is_bounded(self) -> bool:
+        return self._fit[0] is not None
+
+    def telling(self, accesses: list[Access]) -> list[Shape]:
+        """The launches in which a test such as `lid < 128` parts the group, as it is meant to."""
+        tests = [x for a in accesses for x in a.at.guard if self.trace.kinds(x) == tm.ITEM]
+        larger = [] if self.is_bounded or len(self._free) != 1 else [512, _LARGEST]
+
+        def parts(shape: Shape) -> bool:
+            corners = _corners(shape)
+            world = World(self.trace, shape, corners, Inputs(0, [], set()), rough=True)
+            return all(
+                type(world.holds(test, ())) is list
+                for test in tests
+                if test.op == "ge" and all(x.op == "item" for x in tm.linear(test.args[0])[1])
+            )
+
+        found = list(filter(parts, self.likely))
+        return found or list(filter(parts, (self._shape([n]) for n in larger)))[:1]
+
+    def roomiest(self, accesses: list[Access]) -> Shape:
+        """The largest launch that is worth a look; a kernel that suits any size needs none."""
+        shapes = self.telling(accesses) or self.likely
+        offsets = [access.offset for access in accesses]
+        suits_any = not self.is_bounded and self.trace.kinds_of(offsets) & (tm.SIZE | tm.ARGUMENT)
+        return shapes[0 if suits_any else -1]
+
+    def doubled(self, shape: Shape) -> Shape | None:
+        """The next larger group of one dimension, within the usual sizes."""
+        size = 2 * prod(shape.local_size[d] for d in self._free)
+        largest = self.usual[-1].local_size[self._free[0]]
+        return self._shape([size]) if len(self._free) == 1 and size < largest else None
+
+    @property
+    def flat(self) -> list[Shape]:
+        """Groups of one row and of one column, unless something tells their proportions."""
+        if len(self._free) != 2 or self.is_bounded:
+            return []
+        return [self._shape([16, 1]), self._shape([1, 16])]
 
     @cached_property
     def _limits(self) -> list[tuple[Context, Term, int]]:
@@ -76,8 +128,7 @@ class Launches:
     def _room(self, sides: list[int]) -> dict[int, int]:
         """How far each of the limits is from being broken, in a group of this size."""
         shape = self._shape(sides)
-        corners = product(*[dict.fromkeys((0, n - 1)) for n in shape.local_size])
-        items = [WorkItem(corner, (0, 0, 0)) for corner in corners]
+        items = _corners(shape)
         world = World(self.trace, shape, items, Inputs(1 << 20, [], set()), rough=True)
         room: dict[int, int] = {}
         for number, (context, index, most) in enumerate(self._limits):
@@ -100,7 +151,7 @@ class Launches:
     @cached_property
     def _fit(self) -> tuple[list[int] | None, bool]:
         """The largest group that stays within the local arrays, and whether it fills one."""
-        if not self._limits:
+        if not self._free or not self._limits:
             return None, False
         sides = [2] * len(self._free)
         room = self._room(sides)
@@ -127,12 +178,13 @@ class Launches:
             x for e in exponents for x in unknowns(*[m for m in tm.linear(e)[1] if m.op != "trips"])
         ]
         strides = [x for x in ingredients(*offsets) if x.op in ("argument", "load", "call", "pick")]
+        strides = [x for x in strides if not self.trace.kinds(x) & tm.SCATTERED]
         return Inputs(max(1024, 4 << widest.bit_length()), strides, set(counts), order)
 
-    def world(self, shape: Shape, inputs: Inputs, *, groups: bool, rough: bool) -> World | None:
-        """None if the assumptions cannot be met in it."""
+    def world(self, shape: Shape, inputs: Inputs, groups: int, *, rough: bool) -> World | None:
+        """With a sample of so many groups. None if the assumptions cannot be met in it."""
         if (shape, groups) not in self._samples:
-            self._samples[shape, groups] = sample(shape, groups=groups)
+            self._samples[shape, groups] = sample(shape, groups)
 
         def made() -> World:
             return World(self.trace, shape, self._samples[shape, groups], inputs, rough=rough)
@@ -156,6 +208,28 @@ class Launches:
                         best, broken = value, fewer
                 inputs.arguments[argument] = best
         return None if broken else made()
+
+
+def _corners(shape: Shape) -> list[WorkItem]:
+    corners = product(*[dict.fromkeys((0, n - 1)) for n in shape.local_size])
+    return [WorkItem(corner, (0, 0, 0)) for corner in corners]
+
+
+def _laid_out(trace: Trace, dimensions: list[int]) -> list[int]:
+    """The dimensions that local memory makes room for. In the others, a group is flat."""
+    local = [access for access in trace.accesses if access.buffer.space == t.LOCAL]
+    places = [access.at for access in local] + [sync.at for sync in trace.syncs]
+    tests = [test for place in places for test in place.guard]
+    terms = [test for test in tests if not trace.kinds(test) & tm.GROUP]
+    terms += [access.offset for access in local]
+    used = set(ingredients(*terms, through_loads=False))
+    found = [d for d in dimensions if trace.grid.items[d] in used]
+    if found:
+        unsure = trace.kinds_of([access.offset for access in local]) & tm.MURKY
+        return dimensions if unsure or not local else found
+    # A whole array as scratch space, with the local id at hand but unused, is a build for CPUs.
+    scratch = any(access.changes and access.offset.mask & tm.COUNTERS for access in local)
+    return [] if scratch and trace.grid.asks.local and not trace.syncs else dimensions
 
 
 def _broken(world: World, facts: list[Term]) -> int:

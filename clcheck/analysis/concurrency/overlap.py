@@ -16,7 +16,8 @@ from clcheck.semantics import types as t
 
 WITHIN, ACROSS, IN_FLIGHT = "within a group", "across groups", "during a copy"
 Range = tuple[Any, Any]
-_TYPICAL_SIZE, _TYPICAL_COUNT = 256, 16
+_FEW = 8
+_TYPICAL_SIZE, _TYPICAL_COUNT = 1024, 16
 
 
 @dataclass(slots=True, eq=False)
@@ -108,6 +109,8 @@ class Arithmetic:
         whole = _families(accesses, whole=True)
         if len(whole) == 1 and not copies:
             scopes = [s for s in scopes if not self._apart(whole[0], whole[0], s, guarded=False)]
+        elif not copies and len(accesses) > _FEW and self._has_slices(accesses):
+            scopes = [scope for scope in scopes if scope != WITHIN]
         if copies:
             scopes = list(dict.fromkeys([WITHIN, *scopes, IN_FLIGHT]))
         families = _families(accesses, whole=False) if scopes else []
@@ -118,6 +121,30 @@ class Arithmetic:
                     by_copy = scope != ACROSS and (a.first.copy or b.first.copy)
                     if patience < 0 or by_copy or not self._apart(a, b, scope, guarded=True):
                         yield Suspect(a, b, scope)
+
+    def _has_slices(self, accesses: list[Access]) -> bool:
+        """Whether the local ids can be read off each address in one way, whatever else it has."""
+        ids: dict[Term, int] | None = None
+        for access in accesses:
+            constant, parts = self._linear(access.offset)
+            own = {m: c for m, c in parts.items() if self.trace.kinds(m) == tm.ITEM}
+            if ids is None and all(_tells(id, own) for id in self._ids[WITHIN] if id.mask):
+                ids = own
+            if own != ids or not own or min(own.values()) < 0:
+                return False
+            known = self._narrowed(access.at.guard)
+            for digit, weight in own.items():
+                lo, hi = self._range(digit, {})
+                period = 0 if hi == INF or digit.op == "div" else weight * (hi + 1)
+                least = constant % period if period else constant
+                most = least + access.size.hi
+                for monomial, c in parts.items():
+                    if monomial is not digit and (not period or c % period):
+                        low, high = _times(c, self._range(monomial, known))
+                        least, most = least + low, most + high
+                if lo < 0 or least < 0 or most > weight:
+                    return False
+        return True
 
     def _number(self, factor: Term) -> int | None:
         if factor.op in ("size", "count"):
@@ -218,6 +245,14 @@ class Arithmetic:
                 if lo != hi or (lo, hi) != other:
                     return False
         return True
+
+
+def _tells(id: Term, digits: dict[Term, int]) -> bool:
+    """Whether an id follows from the digits: it is one, or its quotient and remainder are."""
+    return id in digits or any(
+        digit.op == "div" and digit.args[0] is id and tm.mod(*digit.args) in digits
+        for digit in digits
+    )
 
 
 def _pairs(families: list[Family], scope: str) -> Iterator[tuple[Family, Family]]:

@@ -21,10 +21,16 @@ from clcheck.analysis.concurrency.overlap import (
     by_buffer,
     constant_of,
 )
-from clcheck.analysis.concurrency.races import shared_loops
 from clcheck.analysis.concurrency.solver import Example, Solver
 from clcheck.analysis.concurrency.terms import Term
-from clcheck.analysis.concurrency.trace import Access, Buffer, Sync, Trace, ingredients
+from clcheck.analysis.concurrency.trace import (
+    Access,
+    Buffer,
+    Sync,
+    Trace,
+    ingredients,
+    shared_loops,
+)
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Node
 

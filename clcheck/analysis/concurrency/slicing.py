@@ -16,6 +16,7 @@ from clcheck.analysis.concurrency.outline import (
     origins,
     outline,
     roots,
+    written_arguments,
 )
 from clcheck.semantics import tree
 from clcheck.semantics import types as t
@@ -24,6 +25,7 @@ from clcheck.semantics.unit import Unit
 
 LIGHT = 150  # the weight of a function that is cheap enough to inline for its result
 _MOST_WRITES = {True: 48, False: 8}  # to a variable that is followed for an index, or a condition
+_MOST_PLACES = 100
 _COMPOUND = (tree.Block, tree.If, tree.Loop, tree.Switch)
 
 
@@ -92,22 +94,31 @@ class Slice:
         self._structure: _Structure = function.facts[_Structure]
         self._needed: dict[Node, bool] = {}
         self._demands: dict[Call, tuple[object, ...]] = {}
+        self._settled: tuple[int, int] | None = None
         self._work: list[tuple[Any, ...]] = []
 
     def _is_live(self, expr: Expr) -> bool:
+        place = expr.type.place if type(expr.type) is t.Pointer else expr.place
+        if self._settled and place & t.SPACES == t.LOCAL:
+            if self.unit.stream.order(expr.start) > self._settled:
+                return False
         found = origins(self.function, expr)
         return not found or any(v in self.live or v.scope == "program" for v in found)
 
-    def _fill(self, result: bool | None, outputs: frozenset[Variable]) -> None:
+    def _fill(self, result: bool | None, outputs: frozenset[Variable], is_whole: bool) -> None:
         function = self.function
         self.gives_result = result is not None
+        self._settled = _settled_from(self.unit, function) if is_whole else None
         places = [n for key in (tree.Index, tree.Deref, tree.Name) for n in function.find(key)]
         if any(v.place & t.LOCAL and type(v.type) is not t.Array for v in function.find(Variable)):
             places += [n for n in function.body.walk() if type(n) is tree.Name]
+        places = [place for place in places if place.place & SHARED and self._is_live(place)]
+        # Hundreds of reads are a cipher's look-ups, and their indices are all of the cipher.
+        few = len(places) <= _MOST_PLACES
+        targets = {node.target for op in ASSIGNMENTS for node in (() if few else function.find(op))}
         for place in places:
-            if place.place & SHARED and self._is_live(place):
-                self._keep(place)
-                self._need(place, True)
+            self._keep(place)
+            self._need(place, few or place in targets)
         for call in function.find(Call):
             self._consider(call)
         for output in outputs:
@@ -227,20 +238,49 @@ class Slice:
                 self._need(write, index)
 
 
+def _settled_from(unit: Unit, kernel: Function) -> tuple[int, int] | None:
+    """The place of a barrier after which local memory is only read, so cannot be raced for."""
+    barriers = [
+        call
+        for call in kernel.body.statements
+        if type(call) is Call and call.name == "barrier" and call.callee is None
+        if (call.arguments[0].value or 0) & 1
+    ]
+    if not barriers or tree.Goto in kernel.index:
+        return None
+    near = t.LOCAL | t.GENERIC
+    writes = [n for op in ASSIGNMENTS for n in kernel.find(op) if n.target.place & near]
+    for call in kernel.find(Call):
+        if call.name.startswith("async_"):
+            return None
+        callee = unit.definition(call)
+        written = outline(unit, callee).writes if callee else written_arguments(call)
+        if any(getattr(x and x.type, "space", near) != t.GLOBAL for x in written):
+            writes.append(call)
+    order = unit.stream.order
+    last = max((order(write.start) for write in writes), default=(0, 0))
+    return next((order(call.start) for call in barriers if order(call.start) > last), None)
+
+
 def slice_of(
     unit: Unit,
     function: Function,
     live: frozenset[Variable] = frozenset(),
     result: bool | None = None,
     outputs: frozenset[Variable] = frozenset(),
+    *,
+    is_whole: bool = False,
 ) -> Slice:
-    """`live` and `outputs` are parameters; `result` is None if the result is of no interest."""
+    """`live` and `outputs` are parameters; `result` is None if the result is of no interest.
+
+    `is_whole` says that the function is the kernel that is launched, so nothing runs after it.
+    """
     facts = unit.facts(function)
-    key = (Slice, live, result, outputs)
+    key = (Slice, live, result, outputs, is_whole)
     found: Slice | None = facts.get(key)
     if found is None:
         found = facts[key] = Slice(unit, function)
         found.live = live | {v for v in outline(unit, function).writes if v is not None}
-        found._fill(result, outputs)
+        found._fill(result, outputs, is_whole)
         del found.unit  # a slice outlives the program that it was first made for
     return found

@@ -206,12 +206,12 @@ class Trace:
                 site.kinds = kinds
 
 
-def ingredients(*roots: Term) -> list[Term]:
+def ingredients(*roots: Term, through_loads: bool = True) -> list[Term]:
     """The terms, and all that they are made of, also through loops."""
     found = dict.fromkeys(roots)
     pending = list(found)
     for term in pending:
-        below = term.args
+        below = term.args if through_loads or term.op != "load" else ()
         if term.op in ("carried", "opaque"):
             below = (*below, *term.data.sources)
         elif term.op in ("trips", "running"):
@@ -221,3 +221,7 @@ def ingredients(*roots: Term) -> list[Term]:
                 found[part] = None
                 pending.append(part)
     return pending
+
+
+def shared_loops(a: Access, b: Access) -> int:
+    return sum(x is y for x, y in zip(a.at.cycles, b.at.cycles, strict=False))

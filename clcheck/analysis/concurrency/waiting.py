@@ -5,6 +5,7 @@ from typing import NamedTuple
 from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.terms import Term
 from clcheck.analysis.concurrency.trace import Access, Cycle, Trace, ingredients
+from clcheck.semantics import types as t
 
 _COMPARING = ("cmpxchg", "compare_exchange", "val_compare", "bool_compare")
 _COUNTING = ("inc", "dec", "add", "sub", "xor")
@@ -31,12 +32,26 @@ def _makes_progress(poll: Access, cycle: Cycle) -> bool:
     return any(term.mask & cycle.bit for term in (poll.offset, *poll.operands))
 
 
+def _is_counted(cycle: Cycle) -> bool:
+    """As in `for (i = 0; i < *count; i++)`, which ends if nobody does anything."""
+    limits = [test.args[0] for test in tm.conjuncts(cycle.back) if test.op == "ge"]
+    return any(
+        factor < 0 and cycle.counter in tm.factors_of(monomial) and limit.mask & tm.LATE
+        for limit in limits
+        for monomial, factor in tm.linear(limit)[1].items()
+    )
+
+
 def waits(trace: Trace) -> list[Spin]:
     """The loops that go on until another work-item changes something."""
     found = []
     for cycle in trace.cycles if any(access.operation for access in trace.accesses) else ():
         polls = _polls(trace, cycle)
-        if polls and not any(_makes_progress(poll, cycle) for poll in polls):
+        if (
+            polls
+            and not _is_counted(cycle)
+            and not any(_makes_progress(poll, cycle) for poll in polls)
+        ):
             found.append(Spin(cycle, polls[0]))
     return found
 
@@ -67,7 +82,12 @@ def is_excused(trace: Trace, a: Access, b: Access) -> bool:
         return True
     if any(_holds_ticket(trace, access) for access in (a, b) if access.kind != "atomic"):
         return True
-    return a.kind == b.kind == "write" and _is_chosen(trace, a) and _is_chosen(trace, b)
+    by_colour = a.buffer.space != t.LOCAL and trace.kinds_of([a.offset, b.offset]) & tm.IDS
+    return (
+        bool(a.kind == b.kind == "write" or by_colour)
+        and _is_chosen(trace, a)
+        and _is_chosen(trace, b)
+    )
 
 
 def _is_hint(trace: Trace, read: Access, atomic: Access) -> bool:

@@ -39,19 +39,20 @@ def _edges(n: int, most: int) -> list[int]:
     return list(range(n)) if n <= most else [*range(most - most // 4), *range(n - most // 4, n)]
 
 
-def sample(shape: Shape, *, groups: bool) -> list[WorkItem]:
-    """The first group, and with `groups` a few of its neighbours and the last."""
+def sample(shape: Shape, groups: int, most_items: int = _ALL_ITEMS) -> list[WorkItem]:
+    """The first group, and up to so many in all: its neighbours and the last."""
     size, counts = shape
     most = max(size)
-    while prod(min(n, most) for n in size) > _ALL_ITEMS:
-        most //= 2
+    while prod(min(n, most) for n in size) > most_items:
+        most = most * 3 // 4
     items = [ids[::-1] for ids in product(*[_edges(n, most) for n in reversed(size)])]
     chosen = [(0, 0, 0)]
     if groups and prod(counts) * len(items) <= 256:
         chosen = [(x, y, z) for z, y, x in product(*map(range, reversed(counts)))]
     elif groups:
-        chosen += [(int(d == 0), int(d == 1), int(d == 2)) for d in range(3) if counts[d] > 1]
-        chosen.append((counts[0] - 1, counts[1] - 1, counts[2] - 1))
+        last = counts[0] - 1, counts[1] - 1, counts[2] - 1
+        near = [(int(d == 0), int(d == 1), int(d == 2)) for d in range(3) if counts[d] > 1]
+        chosen += [*near[: groups - 2], last]
     return [WorkItem(item, group) for group in dict.fromkeys(chosen) for item in items]
 
 
@@ -121,6 +122,7 @@ class World:
     ) -> None:
         self.trace, self.shape, self.items = trace, shape, items
         self.inputs, self.rough = inputs, rough
+        self.group_size = sum(item.group == items[0].group for item in items)  # in the sample
         self.width = max(1, min(32, prod(shape.local_size) // 2))  # of a sub-group
         self._known: dict[tuple[Term, Iteration], Value] = {}
         self._tests: dict[tuple[Term, Iteration], Value] = {}
@@ -197,6 +199,8 @@ class World:
                 raise UnsureError
             return each(lambda *where: self.inputs.contents(term, kinds, where), *args)
         if term.op == "opaque":
+            if term.data.name == "event":
+                return term.serial
             if term.data.name == "intricate":
                 return self._in_each_iteration(term, args)
             if not kinds & tm.DATA or (term.data.kinds & tm.MURKY and kinds & tm.SKIPPED):
@@ -330,6 +334,7 @@ class World:
         if ends:
             most, nested = 1, 3
         pending: list[tuple[Iteration, Value]] = [((), True)]
+        room, reached = max(96, 20_000 // len(self.items)), [0] * len(context.cycles)
         for at, mask in pending:
             try:
                 for test in levels[len(at)]:
@@ -341,6 +346,8 @@ class World:
             elif mask:
                 cycle = context.cycles[len(at)]
                 chosen = self._iterations(cycle, at, most, nested) if varying & cycle.bit else [0]
+                chosen = chosen[: max(room - reached[len(at)], 0)]
+                reached[len(at)] += len(chosen)
                 pending += [((*at, k), mask) for k in chosen]
 
     def _iterations(self, cycle: Cycle, outer: Iteration, most: int, nested: int) -> list[int]:

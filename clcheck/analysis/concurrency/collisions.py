@@ -1,0 +1,177 @@
+"""Two work-items that touch the same bytes, in one launch with one set of inputs."""
+
+from collections.abc import Iterable, Iterator
+from math import gcd
+from typing import NamedTuple
+
+from clcheck.analysis.concurrency import terms as tm
+from clcheck.analysis.concurrency.overlap import ACROSS, WITHIN, may_conflict
+from clcheck.analysis.concurrency.trace import Access, shared_loops
+from clcheck.analysis.concurrency.worlds import Iteration, UnsureError, Value, World, each, meet, of
+
+_MOST_CELLS = 4096
+
+
+class Hit(NamedTuple):
+    """One work-item's access."""
+
+    access: Access
+    at: Iteration
+    item: int  # in the world's sample
+    offset: int
+
+
+class Race(NamedTuple):
+    first: Hit  # the earlier, if one work-item made both
+    second: Hit
+    scope: str
+    world: World
+
+    @property
+    def accesses(self) -> tuple[Access, Access]:
+        return self.first.access, self.second.access
+
+
+def _is_before(a: Hit, b: Hit) -> bool:
+    n = shared_loops(a.access, b.access)
+    return (a.at[:n], a.access.at.order) < (b.at[:n], b.access.at.order)
+
+
+def _rounds(
+    world: World, access: Access, scope: str
+) -> Iterator[tuple[Iteration, list[int], Value, Value]]:
+    """Iterations, each with who makes the access, where, and in which interval between barriers."""
+    origins = access.since if scope == WITHIN else ()
+    varying = access.offset.mask | access.size.mask
+    for origin in origins:
+        for term in (origin.condition, *origin.counters):
+            varying |= term.mask
+    items = world.items
+    # The group as a whole makes a copy.
+    everyone = [i for i, item in enumerate(items) if not access.copy or not any(item.local)]
+    for at, reached in world.visits(access.at, varying):
+        for since in origins or (None,):
+            try:
+                mask = meet(reached, world.holds(since.condition, at)) if since else reached
+                if not mask:
+                    continue
+                offsets = world.value(access.offset, at)
+                counters = [world.value(k, at) for k in since.counters] if since else []
+            except UnsureError:
+                continue
+            interval = each(lambda *ks: ks, since and since.barrier, *counters)
+            who = everyone if mask is True else [i for i in everyone if mask[i]]
+            if not access.changes and type(offsets) is not list and type(interval) is not list:
+                who = _two_of_each_group(world, who)
+            world.trace.effort += 8 + len(who)
+            yield at, who, offsets, interval
+
+
+def _two_of_each_group(world: World, who: list[int]) -> list[int]:
+    """When all read one place, two show whatever all of them would."""
+    size = world.group_size
+    return [i for n, i in enumerate(who) if n < 2 or who[n - 2] // size != i // size]
+
+
+def _cells(world: World, hit: Hit, unit: int) -> Iterable[int]:
+    """Of a copy, which has a length and perhaps a stride."""
+    access = hit.access
+    start = hit.offset // unit
+    try:
+        size, *gaps = (
+            of(world.value(x, hit.at), hit.item) for x in (access.size, *access.operands)
+        )
+    except UnsureError:
+        return ()
+    stride, run = (n // unit for n in gaps) if gaps else (1, 1)
+    starts = range(start, start + size // unit, max(stride, 1))[:_MOST_CELLS]
+    return [cell + i for cell in starts for i in range(run)]
+
+
+def _same_value(world: World, a: Hit, b: Hit, scope: str) -> bool:
+    """Whether two writes leave the same bytes, for all that can be told."""
+    x, y = a.access.value, b.access.value
+    if x is None or y is None or not a.access.kind == b.access.kind == "write":
+        return False
+    if a.offset != b.offset or a.access.size is not b.access.size:
+        return x is y and x.op == "const"
+    try:
+        return bool(of(world.value(x, a.at), a.item) == of(world.value(y, b.at), b.item))
+    except UnsureError:
+        differing = tm.ITEM | (tm.GROUP if scope == ACROSS else 0)
+        kinds = world.trace.kinds(x)
+        return not world.rough and (
+            (x is y and not kinds & differing) or (not kinds & tm.DATA and kinds & tm.MURKY != 0)
+        )
+
+
+def _is_unordered(world: World, a: Hit, b: Hit, scope: str) -> bool:
+    """For a copy: whether the other access may still be going on, or may begin too soon."""
+    if scope == WITHIN:
+        copy, other = (a, b) if a.access.copy else (b, a)
+        return not copy.access.copy or (not other.access.copy and _is_before(other, copy))
+    if scope == ACROSS:
+        return True
+    copy, other = (a, b) if a.access.copy in b.access.in_flight else (b, a)
+    if copy.access.copy is None or copy.access.copy not in other.access.in_flight:
+        return False
+    try:
+        flying = world.holds(other.access.in_flight[copy.access.copy], other.at)
+    except UnsureError:
+        return False
+    return of(flying, other.item) and _is_before(copy, other)
+
+
+def collisions(world: World, accesses: list[Access], scope: str, most: int) -> Iterator[Race]:
+    """One race for each pair that has any in this world, until the effort has reached `most`."""
+    unit = 0
+    for access in accesses:
+        for term in (access.offset, access.size, *(access.operands if access.copy else ())):
+            constant, parts = tm.linear(term)
+            unit = gcd(unit, constant, *parts.values())
+    unit = unit or 1
+    writes = [access for access in accesses if access.changes]
+    # For each cell of memory, and each access that changes it, two that do so.
+    table: dict[object, dict[Access, dict[object, Hit]]] = {}
+    for n, access in enumerate(writes + [access for access in accesses if not access.changes]):
+        rivals = {other for other in writes[: n + 1] if may_conflict(access, other)}
+        changes, limit = access.changes, access.buffer.size
+        length = 1 if access.copy else min(max(access.size.data // unit, 1), _MOST_CELLS)
+        for at, who, offsets, intervals in _rounds(world, access, scope):
+            if world.trace.effort > most:
+                return
+            for i in who:
+                offset = offsets[i] if type(offsets) is list else offsets
+                if limit is not None and not 0 <= offset < limit:
+                    continue
+                hit = Hit(access, at, i, offset)
+                group = i // world.group_size
+                owner = group if scope == ACROSS else access.copy or i
+                interval = intervals[i] if type(intervals) is list else intervals
+                first = offset // unit
+                for cell in (
+                    _cells(world, hit, unit) if access.copy else range(first, first + length)
+                ):
+                    key = cell if scope == ACROSS else (cell, group, interval)
+                    earlier = table.get(key)
+                    for rival in rivals.intersection(earlier) if earlier else ():
+                        if race := _race(world, hit, owner, table[key][rival], scope):
+                            rivals.remove(rival)
+                            yield race
+                    if changes:
+                        owners = table.setdefault(key, {}).setdefault(access, {})
+                        if len(owners) < 2:
+                            owners.setdefault(owner, hit)
+            if not rivals and not changes:
+                break
+
+
+def _race(
+    world: World, hit: Hit, owner: object, others: dict[object, Hit], scope: str
+) -> Race | None:
+    for other_owner, other in others.items():
+        if other_owner != owner and _is_unordered(world, hit, other, scope):
+            if not _same_value(world, hit, other, scope):
+                first, second = (hit, other) if _is_before(hit, other) else (other, hit)
+                return Race(first, second, scope, world)
+    return None

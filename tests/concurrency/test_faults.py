@@ -1,0 +1,284 @@
+"""What `lint` and `verify` say of small kernels: each fault beside its nearest correct twin."""
+
+import subprocess
+import sys
+
+import pytest
+
+from clcheck.engine.verify import verify_programs
+from clcheck.project.program import Launch
+from tests.helpers import lint, program
+
+L, G = "barrier(CLK_LOCAL_MEM_FENCE);", "barrier(CLK_GLOBAL_MEM_FENCE);"
+COPY = "async_work_group_copy(t, in + group * 64, 64, 0)"
+PRELUDE = """
+typedef struct { int a; short b[2]; } Pair;
+void meet(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+void put(local int *to, int value) { *to = value; }
+int leave(int x) { if (x > 3) return 1; meet(); return 0; }
+kernel void k(global int *out, global const int *in, int n, write_only image2d_t image)
+{
+    local int t[256], one;
+    const int lid = get_local_id(0), gid = get_global_id(0), group = get_group_id(0);
+    int x = 0;
+"""
+# The rule, a body that breaks it, and one that does not.
+TWINS = [
+    ("divergent-barrier", "if (lid < 32) meet();", "if (group < 32) meet();"),
+    ("divergent-barrier", "leave(lid);", "leave(gid - lid);"),
+    ("divergent-barrier", f"if (lid) goto end; {L} end:;", f"if (n) goto end; {L} end:;"),
+    (
+        "divergent-barrier",
+        f"for (int i = 0; i < 4; i++) {{ if (i == lid) continue; {L} }}",
+        f"for (int i = 0; i < 4; i++) {{ if (i == n) continue; {L} }}",
+    ),
+    (
+        "divergent-barrier",
+        f"while (x < 9) {{ {L} if (in[gid] > x++) break; }}",
+        f"while (x < 9) {{ {L} if (in[group] > x++) break; }}",
+    ),
+    (
+        "divergent-barrier",
+        f"t[lid] = in[gid]; {L} if (t[lid]) {L}",
+        f"t[lid] = in[gid]; {L} if (t[0]) {L}",
+    ),
+    (
+        "divergent-barrier",
+        f"switch (lid & 1) {{ case 0: {L} }}",
+        f"switch (lid / 64) {{ case 0: {L} }}",
+    ),
+    (
+        "divergent-barrier",
+        f"for (int i = lid; i < 100; i += 64) {L}",
+        f"for (int i = lid; i < 128; i += 64) {L}",
+    ),
+    (
+        "divergent-collective",
+        "if (lid < 5) x = work_group_reduce_add(lid);",
+        "if (work_group_any(lid < n)) x = work_group_reduce_add(lid);",
+    ),
+    (
+        "divergent-argument",
+        "x = work_group_broadcast(1, lid);",
+        "x = work_group_broadcast(lid, 1);",
+    ),
+    (
+        "missing-barrier",
+        "put(&t[lid], gid); out[gid] = t[lid ^ 1];",
+        "put(&t[lid], gid); meet(); out[gid] = t[lid ^ 1];",
+    ),
+    (
+        "missing-barrier",
+        "t[lid] = gid; out[gid] = vload2(0, t + lid).y;",
+        "t[2 * lid] = gid; out[gid] = vload2(lid, t).x;",
+    ),
+    (
+        "missing-barrier",
+        "if (lid == 0) one = 0; atomic_inc(&one);",
+        f"if (lid == 0) one = 0; {L} atomic_inc(&one);",
+    ),
+    (
+        "missing-barrier",
+        "t[lid] = in[gid]; out[gid] = t[in[gid] & 63];",
+        f"t[lid] = in[gid]; {L} out[gid] = t[in[gid] & 63];",
+    ),
+    (
+        "missing-barrier",
+        "local Pair *p = (local Pair *)t; p[lid].b[1] = gid; x = p[lid + 1].b[1];",
+        "local Pair *p = (local Pair *)t; p[lid].b[1] = gid; x = p[lid + 1].b[0];",
+    ),
+    (
+        "missing-barrier",
+        "t[lid + 1] = gid; x = t[get_local_id(0) + 1 + (-1)];",
+        "t[lid] = gid; x = t[get_local_id(0) + 1 + (-1)];",
+    ),
+    (
+        "missing-barrier",
+        "t[lid] = gid; x = ((local char *)t)[lid];",
+        "t[lid] = gid; x = ((local char *)t)[4 * lid + 3];",
+    ),
+    ("data-race", "t[0] = lid;", "t[0] = group;"),
+    ("data-race", "t[(uchar)(lid * 8)] = lid;", "t[(uchar)(lid * 4)] = lid;"),
+    ("data-race", "frexp((float)lid, &one);", "frexp((float)lid, &t[lid]);"),
+    (
+        "data-race",
+        "write_imagei(image, (int2)(gid / 2, 0), gid);",
+        "write_imagei(image, (int2)(gid / 2, gid % 2), gid);",
+    ),
+    ("non-atomic-update", "if (in[gid] == n) out[0]++;", "if (gid == n) out[0]++;"),
+    (
+        "non-atomic-update",
+        "if (lid == 0) out[0] += group;",
+        "if (lid == 0) atomic_add(out, group);",
+    ),
+    (
+        "wrong-barrier-fence",
+        f"out[gid] = lid; {L} x = out[gid ^ 1];",
+        f"out[gid] = lid; {G} x = out[gid ^ 1];",
+    ),
+    (
+        "race-between-groups",
+        f"out[gid] = lid; {G} x = out[gid ^ 64];",
+        f"out[gid] = lid; {G} x = out[gid ^ 32];",
+    ),
+    (
+        "async-copy-not-awaited",
+        f"event_t e = {COPY}; x = t[lid]; wait_group_events(1, &e);",
+        f"event_t e = {COPY}; x = t[lid + 64]; wait_group_events(1, &e);",
+    ),
+]
+
+
+def source(body):
+    return f"{PRELUDE}    {body}\n}}\n"
+
+
+def launches(sized=True):
+    return (("*", Launch((64,))),) if sized else ()
+
+
+def rules(body, sized=True):
+    found = lint(source(body), "-cl-std=CL2.0", "concurrency", launches=launches(sized))
+    return [finding.rule for finding in found]
+
+
+def verdict(body, sized=True):
+    made = program(source(body), "-cl-std=CL2.0", launches=launches(sized))
+    (kernel,) = verify_programs([made]).kernels
+    return kernel
+
+
+@pytest.mark.parametrize(("rule", "bad", "good"), TWINS)
+def test_a_fault_is_one_finding_and_its_twin_is_proved(rule, bad, good):
+    assert rules(bad) == [rule]
+    assert verdict(bad).verdict == "racy"
+    assert rules(good) == []
+    assert verdict(good)[4:6] == ("race-free", None)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "out[gid] = 1;",
+        "for (int i = gid; i < n; i += get_global_size(0)) out[i] += 1;",
+        "if (gid < n) out[get_global_id(1) * n + gid] = gid;",
+        "out[gid / n * n + gid % n] = gid;",
+        "out[atomic_inc((global uint *)in)] = gid;",
+        "for (int s = get_local_size(0) / 2; s; s /= 2) "
+        f"{{ if (lid < s) t[lid] += t[lid + s]; {L} }}",
+        f"for (int s = 1; s < 64; s *= 2) {{ if (lid % (2 * s) == 0) t[lid] += t[lid + s]; {L} }}",
+        "for (int i = 0; i < 4; i++) out[gid * 4 + i] = i;",
+    ],
+)
+def test_proved_for_any_launch(body):
+    assert rules(body, sized=False) == []
+    assert verdict(body, sized=False)[4:6] == ("race-free", None)
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("out[in[gid]] = gid;", "the contents of `in`"),
+        ("out[group * n + lid] = gid;", "as with"),
+        ("out[gid & (n - 1)] = gid;", "`out`"),
+        ("if (gid == 0) out[0] = 1; if (gid == 7) out[n] = 2;", "`n` = 0"),
+        ("if (!in) out[0] = gid;", "`out`"),
+        ("if ((int)((global uint *)in)[0] == -5 - n * n) out[in[gid]] = gid;", "`out`"),
+        ("((global int *)(long)in[0])[gid] = 1;", "no known buffer"),
+        ('asm("nop");', "inline assembly"),
+        ("uint m = 1; while (m <<= 1) x++; if (x == 31) out[in[gid]] = gid;", "overflow"),
+        ("while (1) out[in[gid]] = gid;", "`out`"),
+        ("out[atomic_inc((global uint *)in)] = gid; atomic_dec((global uint *)in);", "`out`"),
+    ],
+)
+def test_what_only_some_inputs_break_is_no_finding_and_no_proof(body, reason):
+    assert rules(body) == []
+    kernel = verdict(body)
+    assert kernel.verdict == "unknown"
+    assert reason in kernel.reason
+
+
+def test_a_race_names_the_work_items_the_element_and_the_place_for_a_barrier():
+    text = source("t[lid] = gid;\nx = 1;\nout[gid] = t[63 - lid];")
+    (finding,) = lint(text, select="concurrency", launches=launches())
+    assert finding.message.startswith("work-item 0 reads `t[63]`, which work-item 63 writes")
+    assert {note.span.line - finding.span.line: note.message for note in finding.notes} == {
+        0: "the barrier belongs before this",
+        -2: "work-item 63 writes it here",
+    }
+
+
+def test_an_assumption_rules_out_a_fault_and_is_printed():
+    body = f"if (gid >= n) return; {L}"
+    assert rules(body) == ["divergent-barrier"]
+    assumed = f"// clcheck: assume n % 64 == 0\n{body}"
+    assert rules(assumed) == []
+    assert verdict(assumed).verdict == "race-free"
+    assert "`n % 64 == 0`" in verdict(assumed).assumptions
+    assert rules(assumed.replace("64", "32")) == ["divergent-barrier"]
+
+
+def test_contradictory_assumptions_prove_nothing():
+    kernel = verdict("// clcheck: assume n > 5\n// clcheck: assume n < 3\nout[in[gid]] = gid;")
+    assert kernel.verdict == "unknown"
+    assert "contradict" in kernel.reason
+
+
+def test_an_assumption_that_is_switched_off_does_not_count():
+    body = f"#if 0\n// clcheck: assume n % 64 == 0\nx = 1;\n#endif\nif (gid >= n) return; {L}"
+    assert rules("\n" + body) == ["divergent-barrier"]
+
+
+@pytest.mark.parametrize("text", ["n = 4", "m > 1", "n >", "", "leave(n)"])
+def test_an_assumption_that_cannot_be_read_is_reported(text):
+    assert rules(f"// clcheck: assume {text}\n") == ["invalid-assumption"]
+
+
+@pytest.mark.parametrize(
+    ("body", "found"),
+    [
+        ("if (!gid) *out = 1; while (!*(volatile global int *)out) { }", ["spin-lock"]),
+        (f"if (!lid) one = n; {L} while (x < *(volatile local int *)&one) x++;", []),
+        ("do x = *out; while (atomic_cmpxchg(out, x, x * 3) != x);", []),
+    ],
+)
+def test_a_wait_is_told_from_a_retry_and_from_a_count(body, found):
+    assert rules(body) == found
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for (int i = 0; i < 8; i++) t[i] = in[gid + i]; out[gid] = t[n];",  # built for CPUs
+        "t[get_local_id(1)] = in[gid]; meet(); x = t[0];",  # launched as one column
+        "int y = get_global_id(1); x = y * 999 + 2 * gid + (n >> y % 8 & 1); out[x] = out[x + 999];",
+    ],
+)
+def test_a_launch_or_an_argument_that_the_kernel_implies_is_respected(body):
+    assert rules(body, sized=False) == []
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "i /= 2; out[i] = j;",
+        "out[i] = out[i + 1];",
+        "out[i] = get_global_id(1);",
+        "(&out[i])[1] = out[i];",
+        "n = 0; out[get_global_id(1) * n + i] = get_global_id(1);",
+        "out[(uchar)i / 2] = j;",
+    ],
+)
+def test_the_short_cut_for_plain_kernels_hides_no_race(body):
+    text = f"kernel void k(global int *out, int n) {{ int i = get_global_id(0), j = i; {body} }}"
+    assert lint(text, select="concurrency")
+
+
+def test_a_plain_kernel_loads_neither_the_analysis_nor_the_solver(tmp_path):
+    (tmp_path / "plain.cl").write_text("kernel void k(global int *p) { p[get_global_id(0)]++; }")
+    (tmp_path / "tile.cl").write_text(source(f"t[lid] = gid; {L} out[gid] = t[63 - lid];"))
+    for name, unwanted in (("plain.cl", "concurrency.execution"), ("tile.cl", "z3")):
+        command = [sys.executable, "-X", "importtime", "-m", "clcheck", "lint", "--no-cache", name]
+        run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert "concurrency.outline" in run.stderr
+        assert unwanted not in run.stderr
