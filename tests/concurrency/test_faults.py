@@ -208,6 +208,16 @@ def test_a_race_names_the_work_items_the_element_and_the_place_for_a_barrier():
     }
 
 
+def test_long_chains_are_analysed_to_their_end():
+    arms = "".join(f"if (gid == {i}) out[{i}] = gid; else " for i in range(48))
+    assert verdict(arms + "x = 1;")[4:6] == ("race-free", None)
+    assert rules(arms + "out[999] = gid;", sized=False) == []  # small launches never get there
+    assert rules(arms.replace("out[40]", "out[39]") + ";") == ["data-race"]
+    terms = " || ".join(f"lid == {i}" for i in range(64))
+    assert rules(f"if ({terms}) {L}") == []
+    assert rules(f"if ({terms.replace('== 40', '== 41')}) {L}") == ["divergent-barrier"]
+
+
 def test_an_assumption_rules_out_a_fault_and_is_printed():
     body = f"if (gid >= n) return; {L}"
     assert rules(body) == ["divergent-barrier"]
@@ -251,7 +261,7 @@ def test_a_wait_is_told_from_a_retry_and_from_a_count(body, found):
     [
         "for (int i = 0; i < 8; i++) t[i] = in[gid + i]; out[gid] = t[n];",  # built for CPUs
         "t[get_local_id(1)] = in[gid]; meet(); x = t[0];",  # launched as one column
-        "int y = get_global_id(1); x = y * 999 + 2 * gid + (n >> y % 8 & 1); out[x] = out[x + 999];",
+        "int y = get_global_id(1); x = y * 999 + 2 * gid + (n >> y & 1); out[x] = out[x + 999];",
     ],
 )
 def test_a_launch_or_an_argument_that_the_kernel_implies_is_respected(body):

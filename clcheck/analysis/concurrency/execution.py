@@ -23,7 +23,7 @@ from clcheck.semantics import types as t
 from clcheck.semantics.tree import Function, Variable
 from clcheck.semantics.unit import Unit
 
-_BUDGET = 200_000  # statements
+_BUDGET = 400_000  # statements and branches
 
 
 class Job(NamedTuple):

@@ -63,6 +63,7 @@ class Expressions(Machine):
     def fork(self, test: Term, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
         before = self.state
         opposite = tm.negate(test)
+        self.spend()
         if test is TRUE or test in before.guard:
             then()
         elif test is FALSE or opposite in before.guard:
@@ -83,7 +84,7 @@ class Expressions(Machine):
         if not live:
             self.state.stop()
             return
-        self.state = merge(live)
+        self.state = merge(live, len(guard))
         self.state.guard = guard
         for jump in self.jumps[mark:]:
             self.state.assume(tm.negate(tm.both(*jump.state.guard[len(guard) :])))
@@ -236,17 +237,31 @@ class Expressions(Machine):
         if expr.value is not None:
             return values.number(expr.value, expr.type)
         if op in ("&&", "||") and not isinstance(expr.type, t.Vector):
-            first = self.test(left)
-            if op == "&&":
-                return self.choose(first, lambda: self.test(right), lambda: FALSE)
-            rest = self.choose(first, lambda: FALSE, lambda: tm.negate(self.test(right)))
-            return tm.negate(rest)
+            operands = [right]
+            while type(left) is tree.Binary and left.op == op:
+                operands.append(left.right)
+                left = left.left
+            return self._logical(op, [left, *reversed(operands)])
         a = self.value(left)
         if isinstance(left.type, t.Pointer) and op in ("+", "-"):
             if not isinstance(right.type, t.Pointer):
                 return self.advance(a, right, left.type.target, 1 if op == "+" else -1)
             return tm.quotient(tm.sub(a, self.value(right)), const(self.size(left.type.target)))
         return values.binary(op, a, self.value(right), left.type, right.type, expr.type)
+
+    def _logical(self, op: str, operands: list[Expr]) -> Term:
+        """By halves, which keeps a long chain from taking quadratic time."""
+        if len(operands) == 1:
+            return self.test(operands[0])
+        first, rest = (
+            self._logical(op, operands[: len(operands) // 2]),
+            operands[len(operands) // 2 :],
+        )
+        if op == "&&":
+            return self.choose(first, lambda: self._logical(op, rest), lambda: FALSE)
+        return tm.negate(
+            self.choose(first, lambda: FALSE, lambda: tm.negate(self._logical(op, rest)))
+        )
 
     def _conditional(self, expr: tree.Conditional) -> Term:
         if isinstance(expr.condition.type, t.Vector):

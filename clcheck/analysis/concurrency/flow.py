@@ -50,21 +50,21 @@ class Jump(NamedTuple):
     state: State
 
 
-def merge(states: list[State]) -> State:
-    """Join paths that exclude one another. The caller sets the guard."""
+def merge(states: list[State], shared: int) -> State:
+    """Join paths that exclude one another, and whose guards begin with `shared` equal conditions.
+
+    The caller sets the guard.
+    """
     result = states[-1]
     if len(states) == 1:
         return result
-    shared = 0
-    for column in zip(*(state.guard for state in states), strict=False):
+    for column in zip(*(state.guard[shared:] for state in states), strict=False):
         if any(condition is not column[0] for condition in column):
             break
         shared += 1
-    tests = [tm.both(*state.guard[shared:]) for state in states]
-    if len(states) == 2 and all(len(state.guard) > shared for state in states):
-        first, second = (state.guard[shared] for state in states)
-        if tm.negate(first) is second:
-            tests = [first, second]
+    tests = [state.guard[shared] for state in states if len(state.guard) > shared]
+    if not len(states) == len(tests) == 2 or tm.negate(tests[0]) is not tests[1]:
+        tests = [tm.both(*state.guard[shared:]) for state in states]
     paths = list(zip(tests, states, strict=True))
     if any(state.origins != result.origins for state in states):
         result.origins = tuple(

@@ -67,7 +67,7 @@ class Machine:
         return Context(self.state.guard, self.cycles, self.calls, self.path, self._order)
 
     def spend(self) -> None:
-        self.budget -= 1
+        self.budget -= 1 + len(self.state.guard) // 256
         if self.budget < 0:
             raise GaveUpError("it is too large, with its calls inlined")
 

@@ -7,7 +7,7 @@ from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.builtins import Builtins
 from clcheck.analysis.concurrency.flow import Jump, Origins, move_origins
 from clcheck.analysis.concurrency.machine import base_of
-from clcheck.analysis.concurrency.outline import is_shared, outline, roots
+from clcheck.analysis.concurrency.outline import SHARED, is_shared, outline, roots
 from clcheck.analysis.concurrency.terms import FALSE, ONE, TRUE, ZERO, Term
 from clcheck.analysis.concurrency.trace import Cycle, GaveUpError, Origin, Site, Sync
 from clcheck.semantics import tree
@@ -16,6 +16,8 @@ from clcheck.semantics.tree import Call, Expr, Function, Node, Variable
 
 _NESTING = 24  # of the statements around an access that are remembered
 _NOTHING = tree.Block(0, 0, [])
+_LONG_CHAIN = 32  # of `else if`
+_DEEPEST = 32  # loops in loops
 _HEAVY = 600  # the weight of a function that only computes and is not worth inlining
 
 
@@ -36,9 +38,7 @@ class Statements(Builtins):
                 if type(symbol) is Variable and symbol.place & t.PRIVATE:
                     self._declare(symbol)
         elif type(node) is tree.If:
-            then, otherwise = node.then, node.otherwise or _NOTHING
-            test = self.test(node.condition)
-            self.fork(test, lambda: self.run(then), lambda: self.run(otherwise))
+            self._if(node)
         elif type(node) is tree.Loop:
             self._loop(node)
         elif type(node) is tree.Switch:
@@ -54,6 +54,32 @@ class Statements(Builtins):
             for output in node.outputs:
                 self.write(self.locate(output), output.type, self.unknown(output.type), output)
         self.path = outer
+
+    def _if(self, node: tree.If) -> None:
+        chain: list[tree.If] = []
+        rest: Node = node
+        while type(rest) is tree.If and (rest.otherwise or chain) and _is_private(rest.condition):
+            if self.slice is not None and rest not in self.slice.kept:
+                break
+            chain.append(rest)
+            rest = rest.otherwise or _NOTHING
+        if len(chain) > _LONG_CHAIN:
+            self._arms([(self.test(arm.condition), arm.then) for arm in chain] + [(TRUE, rest)])
+        else:
+            then, otherwise = node.then, node.otherwise or _NOTHING
+            test = self.test(node.condition)
+            self.fork(test, lambda: self.run(then), lambda: self.run(otherwise))
+
+    def _arms(self, arms: list[tuple[Term, Node]]) -> None:
+        """Run the first arm whose test holds; by halves, so that no guard lists all the tests."""
+        if len(arms) == 1:
+            self.run(arms[0][1])
+            return
+        first, second = arms[: len(arms) // 2], arms[len(arms) // 2 :]
+        test = tm.either(*[test for test, _ in first])
+        if test.op == "not":
+            test = tm.make("eq", test.args, None, 0, 0, 1)  # whose opposite is one condition too
+        self.fork(test, lambda: self._arms(first), lambda: self._arms(second))
 
     def _declare(self, variable: Variable) -> None:
         init = variable.init
@@ -223,6 +249,8 @@ class Statements(Builtins):
 
     def _cycle(self, node: Node, parts: list[Node], iterate: Callable[[], None]) -> None:
         """Run an arbitrary iteration. What leaves the loop is left in `jumps`."""
+        if len(self.cycles) == _DEEPEST:
+            raise GaveUpError(f"its loops are nested more than {_DEEPEST} deep")
         entry, state = self.state.copy(), self.state
         k = tm.make(
             "counter", (), len(self.trace.cycles), 1 << tm.COUNTER_SHIFT + len(self.cycles), 0
@@ -408,6 +436,16 @@ class Statements(Builtins):
         self._land("return", guard, mark)
         if self.jumps[mark:]:
             raise GaveUpError("it has a `goto` into another statement")
+
+
+def _is_private(expr: Expr) -> bool:
+    """Whether an expression changes nothing, and reads only what nobody else can change."""
+    return not any(
+        isinstance(node, tree.Assign | tree.Increment | tree.StatementExpr)
+        or (type(node) is Call and not (node.callee is None and node.name.startswith("get_")))
+        or (isinstance(node, Expr) and node.place & SHARED)
+        for node in expr.walk()
+    )
 
 
 def _variable_of(lvalue: Expr) -> Variable | None:
