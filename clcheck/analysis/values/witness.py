@@ -25,6 +25,7 @@ from clcheck.analysis.values.terms import (
 )
 from clcheck.semantics.tree import Node
 
+_LOOP_BOUNDS = ("min", "max")  # a mask on a loop's length is a safety net, and is not reached
 MOST_TRIES = 150
 MOST_CONDITIONS = 200
 LARGEST = 400  # a larger term is a hash or a cipher, and has no witness to find
@@ -142,6 +143,7 @@ class _Search:
         self.subjects = set(subjects(term))
         self.free: dict[Term, list[int]] = {}  # data, with the values that it is allowed
         self.variables: list[Term] = []
+        self.bounds: tuple[str, ...] = ("&", "|", "%", "min", "max", ">>")  # that data reaches
 
     def run(self) -> Witness | None:
         tests = [test for test, _ in self.conditions]
@@ -151,6 +153,7 @@ class _Search:
         self._collect(self.term, set())
         if self._is_hopeless():
             return None
+        self.bounds = _LOOP_BOUNDS
         # A condition that mentions a chosen value has to be worked out, so its values are chosen.
         size = -1
         seen: set[Term] = set()
@@ -186,6 +189,7 @@ class _Search:
         elif not (choose_data and self._free(term, self._stated(term))) and term.op != "load":
             if term.op == "after":
                 seen.add(term.data)
+                self.bounds = _LOOP_BOUNDS
             if term.op == "?:" and choose_data and self.allow.data and _is_data(term.args[0]):
                 low, high = self.ranges.of(term.args[0])
                 self._free(term.args[0], [0, 1] if (low, high) == (0, 1) else [])
@@ -211,7 +215,7 @@ class _Search:
                 return tested
         if self.allow.tested and term.op == "load" and term.range == (0, 255):
             return [255]  # for a table of 255
-        if term.op not in ("&", "|", "%", "min", "max", ">>") or term.args[1].value is None:
+        if term.op not in self.bounds or term.args[1].value is None:
             return []
         (low, high), (operand, by) = self.ranges.of(term), term.args
         if not _is_data(operand) or stride(operand) != 1:
