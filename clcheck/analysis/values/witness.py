@@ -189,7 +189,9 @@ class _Search:
         elif not (choose_data and self._free(term, self._stated(term))) and term.op != "load":
             if term.op == "after":
                 seen.add(term.data)
-                self.bounds = _LOOP_BOUNDS
+                bounds, self.bounds = self.bounds, _LOOP_BOUNDS
+                self._collect(term.data.data.goes_on, seen, choose_data)
+                self.bounds = bounds
             if term.op == "?:" and choose_data and self.allow.data and _is_data(term.args[0]):
                 low, high = self.ranges.of(term.args[0])
                 self._free(term.args[0], [0, 1] if (low, high) == (0, 1) else [])
