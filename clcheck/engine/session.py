@@ -19,7 +19,6 @@ class Session:
 
     def __init__(self, overlay: Mapping[str, str] | None = None) -> None:
         self.files = SourceFiles(overlay)
-        self.programs_run = 0
         self._dialects: dict[Dialect, tuple[Dialect, dict[str, str]]] = {}
         sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.RECURSION))
 

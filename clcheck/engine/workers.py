@@ -16,7 +16,7 @@ Work = Callable[[Session, Program], T]
 Progress = Callable[[int, int], None]
 
 _WORTH_A_PROCESS = 60_000  # bytes of source
-_COLLECT_EVERY = 16  # programs
+_WORTH_COLLECTING = 400_000  # objects
 
 
 def run_all(
@@ -57,11 +57,12 @@ def _run_one(work: Work[T], session: Session, program: Program) -> T:
     try:
         return work(session, program)
     finally:
-        session.programs_run += 1
+        # Left to itself, the collector would get no turn before the next program turns it off.
+        young, collections, _ = gc.get_count()
+        if young > _WORTH_COLLECTING:
+            gc.collect(1 if collections >= 4 else 0)
         if was_on:
             gc.enable()
-        elif session.programs_run % _COLLECT_EVERY == 0:
-            gc.collect(0)
 
 
 def _in_processes(

@@ -1,5 +1,6 @@
 """Neither the cache, nor workers, nor sharing a header's work may ever change a result."""
 
+import gc
 import os
 import random
 import signal
@@ -16,6 +17,7 @@ from clcheck.errors import ClcheckError
 from clcheck.findings import merge
 from clcheck.project.options import parse_options
 from clcheck.project.program import Program, Source
+from clcheck.semantics.tree import Function
 
 # Each line of a file is one of a few choices, so that edits change what other files mean.
 HEADER = [
@@ -182,3 +184,17 @@ def test_a_fault_in_one_program_spares_the_others(monkeypatch):
     assert rules(result) == ["internal-error", "program-scope-variable"]
     assert result.failure == "1 program could not be checked"
     assert rules(lint_programs(programs("a.cl"))) == []  # the failure was not cached
+
+
+def test_finished_programs_are_freed(monkeypatch):
+    monkeypatch.setattr(workers, "_WORTH_COLLECTING", 1000)
+    body = "int f(int x) { int y = x; %s return y; }" % ("y += x;" * 500)
+    given = [Program("a", (Source("a", f"{body} // {n}"),), parse_options("")) for n in range(40)]
+
+    def trees_alive(session, program):
+        checker.check_program(session, program, Selection())
+        return sum(type(thing) is Function for thing in gc.get_objects())
+
+    gc.collect()
+    alive = workers.run_all(trees_alive, given, jobs=1)
+    assert max(alive) - alive[0] < 20
