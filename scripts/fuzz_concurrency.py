@@ -31,7 +31,8 @@ void advance(int *x, int by) {{ *x += by; }}
 kernel void test(global int *G, global const int *in, global int *out, int n)
 {{
     local int A[{length}], B[{length}];
-    const int size = {size}, lid = {lid}, group = get_group_id(0), gid = group * size + lid;
+    const int size = {size}, lid = {lid}, group = get_group_id({last}), gid = group * size + lid;
+    const int groups = get_num_groups({last});
     int x = lid, sum = 0;
     uint u = 1;
     local int *p = A;
@@ -86,7 +87,7 @@ class Generator:
             f"{own} - lid + (size - 1 - lid)",
             f"{own} - lid + (lid + 1) % size",
         )
-        far = f"{own} + {self.uniform()} * {'size' if own == 'lid' else 'size * get_num_groups(0)'}"
+        far = f"{own} + {self.uniform()} * {'size' if own == 'lid' else 'size * groups'}"
         return self.one(own, own, own, own, far, self.one(*shuffled), f"{own} - lid + x")
 
     def condition(self, depth: int = 1, *, uniform: bool = False) -> str:
@@ -200,8 +201,10 @@ class Generator:
         if len(local_size) > 1:
             size, lid = f"{size} * get_local_size(1)", f"get_local_id(1) * {size} + {lid}"
         body = "    " + self.block(2, True, 2).replace("\n", "\n    ")
-        text = TEMPLATE.format(length=LENGTH, size=size, lid=lid, body=body)
-        return text, Launch(local_size, (self.one(1, 2, 3),))
+        # Oclgrind takes a group's global ids to be consecutive, and else misses races.
+        last = len(local_size) - 1
+        text = TEMPLATE.format(length=LENGTH, size=size, lid=lid, last=last, body=body)
+        return text, Launch(local_size, (*[1] * last, self.one(1, 2, 3)))
 
 
 def simulate(text: str, launch: Launch, n: int, odd: str) -> str:

@@ -97,6 +97,17 @@ TWINS = [
         "t[lid] = gid; x = ((local char *)t)[lid];",
         "t[lid] = gid; x = ((local char *)t)[4 * lid + 3];",
     ),
+    (
+        "divergent-barrier",
+        f"if (any((int2)(lid, group) >= n)) return; {L}",
+        f"if (any((int2)(gid - lid, group) >= n)) return; {L}",
+    ),
+    ("divergent-barrier", f"if (floor(lid / 9.0f) > 1) {L}", f"if (floor(n / 9.0f) > 1) {L}"),
+    (
+        "non-atomic-update",
+        "x = out[0]; out[0] = x + lid;",
+        "x = out[gid]; out[gid] = x + lid;",
+    ),
     ("data-race", "t[0] = lid;", "t[0] = group;"),
     ("data-race", "t[(uchar)(lid * 8)] = lid;", "t[(uchar)(lid * 4)] = lid;"),
     ("data-race", "frexp((float)lid, &one);", "frexp((float)lid, &t[lid]);"),
@@ -208,6 +219,18 @@ def test_a_race_names_the_work_items_the_element_and_the_place_for_a_barrier():
     }
 
 
+def test_a_copy_may_fill_one_half_while_the_other_is_read():
+    body = f"""event_t e = {COPY};
+    for (int i = 0; i < n; i++) {{
+        wait_group_events(1, &e); {L}
+        e = async_work_group_copy(t + (i + 1) % 2 * 64, in + 64 * i, 64, 0);
+        x += t[i % 2 * 64 + lid];
+    }}
+    wait_group_events(1, &e);"""
+    assert rules(body) == []
+    assert rules(body.replace("(i + 1) % 2", "i % 2")) == ["async-copy-not-awaited"]
+
+
 def test_long_chains_are_analysed_to_their_end():
     arms = "".join(f"if (gid == {i}) out[{i}] = gid; else " for i in range(48))
     assert verdict(arms + "x = 1;")[4:6] == ("race-free", None)
@@ -282,6 +305,15 @@ def test_a_launch_or_an_argument_that_the_kernel_implies_is_respected(body):
 def test_the_short_cut_for_plain_kernels_hides_no_race(body):
     text = f"kernel void k(global int *out, int n) {{ int i = get_global_id(0), j = i; {body} }}"
     assert lint(text, select="concurrency")
+
+
+def test_an_array_in_a_struct_is_taken_to_be_long_enough():
+    text = """typedef struct { int key, sums[4]; } State;
+    kernel void k(global State *s, int n) {
+        for (int i = 0; i < n; i += 4) s[get_global_id(0)].sums[i] = s[get_global_id(0)].key;
+    }"""
+    assert lint(text, select="concurrency") == []
+    assert lint(text.replace("i < n", "i < 8"), select="concurrency")
 
 
 def test_a_plain_kernel_loads_neither_the_analysis_nor_the_solver(tmp_path):

@@ -106,6 +106,10 @@ class Builtins(Expressions):
         if name.startswith("convert_") and "_sat" not in name:
             if "_rt" not in name or (scalar.is_integer and element.is_integer):
                 return values.convert(args[0], given, result)
+        if name in ("any", "all") and scalar.is_integer:
+            lanes = values.lanes(args[0], given) if isinstance(given, t.Vector) else args
+            signs = [tm.less(values.exact(lane, scalar), ZERO) for lane in lanes]
+            return (tm.either if name == "any" else tm.both)(*signs)
         if name not in _INTEGER or not scalar.is_integer:
             return values.call(name, result, *args)
         length = result.length if isinstance(result, t.Vector) else 1

@@ -37,9 +37,11 @@ class Cases:
         return self._selectors[term]
 
     def _choice(self, term: Term) -> Term | None:
+        if not self.enabled:
+            return None
         if term.op == "pow2":
             return term
-        if not self.enabled or term.op not in _NONLINEAR or term.args[1].op == "const":
+        if term.op not in _NONLINEAR or term.args[1].op == "const":
             return None
         operands = term.args if term.op in ("mul", "bits") else term.args[1:]
         few = (x for x in operands if x.hi - x.lo < _FEW and not x.mask & tm.ITEM)

@@ -115,6 +115,11 @@ def _is_unordered(world: World, a: Hit, b: Hit, scope: str) -> bool:
     copy, other = (a, b) if a.access.copy in b.access.in_flight else (b, a)
     if copy.access.copy is None or copy.access.copy not in other.access.in_flight:
         return False
+    n = shared_loops(copy.access, other.access)
+    loops = {*copy.access.at.cycles[:n]}
+    waits = any(s.kind == "wait" and loops & {*s.at.cycles} for s in world.trace.syncs)
+    if waits and copy.at[:n] != other.at[:n]:
+        return False  # the copy that is in flight is that of this iteration
     try:
         flying = world.holds(other.access.in_flight[copy.access.copy], other.at)
     except UnsureError:

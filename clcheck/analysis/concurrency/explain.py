@@ -15,6 +15,7 @@ from clcheck.analysis.concurrency.trace import (
     Context,
     Sync,
     Trace,
+    ingredients,
     shared_loops,
 )
 from clcheck.analysis.concurrency.waiting import Spin
@@ -311,7 +312,15 @@ def _updates(trace: Trace, access: Access) -> bool:
 
 
 def _is_update(trace: Trace, a: Access, b: Access) -> bool:
-    return a.offset is b.offset and _updates(trace, a) and _updates(trace, b)
+    if a.offset is not b.offset:
+        return False
+    write, read = (a, b) if a.changes else (b, a)
+    if read.kind == "read" and write.kind == "write" and write.value:
+        if not trace.kinds(a.offset) & tm.ITEM and read.value in ingredients(write.value):
+            return (
+                trace.kinds_of(write.at.guard) & tm.ITEM == trace.kinds_of(read.at.guard) & tm.ITEM
+            )
+    return _updates(trace, a) and _updates(trace, b)
 
 
 def _is_lock_step(trace: Trace, a: Access, b: Access) -> bool:

@@ -48,6 +48,7 @@ class Inputs:
         self.large, self.shifts, self.order = large, shifts, order
         self.strides = {term: rank for rank, term in enumerate(strides)}
         self.small = False  # every argument is 2
+        self.rounds = 2  # then, of each loop that ends when an argument or the data says so
         self.seed = 0
         self.choices: list[Any] = [0, 1]
         self.arguments: dict[Term, Any] = {}  # as they are asked for, or as they were set

@@ -22,7 +22,7 @@ class Launches:
         self.trace = trace
         grid = trace.grid
         # A kernel that asks for local ids in some dimensions is flat in the others.
-        wide = grid.asks.local or grid.asks.overall
+        wide = grid.asks.local or grid.asks.overall or ({0} if trace.syncs else set())
         self._free = [d for d in DIMENSIONS if grid.local_size[d] is None and d in wide]
         if len(self._free) > 1 or (self._free and grid.asks.local and not trace.syncs):
             self._free = _laid_out(trace, self._free)

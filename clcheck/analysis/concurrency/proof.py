@@ -36,6 +36,7 @@ from clcheck.semantics.tree import Node
 
 _STEPS = {"inc": 1, "add": 1, "dec": -1, "sub": -1}
 _MOST_VALUES = 64  # pairs of writes whose values are compared in one question
+_MOST_TERMS = 300  # in those values
 
 
 class Unmodelled(NamedTuple):
@@ -167,7 +168,7 @@ class Proof:
             pairs = [(x, y) for x in a.members for y in b.members]
             f.require(any_of(_all_equal(f, x.operands, y.operands) for x, y in pairs))
         self._hand_out_tickets(f, scope)
-        if one.kind == other.kind == "write" and len(a.members) * len(b.members) <= _MOST_VALUES:
+        if one.kind == other.kind == "write" and _are_comparable(a, b):
             return self.solver.example(f, lambda: f.require(_values_differ(f, a, b, byte)))
         return self.solver.example(f)
 
@@ -270,6 +271,14 @@ def _touches(f: Formula, family: Family, side: int, byte: str) -> str:
             inside += [f"(< (mod {at} {stride}) {run})"] if stride > 0 else []
         choices.append(all_of(inside))
     return any_of(choices)
+
+
+def _are_comparable(a: Family, b: Family) -> bool:
+    """Whether it is worth asking if the values written are the same."""
+    values = [access.value for access in (*a.members, *b.members) if access.value]
+    return (
+        len(a.members) * len(b.members) <= _MOST_VALUES and len(ingredients(*values)) < _MOST_TERMS
+    )
 
 
 def _values_differ(f: Formula, a: Family, b: Family, byte: str) -> str:

@@ -12,6 +12,7 @@ from clcheck.analysis.concurrency.tuning import tune
 from clcheck.analysis.concurrency.waiting import is_excused
 from clcheck.analysis.concurrency.worlds import Shape, World
 from clcheck.semantics import types as t
+from clcheck.semantics.layout import size_of
 
 MOST_EFFORT = 600_000  # a second or two, to find candidates; as much again to confirm them
 _PATIENCE = 60  # pairs in one buffer to try arithmetic on, beyond which a search is cheaper
@@ -179,7 +180,7 @@ class Search:
             yield shape, self._inputs(shape, pair, order)
         changes: list[dict[str, object]] = []
         if any(self._has_open_row(access) for access in pair):
-            changes.append({"small": True})
+            changes.append({"small": True, "rounds": 1 if any(map(_walks_member, pair)) else 2})
         if strides:  # `i & (n - 1)` wraps around only if n is too small
             changes.append({"large": _HUGE})
         if any(self._is_scattered(access) for access in pair):
@@ -216,8 +217,18 @@ class Search:
         return None
 
 
+def _walks_member(access: Access) -> bool:
+    """Whether a loop moves it along an array in a struct, which a second round may overrun."""
+    element = getattr(access.buffer.type, "target", None)
+    size = size_of(element, 64) if isinstance(element, t.Struct) else None
+    steps = [
+        c for monomial, c in tm.linear(access.offset)[1].items() if monomial.mask & tm.COUNTERS
+    ]
+    return bool(size) and any(abs(step) < (size or 0) for step in steps)
+
+
 def _position(race: Race) -> tuple[int, ...]:
     """Reads come first among equals: a missing barrier is easiest to see at one."""
     a, b = race.accesses
     backwards = a.at.order > b.at.order
-    return race.scope != IN_FLIGHT, race.scope == ACROSS, backwards, b.at.order, -a.at.order
+    return race.scope != IN_FLIGHT, race.scope == ACROSS, backwards, b.at.order, a is b, -a.at.order

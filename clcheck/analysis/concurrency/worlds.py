@@ -3,6 +3,7 @@
 A value is a list with an entry for each work-item, or a plain value if it is the same for all.
 """
 
+import math
 import operator
 from collections.abc import Callable, Iterator
 from itertools import product, repeat
@@ -80,6 +81,10 @@ def _quotient(a: int, b: int) -> int:
     return b and abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
+def _unsure() -> int:
+    raise UnsureError
+
+
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "div": lambda a, b: b and a // b,
     "mod": lambda a, b: b and a % b,
@@ -111,6 +116,15 @@ _FLOAT_OPERATORS: dict[str, Callable[..., Any]] = {
     "fabs": abs,
     "fmin": min,
     "fmax": max,
+    "min": min,
+    "max": max,
+    "mad": lambda a, b, c: a * b + c,
+    "popcount": lambda a: a.bit_count() if a >= 0 else _unsure(),
+    "floor": lambda a: float(math.floor(a)),
+    "ceil": lambda a: float(math.ceil(a)),
+    "exp2": lambda a: 2.0**a,
+    **dict.fromkeys(("pow", "pown", "powr"), math.pow),
+    **{name: getattr(math, name) for name in ("sqrt", "sin", "cos", "exp", "log", "log2", "fmod")},
 }
 
 
@@ -211,8 +225,9 @@ class World:
         elif term.op == "call" and term.data[0] in _FLOAT_OPERATORS and term.data[1].is_arithmetic:
             try:
                 return each(_FLOAT_OPERATORS[term.data[0]], *args)
-            except (TypeError, OverflowError):
-                raise UnsureError from None
+            except (TypeError, OverflowError, ValueError, AttributeError):
+                if not kinds & (tm.DATA | tm.ARGUMENT):
+                    raise UnsureError from None
         elif term.op not in ("call", "pick") or (kinds & tm.IDS and not kinds & tm.DATA):
             raise UnsureError
         return each(lambda *given: self.inputs.result(term, given), *args)
@@ -354,7 +369,7 @@ class World:
         kinds = self.trace.kinds(cycle.back)
         open_ended = kinds & (tm.ARGUMENT | tm.DATA)
         if open_ended and self.inputs.small and cycle.monotone:
-            return [0, 1]
+            return list(range(self.inputs.rounds))
         try:
             if self.rough and (
                 kinds & (tm.SCATTERED | tm.MURKY) or (open_ended and self.inputs.small)
