@@ -48,8 +48,8 @@ def rule_names() -> tuple[str, ...]:
 
 @cache
 def page(name: str) -> Page:
-    with open(data_path("rules", f"{name}.md"), encoding="utf-8") as file:
-        text = file.read()
+    with open(data_path("rules", f"{name}.md"), "rb", buffering=0) as file:
+        text = file.read().decode().replace("\r\n", "\n")  # every run reads most of the pages
     _, facts, summary, _ = text.split("\n\n", 3)
     _, family, _, severity, rest = facts.split("`")
     return Page(name, family, severity, "Off" not in rest, summary.replace("\n", " "), text)

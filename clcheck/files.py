@@ -2,6 +2,7 @@
 
 import os
 import stat
+from functools import cache
 from importlib import import_module
 
 from clcheck.errors import ClcheckError
@@ -11,7 +12,12 @@ MAX_FILE_SIZE = 32 << 20
 
 def data_path(folder: str, *names: str) -> str:
     """The path of a file that ships in `grammar`, `rules` or `reports`."""
-    return os.path.join(import_module(f"clcheck.{folder}").__path__[0], *names)
+    return os.path.join(_data_folder(folder), *names)
+
+
+@cache
+def _data_folder(name: str) -> str:
+    return import_module(f"clcheck.{name}").__path__[0]
 
 
 def read_bytes(path: str) -> bytes:

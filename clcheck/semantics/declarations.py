@@ -1,7 +1,8 @@
 """Declarations of variables, typedefs and functions."""
 
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from clcheck.semantics import constants
 from clcheck.semantics import types as t

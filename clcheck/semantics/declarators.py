@@ -4,8 +4,9 @@ A declarator is read inside out, so its derivations are gathered nearest to the 
 applied to the specifiers' type in reverse.
 """
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from clcheck.semantics import types as t
 from clcheck.semantics.attributes import Attribute, Attributes
@@ -15,8 +16,7 @@ from clcheck.semantics.tree import Expr, Specifiers, Variable
 from clcheck.syntax.parser import Tok
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Derivation:
+class Derivation(Struct, eq=False):
     kind: str  # "*", "^", "[" or "("
     start: int
     end: int
@@ -28,8 +28,7 @@ class Derivation:
     attributes: Attributes = field(default_factory=dict)
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Declarator:
+class Declarator(Struct, eq=False):
     start: int  # of the name
     end: int
     name: str  # "" if there is none

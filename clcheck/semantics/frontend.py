@@ -6,9 +6,10 @@ that comes to the same runs, with those names meaning the same, takes the sectio
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
+
+from msgspec import Struct, field
 
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding
@@ -24,8 +25,7 @@ from clcheck.syntax.source import SourceFiles
 from clcheck.syntax.stream import Run, Stream
 
 
-@dataclass(eq=False, repr=False)
-class _Remembered:
+class _Remembered(Struct, eq=False):
     section: Section
     runs: list[Run]
     dialect: Dialect

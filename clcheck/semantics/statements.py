@@ -1,8 +1,9 @@
 """Statements, and the bodies of functions and blocks."""
 
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
+
+from msgspec import Struct, field
 
 from clcheck.semantics import types as t
 from clcheck.semantics.conversions import promoted
@@ -37,8 +38,7 @@ from clcheck.semantics.tree import (
 from clcheck.syntax.parser import Tok
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Opened:
+class Opened(Struct, eq=False):
     """A block, a loop, a switch or a function whose body is being read."""
 
     start: int
@@ -47,8 +47,7 @@ class Opened:
     outer: "Body | None" = None
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Body:
+class Body(Struct, eq=False):
     """What belongs to one function or block literal."""
 
     result: t.Type | None  # None until a block's first `return` says

@@ -6,20 +6,25 @@ change a node once its declaration is complete.
 
 Implicit conversions are `Cast` nodes, so operands, arguments, initial values and returned values
 already have the type that is needed. Parentheses only widen a node.
+
+Nodes are msgspec's structs, which cost far less than dataclasses to define and to make.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any, ClassVar
+
+from msgspec import Struct, field
 
 from clcheck.semantics.types import Enum, Field, Signature, Type
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Node:
+class Node(Struct, eq=False):
     start: int
     end: int
     parts: ClassVar[tuple[str, ...]] = ()  # the attributes that hold children, in source order
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} at {self.start}>"  # not the whole tree
 
     def children(self) -> "list[Node]":
         found: list[Node] = []
@@ -44,31 +49,26 @@ class Node:
 # Expressions
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Expr(Node):
     type: Type
     value: Any  # an int or a float if this is a scalar constant, or else None
     place: int  # an lvalue's address space and qualifiers; 0 for any other expression
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Literal(Expr):
     """A number, a character, true or false."""
 
     text: str
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class String(Expr):
     text: str  # with escapes resolved and neighbours joined
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Name(Expr):
     symbol: "Symbol"  # a Variable or an Enumerator; a Prototype only as a callee
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Unknown(Expr):
     """An undefined macro, a placeholder, or an expression that was in error."""
 
@@ -76,14 +76,12 @@ class Unknown(Expr):
     parts = ("operands",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Unary(Expr):
     op: str  # + - ~ !
     operand: Expr
     parts = ("operand",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Increment(Expr):
     op: str  # ++ --
     target: Expr
@@ -91,19 +89,16 @@ class Increment(Expr):
     parts = ("target",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class AddressOf(Expr):
     operand: Expr
     parts = ("operand",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Deref(Expr):
     pointer: Expr
     parts = ("pointer",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Binary(Expr):
     """Any binary operator but assignment, `,` `&&` and `||` included.
 
@@ -116,7 +111,6 @@ class Binary(Expr):
     parts = ("left", "right")
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Assign(Expr):
     """With `=`, `source` has the target's type; with `+=` and the like, the operation's type."""
 
@@ -126,7 +120,6 @@ class Assign(Expr):
     parts = ("target", "source")
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Conditional(Expr):
     condition: Expr
     then: Expr
@@ -134,7 +127,6 @@ class Conditional(Expr):
     parts = ("condition", "then", "otherwise")
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Cast(Expr):
     """Also an array's decay to a pointer, and a scalar's widening to a vector."""
 
@@ -143,14 +135,12 @@ class Cast(Expr):
     parts = ("operand",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Index(Expr):
     base: Expr  # a pointer, a vector, or an array, which does not decay here
     index: Expr
     parts = ("base", "index")
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Member(Expr):
     """`p->x` is a Member of a Deref. Each anonymous struct on the way is a Member too."""
 
@@ -159,7 +149,6 @@ class Member(Expr):
     parts = ("base",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Swizzle(Expr):
     base: Expr
     lanes: tuple[int, ...]
@@ -167,7 +156,6 @@ class Swizzle(Expr):
     parts = ("base",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Call(Expr):
     """`unit.definition(call)` finds the body. A built-in's `callee` is None."""
 
@@ -177,13 +165,11 @@ class Call(Expr):
     parts = ("arguments",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class VectorLiteral(Expr):
     items: list[Expr]  # scalars of the element type, and shorter vectors; one scalar fills all
     parts = ("items",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Initializer(Expr):
     """A list in braces, flattened. Whatever no path leads to is zero.
 
@@ -195,13 +181,11 @@ class Initializer(Expr):
     parts = ("items",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class CompoundLiteral(Expr):
     initializer: Expr
     parts = ("initializer",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class TypeQuery(Expr):
     """sizeof, alignof, vec_step or offsetof. Its operand is never evaluated, so is no child."""
 
@@ -210,13 +194,11 @@ class TypeQuery(Expr):
     operand: Expr | None
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class StatementExpr(Expr):
     body: "Block"  # its last statement gives the value
     parts = ("body",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class BlockLiteral(Expr):
     parameters: "list[Variable]"
     body: "Block"
@@ -226,13 +208,11 @@ class BlockLiteral(Expr):
 # Statements. An expression stands as a statement by itself, and `;` is an empty Block.
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Block(Node):
     statements: list[Node]
     parts = ("statements",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Declaration(Node):
     """One declaration, in a function or at program scope."""
 
@@ -240,7 +220,6 @@ class Declaration(Node):
     parts = ("symbols",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class If(Node):
     condition: Expr
     then: Node
@@ -248,7 +227,6 @@ class If(Node):
     parts = ("condition", "then", "otherwise")
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Loop(Node):
     kind: str  # for, while or do
     init: Node | None
@@ -259,7 +237,6 @@ class Loop(Node):
     parts = ("init", "condition", "step", "body")
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Switch(Node):
     selector: Expr
     body: Node
@@ -267,7 +244,6 @@ class Switch(Node):
     parts = ("selector", "body")
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Case(Node):
     """A `case` or `default` label. Like Label, it stands just before its statement in a Block."""
 
@@ -276,33 +252,27 @@ class Case(Node):
     parts = ("low", "high")
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Label(Node):
     name: str
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Goto(Node):
     label: str
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Break(Node):
     """Leaves the innermost loop or switch."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Continue(Node):
     """Goes on with the innermost loop."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Return(Node):
     result: Expr | None
     parts = ("result",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Asm(Node):
     outputs: list[Expr]
     inputs: list[Expr]
@@ -312,7 +282,6 @@ class Asm(Node):
 # What names stand for. A symbol's `start` and `end` are those of its name.
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Specifiers(Node):
     """The words before a declaration's first name."""
 
@@ -323,13 +292,11 @@ class Specifiers(Node):
     typedef: "Typedef | None"  # if the type was spelt with one
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Symbol(Node):
     name: str
     type: Type
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Variable(Symbol):
     place: int
     scope: str  # program, parameter or block
@@ -343,7 +310,6 @@ class Variable(Symbol):
     parts = ("init",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Typedef(Symbol):
     qualifiers: int = 0
     aligned: int | None = None
@@ -351,13 +317,11 @@ class Typedef(Symbol):
     previous: "Typedef | None" = None  # the typedef of the same name that it repeats or hides
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Enumerator(Symbol):
     value: int | None
     enum: Enum
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Prototype(Symbol):
     type: Signature
     parameters: list[Variable]
@@ -369,7 +333,6 @@ class Prototype(Symbol):
     parts = ("parameters",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Definition(Node):
     """A top-level item, with an index of what is in it so that no rule has to walk it.
 
@@ -390,7 +353,6 @@ class Definition(Node):
         return self.index.get(key) or []
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Global(Definition):
     """A declaration at program scope."""
 
@@ -398,7 +360,6 @@ class Global(Definition):
     parts = ("declaration",)
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Function(Definition):
     prototype: Prototype  # of this definition, with attributes of earlier declarations added
     body: Block

@@ -1,7 +1,8 @@
 """One program, read in one dialect: what the front end hands to analyses and rules."""
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from clcheck.findings import Finding
 from clcheck.project.dialect import Dialect
@@ -17,8 +18,7 @@ class Section:
         self.checked: dict[object, Any] = {}  # the engine's memory of what the rules found
 
 
-@dataclass(eq=False, repr=False)
-class Unit:
+class Unit(Struct, eq=False):
     dialect: Dialect
     stream: Stream  # its tokens, files, macros and pragmas; it turns positions into places
     definitions: list[Definition] = field(default_factory=list)  # in source order

@@ -5,8 +5,9 @@ reach it. An expression is entered only if it hides an assignment, or when it is
 """
 
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from clcheck.analysis.usage import ASSIGNMENTS, holder
 from clcheck.semantics import tree as n
@@ -29,8 +30,7 @@ class Guard:
         self.depth: int = outer.depth + 1 if outer else 0
 
 
-@dataclass(eq=False, slots=True)
-class Point:
+class Point(Struct, eq=False):
     """`kind` says how it follows from `before`.
 
     "test" adds a guard, and "set" assigns to `variable`. "join" is also reached from `other`. A
@@ -47,8 +47,7 @@ class Point:
     changed: set[n.Variable] | None = None  # in a loop
 
 
-@dataclass(eq=False, slots=True)
-class _Exits:
+class _Exits(Struct, eq=False):
     """The jumps out of a loop or a switch."""
 
     breaks: list[Point] = field(default_factory=list)

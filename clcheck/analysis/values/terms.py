@@ -6,10 +6,11 @@ follow, and that may therefore depend on anything. A pointer is a byte offset wi
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from math import gcd
 from typing import Any
+
+from msgspec import Struct
 
 from clcheck.analysis.values.arithmetic import COMPARISONS, TRUTHS, Range, compute, interval, limits
 from clcheck.semantics.tree import Node, Variable
@@ -20,8 +21,7 @@ LAUNCH = 1
 LEAVES = ("id", "counter", "input", "unknown")
 
 
-@dataclass(eq=False, slots=True)
-class Region:
+class Region(Struct, eq=False):
     """What a pointer points into: a variable, an array inside a struct, or a buffer."""
 
     name: str
@@ -84,8 +84,7 @@ class Cycle:
         return self._test()
 
 
-@dataclass(eq=False, slots=True)
-class Carried:
+class Carried(Struct, eq=False):
     """The `data` of a variable that a loop changes; its term's args are (counter, first value)."""
 
     name: str
