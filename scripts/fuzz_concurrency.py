@@ -17,7 +17,7 @@ from typing import NamedTuple
 import click
 
 from clcheck.analysis.concurrency.execution import job_for
-from clcheck.analysis.concurrency.verdicts import judge
+from clcheck.analysis.concurrency.verdicts import judge, prove
 from clcheck.engine.session import Session
 from clcheck.project.program import Launch, Program, Source
 
@@ -30,7 +30,7 @@ int pick(int a, int b) {{ if (a & 1) return a; return b; }}
 void advance(int *x, int by) {{ *x += by; }}
 kernel void test(global int *G, global const int *in, global int *out, int n)
 {{
-    local int A[{length}], B[{length}];
+    local int A[{length}], B[{length}], same[{length}];
     const int size = {size}, lid = {lid}, group = get_group_id({last}), gid = group * size + lid;
     const int groups = get_num_groups({last});
     int x = lid, sum = 0;
@@ -121,7 +121,8 @@ class Generator:
                 f"sum += vload3({index}, {buffer}).y;",
                 f"(({space} int2 *){buffer})[({index}) / 2].{self.one('x', 'y')} = {value};",
                 f"atomic_add(&{element}, {value});",
-                f"{element} = 0x55555555;",
+                # Apart from the rest: Oclgrind keeps only a work-item's first store to a byte.
+                f"same[{index}] = 5;",
                 f"G[atomic_inc(&G[{LENGTH - 1}]) + {LENGTH // 2}] = {value};",
             )
         write = f"{element} = {value};"
@@ -247,7 +248,8 @@ def trial(seed: int, session: Session) -> Trial:
     text, launch = Generator(seed).kernel()
     unit = session.parse(Program("test.cl", (Source("test.cl", text),)))
     given = launch if seed % 4 else Launch()
-    verdict = judge(job_for(unit, unit.kernels[0], given))
+    job = job_for(unit, unit.kernels[0], given)
+    verdict = judge(job)
     runs = [(launch, n, odd) for n, odd in ((64, "all"), (3, "some"), (1, "none"), (6, "all"))]
     if verdict.faults:
         fault = verdict.faults[0]
@@ -258,6 +260,8 @@ def trial(seed: int, session: Session) -> Trial:
     for run in runs:
         if (seen := simulate(text, *run)) != "clean":
             break
+    if seen == "fault" and verdict.faults and prove(job).name == "race-free":
+        verdict = prove(job)  # a wrong proof counts, even if a finding hides it from the user
     return Trial(verdict.name, seen, f"seed {seed}, {given}, {run}: {verdict.reason}\n{text}")
 
 

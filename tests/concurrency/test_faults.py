@@ -5,9 +5,11 @@ import sys
 
 import pytest
 
+from clcheck.analysis.concurrency.execution import job_for
+from clcheck.analysis.concurrency.verdicts import prove
 from clcheck.engine.verify import verify_programs
 from clcheck.project.program import Launch
-from tests.helpers import lint, program
+from tests.helpers import lint, parse, program
 
 L, G = "barrier(CLK_LOCAL_MEM_FENCE);", "barrier(CLK_GLOBAL_MEM_FENCE);"
 COPY = "async_work_group_copy(t, in + group * 64, 64, 0)"
@@ -159,10 +161,63 @@ def verdict(body, sized=True):
     return kernel
 
 
+def proof(body):
+    """What the prover says by itself, with no finding to overrule it."""
+    unit = parse(source(body), "-cl-std=CL2.0")
+    return prove(job_for(unit, unit.kernels[0], Launch((64,)))).name
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "int a[2] = {lid, lid}; a[n & 1] = 0; t[a[0]] = gid;",
+        "x = lid; int *p = n ? &x : &n; *p = 0; t[x] = gid;",
+        "x = lid; int y, *p = &y; for (int i = 0; i < n; i++) { *p = 0; p = &x; } t[x] = gid;",
+        "x = lid; again: t[x] = gid; if (++x < 70) goto again;",
+        "x = lid; if (n) goto skip; x *= 2; skip: t[x / 2] = gid;",
+        "union { int i; char c[4]; } u; u.i = lid * 256; t[u.c[0]] = gid;",
+        "struct { local int *p; } s = {t + lid}; if (n) s.p = t; *s.p = gid;",
+        "int2 v = (int2)(lid, 0); v = v.yx; t[v.x] = gid;",
+        "int2 v = (int2)(lid); v = v >= 0; t[-v.x] = gid;",
+        "x = lid; ((char *)&x)[0] = 0; t[x] = gid;",
+        "t[lid << 32 >> 32 << 31 << 1 & 255] = gid;",
+        "t[(uint)lid * 0x80000000u >> 31] = gid;",
+        "t[lid + 0xffffffffu + 1] = gid; x = t[1];",
+        "t[(lid - 1) / 2 * 2 + (lid - 1) % 2 * (lid > 0)] = gid;",
+        "t[abs(lid - 9)] = gid;",
+        "t[(int)(lid * 0.5f)] = gid;",
+        "t[(bool)lid] = gid;",
+        "t[lid] = 1; x = t[0];",
+        "((local char *)t)[lid] = 1; t[0] = 1;",
+        "t[atomic_inc(out + lid)] = gid;",
+        "t[atomic_add(out, n) & 255] = gid;",
+        f"if (!lid) one = 0; {L} out[atomic_inc(&one)] = gid;",
+        f"if (!lid) one = group; {L} out[one + lid] = gid;",
+        f"for (int i = 0; i < n; i++) {{ t[lid] = i; if (i % 4 == 3) {L} x += t[lid ^ 1]; {L} }}",
+        f"for (int i = 0; i < 9; i++) {{ if (i == 5) t[lid] = i; if (i > 9) {L} }} x = t[0];",
+        f"t[lid] = gid; for (int i = 0; i < n; i++) {L} x = t[0];",
+        "t[lid] = gid; barrier(n); x = t[0];",
+        "x = lid; for (int i = 0; i < n; i++) if (in[i]) x /= 2; t[x] = gid;",
+        "x = lid; for (int i = 0; i < n; i++) { t[x] = gid; x = in[i] ? lid : 0; }",
+        "t[({ x = lid; if (n) x = 0; x; })] = gid;",
+        "x = lid; n && (x = 0); t[x] = gid;",
+        f"t[lid] = gid; event_t e = {COPY}; wait_group_events(1, &e);",
+        f"event_t e = {COPY}; if (n) wait_group_events(1, &e); x = t[lid];",
+        f"event_t e = {COPY}, f = {COPY}; wait_group_events(1, &e); wait_group_events(1, &f);",
+        "event_t e = async_work_group_copy(out + group * 63, t, 64, 0); wait_group_events(1, &e);",
+        "int *p = n ? (int *)t : (int *)&x; *p = gid;",
+        "vstore_half(gid, lid / 2, (local half *)t);",
+    ],
+)
+def test_no_race_is_proved_away(body):
+    assert proof(body) == "unknown"
+
+
 @pytest.mark.parametrize(("rule", "bad", "good"), TWINS)
 def test_a_fault_is_one_finding_and_its_twin_is_proved(rule, bad, good):
     assert rules(bad) == [rule]
     assert verdict(bad).verdict == "racy"
+    assert proof(bad) == "unknown"
     assert rules(good) == []
     assert verdict(good)[4:6] == ("race-free", None)
 
@@ -229,6 +284,18 @@ def test_a_copy_may_fill_one_half_while_the_other_is_read():
     wait_group_events(1, &e);"""
     assert rules(body) == []
     assert rules(body.replace("(i + 1) % 2", "i % 2")) == ["async-copy-not-awaited"]
+
+
+@pytest.mark.parametrize(
+    ("body", "rule"),
+    [
+        ("global int *p = 0; p[gid] = 1;", "null-pointer-access"),
+        ("async_work_group_copy((local int *)0, in, 64, 0);", "null-pointer-access"),
+        ("global int *q = 0; int *p = 0; p[gid] = 1;", "null-dereference"),
+    ],
+)
+def test_a_null_pointer_is_one_finding(body, rule):
+    assert [finding.rule for finding in lint(source(body), "-cl-std=CL2.0", "memory")] == [rule]
 
 
 def test_long_chains_are_analysed_to_their_end():

@@ -12,6 +12,7 @@ from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT
 from clcheck.analysis.concurrency.races import MOST_EFFORT, Search
 from clcheck.analysis.concurrency.trace import GaveUpError, Sync, Trace, ingredients
 from clcheck.analysis.concurrency.worlds import of
+from clcheck.semantics import types as t
 
 _TOO_MANY = "it has too many accesses that may overlap"
 
@@ -102,6 +103,8 @@ def _null_accesses(job: Job, trace: Trace, launches: Launches) -> list[Fault]:
     """Those that no argument and no data can avoid."""
     found = []
     for access in trace.null:
+        if access.space not in (t.GLOBAL, t.LOCAL):
+            continue  # a generic pointer is left to `null-dereference`
         if not trace.kinds_of(access.at.guard) & (tm.ARGUMENT | tm.DATA | tm.MURKY):
             shape = launches.likely[0]
             world = launches.world(shape, launches.inputs(shape, [], []), 5, rough=False)

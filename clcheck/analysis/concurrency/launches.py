@@ -86,8 +86,10 @@ class Launches:
     def roomiest(self, accesses: list[Access]) -> Shape:
         """The largest launch that is worth a look; a kernel that suits any size needs none."""
         shapes = self.telling(accesses) or self.likely
-        offsets = [access.offset for access in accesses]
-        suits_any = not self.is_bounded and self.trace.kinds_of(offsets) & (tm.SIZE | tm.ARGUMENT)
+        kinds = [self.trace.kinds(m) for a in accesses for m in tm.linear(a.offset)[1]]
+        suits_any = not self.is_bounded and any(
+            kind & (tm.SIZE | tm.ARGUMENT) and not kind & tm.GROUP for kind in kinds
+        )
         return shapes[0 if suits_any else -1]
 
     def doubled(self, shape: Shape) -> Shape | None:

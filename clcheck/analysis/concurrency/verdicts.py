@@ -31,12 +31,21 @@ class Verdict(NamedTuple):
 
 
 def judge(job: Job) -> Verdict:
-    stated = tuple(f"`{assumption.text}`" for assumption in job.assumptions)
     if found := faults.check(job).faults:
         first = min(found, key=lambda fault: fault.rule in _NO_RACES)
         name = "unknown" if first.rule in _NO_RACES else "racy"
         line = job.unit.stream.span(first.problem.where).line
-        return Verdict(name, f"line {line}: {first.problem.message}", stated, tuple(found))
+        return Verdict(name, f"line {line}: {first.problem.message}", _stated(job), tuple(found))
+    return prove(job)
+
+
+def _stated(job: Job) -> tuple[str, ...]:
+    return tuple(f"`{assumption.text}`" for assumption in job.assumptions)
+
+
+def prove(job: Job) -> Verdict:
+    """Race-free or unknown."""
+    stated = _stated(job)
     try:
         if job.unit.stream.incomplete:
             raise GaveUpError("a file that it includes is missing")
