@@ -156,7 +156,9 @@ def _bytes(node: n.Expr, address: Term, size: int | None, frame: Frame, ctx: Con
     frame.world.needs |= address.needs
     if region is NULL:
         # Shared memory is left to `null-pointer-access`.
-        if not node.place & (t.GLOBAL | t.LOCAL) and is_reached(frame, node):
+        given = [argument.type for argument in node.arguments] if type(node) is n.Call else []
+        places = [it.place for it in given if isinstance(it, t.Pointer)] or [node.place]
+        if not all(place & (t.GLOBAL | t.LOCAL) for place in places) and is_reached(frame, node):
             message = f"`{ctx.stream.text(node)}` goes through a null pointer"
             yield "null-dereference", Problem(node, message, "point it at memory, or test it first")
         return
