@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from math import gcd
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.overlap import ACROSS, WITHIN, may_conflict
@@ -12,7 +13,7 @@ from clcheck.analysis.concurrency.worlds import Iteration, UnsureError, Value, W
 _MOST_CELLS = 4096
 
 
-class Hit(NamedTuple):
+class Hit(Struct, frozen=True):
     """One work-item's access."""
 
     access: Access
@@ -21,7 +22,7 @@ class Hit(NamedTuple):
     offset: int
 
 
-class Race(NamedTuple):
+class Race(Struct, frozen=True):
     first: Hit  # the earlier, if one work-item made both
     second: Hit
     scope: str

@@ -5,9 +5,10 @@ are their digits, and if every id is such a digit, the two work-items are one an
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from math import gcd
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.terms import INF, Term
@@ -20,8 +21,7 @@ _FEW = 8
 _TYPICAL_SIZE, _TYPICAL_COUNT = 1024, 16
 
 
-@dataclass(slots=True, eq=False)
-class Family:
+class Family(Struct, eq=False):
     """Accesses whose offsets differ by constants, and that are alike in all else."""
 
     base: Term

@@ -1,7 +1,8 @@
 """What one arbitrary work-item does that others can notice."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.grid import Grid
@@ -18,8 +19,7 @@ class GaveUpError(Exception):
     """The kernel cannot be analysed, for the reason given."""
 
 
-@dataclass(slots=True, eq=False)
-class Buffer:
+class Buffer(Struct, eq=False):
     """A pointer or image argument, or a variable in shared memory."""
 
     name: str
@@ -33,8 +33,7 @@ class Buffer:
         return IMAGE_FENCE if isinstance(self.type, t.Image) else FENCES.get(self.space, 0)
 
 
-@dataclass(slots=True, eq=False)
-class Cycle:
+class Cycle(Struct, eq=False):
     """One run of a loop. Iteration k starts if `back` held in each iteration before it."""
 
     node: Node
@@ -59,8 +58,7 @@ class Cycle:
         return tm.make("running", self.counters, self, tm.LATE, 0, 1)
 
 
-@dataclass(slots=True, eq=False)
-class Site:
+class Site(Struct, eq=False):
     """The origin of a "carried", "opaque" or "load" term."""
 
     name: str
@@ -101,8 +99,7 @@ class Context(NamedTuple):
         return self.cycles[-1].counters if self.cycles else ()
 
 
-@dataclass(slots=True, eq=False)
-class Access:
+class Access(Struct, eq=False):
     node: Node
     at: Context
     kind: str  # read, write or atomic
@@ -127,8 +124,7 @@ class Access:
         return self.kind != "read" and self.operation != "load"
 
 
-@dataclass(slots=True, eq=False)
-class Sync:
+class Sync(Struct, eq=False):
     """A call that every work-item of a group must make, or a memory fence."""
 
     node: Call
@@ -148,8 +144,7 @@ class Subscript(NamedTuple):
     array: str
 
 
-@dataclass(eq=False)
-class Trace:
+class Trace(Struct, eq=False):
     kernel: Function
     grid: Grid
     accesses: list[Access] = field(default_factory=list)
