@@ -7,6 +7,7 @@ It times the `clcheck` beside this Python, so install that with a plain `pip ins
 
 import os
 import shlex
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -82,7 +83,7 @@ def interfaces(darktable: Path, scratch: str) -> None:
     files = names(darktable, "*.cl")
     median_file = sorted(files, key=lambda name: (darktable / name).stat().st_size)[len(files) // 2]
     uncached = [CLCHECK, "lint", "--no-cache"]
-    api = "import clcheck, sys; clcheck.lint_files(sys.argv[1:], cache=False)"
+    api = "import clcheck, sys; clcheck.lint_files(*sys.argv[1:])"
     commands = {
         **{f"`lint --format {name}`": [*uncached, "--format", name] for name in FORMATS},
         "`lint --html`": [*uncached, "--html", f"{scratch}/report.html"],
@@ -93,8 +94,9 @@ def interfaces(darktable: Path, scratch: str) -> None:
     }
     print(f"| Interface | {median_file} | All {len(files)} programs |\n|---|---|---|")
     for title, command in commands.items():
-        one, whole = (cost([[*command, *given]], darktable) for given in ([median_file], files))
-        print(f"| {title} | {one} | {whole} |")
+        one = cost([[*command, median_file]], darktable)
+        shutil.rmtree(Path(scratch, "results"), ignore_errors=True)  # the API's cache
+        print(f"| {title} | {one} | {cost([[*command, *files]], darktable)} |")
     print(f"| `doctor` | {cost([[CLCHECK, 'doctor']], darktable)} | |")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
+from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
 
 CLCHECK = str(Path(sys.executable).with_name("clcheck"))
@@ -25,11 +26,12 @@ class Cost(NamedTuple):
 
 
 def _run(command: Command, folder: Path) -> resource.struct_rusage:
-    quiet = subprocess.DEVNULL
-    process = subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet)
+    process = subprocess.Popen(command, cwd=folder, stdout=DEVNULL, stderr=PIPE)
+    assert process.stderr
+    crashed = b"Traceback" in process.stderr.read()
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 1):  # a run that gave up is quick, and proves nothing
+    if crashed or process.returncode not in (0, 1):  # such a run is quick, and proves nothing
         sys.exit(f"exit status {process.returncode} from: {' '.join(map(str, command))[:300]}")
     return usage
 

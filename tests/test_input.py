@@ -113,3 +113,9 @@ def test_past_a_limit_comes_a_refusal(tmp_path, cause):
     status, findings = run(tmp_path, RUNAWAY[cause])
     assert status == 2
     assert cause in findings[-1]["message"]
+
+
+def test_a_race_among_thousands_of_stores_is_found(tmp_path):
+    stores = "".join(f"o[i + get_global_size(0) * {j}] = n;\n" for j in range(2000))
+    _, findings = run(tmp_path, kernel(f"{stores}o[i + 1] = i;"))
+    assert [found["family"] for found in findings] == ["concurrency"]

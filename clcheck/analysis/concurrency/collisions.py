@@ -6,7 +6,7 @@ from math import gcd
 from msgspec import Struct
 
 from clcheck.analysis.concurrency import terms as tm
-from clcheck.analysis.concurrency.overlap import ACROSS, WITHIN, may_conflict
+from clcheck.analysis.concurrency.overlap import ACROSS, WITHIN
 from clcheck.analysis.concurrency.trace import Access, shared_loops
 from clcheck.analysis.concurrency.worlds import Iteration, UnsureError, Value, World, each, meet, of
 
@@ -137,10 +137,11 @@ def collisions(world: World, accesses: list[Access], scope: str, most: int) -> I
             unit = gcd(unit, constant, *parts.values())
     unit = unit or 1
     writes = [access for access in accesses if access.changes]
+    atomics = {access for access in writes if access.kind == "atomic"}
     # For each cell of memory, and each access that changes it, two that do so.
     table: dict[object, dict[Access, dict[object, Hit]]] = {}
     for n, access in enumerate(writes + [access for access in accesses if not access.changes]):
-        rivals = {other for other in writes[: n + 1] if may_conflict(access, other)}
+        rivals = set(writes[: n + 1]) - (atomics if access.kind == "atomic" else set())
         changes, limit = access.changes, access.buffer.size
         length = 1 if access.copy else min(max(access.size.data // unit, 1), _MOST_CELLS)
         for at, who, offsets, intervals in _rounds(world, access, scope):

@@ -119,7 +119,10 @@ class Arithmetic:
                 if may_conflict(a.first, b.first):
                     patience -= 1
                     by_copy = scope != ACROSS and (a.first.copy or b.first.copy)
-                    if patience < 0 or by_copy or not self._apart(a, b, scope, guarded=True):
+                    if patience < 0:  # so all are suspects, with no need to list every pair
+                        yield from (Suspect(a, other, scope) for other in families)
+                        break
+                    if by_copy or not self._apart(a, b, scope, guarded=True):
                         yield Suspect(a, b, scope)
 
     def _has_slices(self, accesses: list[Access]) -> bool:

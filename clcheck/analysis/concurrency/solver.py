@@ -35,6 +35,10 @@ class Solver:
         self._left = _KERNEL_BUDGET
         self._used = 0  # z3 counts on from one question to the next
 
+    def close(self) -> None:
+        """z3's context holds megabytes that Python's collector does not know about."""
+        self._context = None
+
     def formula(self, differing: int = 0) -> Formula:
         formula = Formula(self.trace, self.cases, self.laws, differing)
         for side in (0, 1):

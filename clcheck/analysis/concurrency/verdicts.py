@@ -1,5 +1,6 @@
 """What `verify` says of a kernel, and under which assumptions."""
 
+from contextlib import closing
 from typing import NamedTuple
 
 from clcheck.analysis.concurrency import faults
@@ -50,11 +51,13 @@ def prove(job: Job) -> Verdict:
         if job.unit.stream.incomplete:
             raise GaveUpError("a file that it includes is missing")
         trace = execute(job)
-        if trace.facts and Solver(trace, trace.facts).is_impossible():
-            raise GaveUpError("its assumptions contradict each other or the launch")
+        with closing(Solver(trace, trace.facts)) as solver:
+            if trace.facts and solver.is_impossible():
+                raise GaveUpError("its assumptions contradict each other or the launch")
         fits = _fitting(trace)
-        if doubt := Proof(Solver(trace, [*trace.facts, *fits])).doubt():
-            return Verdict("unknown", _reason(job, trace, doubt), stated)
+        with closing(Solver(trace, [*trace.facts, *fits])) as solver:
+            if doubt := Proof(solver).doubt():
+                return Verdict("unknown", _reason(job, trace, doubt), stated)
     except GaveUpError as error:
         return Verdict("unknown", str(error), stated)
     assumed = [*stated, *_launch(trace.grid)]
