@@ -27,7 +27,6 @@ class Grid:
     def __init__(self, launch: Launch, asks: Ids) -> None:
         self.asks = asks
         used = asks.items | asks.groups | {0}
-        self.reads_offset = False
         self.reads_sub_groups = False
         self.resize(_sizes(launch.local_size, used), _sizes(launch.num_groups, used))
 
@@ -59,7 +58,6 @@ class Grid:
         if name in ids:
             return ids[name][d] if d in DIMENSIONS else ZERO
         if name == "get_global_offset":
-            self.reads_offset = True
             return ZERO
         if name == "get_global_linear_id":
             totals = [tm.mul(self.sizes[d], self.counts[d]) for d in DIMENSIONS]
