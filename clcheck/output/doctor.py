@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from clcheck.doctor.binary import BinaryReport
 from clcheck.doctor.compare import Comparison, Difference
 from clcheck.doctor.model import Problem, Snapshot, Trial, devices_of, loader_name, works
+from clcheck.output import wording
 from clcheck.output.terminal import Paint, printable
 
 _WIDTH = 100
@@ -47,7 +48,7 @@ def binary_text(report: BinaryReport) -> str:
     if report["imports"]:
         counts = Counter({c["name"]: c["opencl"] or "other" for c in report["imports"]}.values())
         spread = ", ".join(f"{version}: {count}" for version, count in sorted(counts.items()))
-        facts.append(f"imports {_count(counts.total(), 'OpenCL function')} ({spread})")
+        facts.append(f"imports {wording.count(counts.total(), 'OpenCL function')} ({spread})")
         if report["needs"] not in (None, "1.0"):
             newest = {c["name"] for c in report["imports"] if c["opencl"] == report["needs"]}
             facts.append(f"needs OpenCL {report['needs']} for {', '.join(sorted(newest))}")
@@ -121,7 +122,7 @@ def _devices(trial: Trial, paint: Paint) -> Iterator[str]:
 
 def _state(trial: Trial) -> str:
     if devices := devices_of(trial):
-        return _count(len(devices), "device")
+        return wording.count(len(devices), "device")
     return _ENDINGS.get(trial["ended"], "no device" if trial["platforms"] else "no platform")
 
 
@@ -152,11 +153,7 @@ def _verdict(problems: Sequence[Problem], good: str, paint: Paint) -> str:
         return paint(good, "green")
     certain = sum(problem["certain"] for problem in problems)
     counts = ((certain, "problem"), (len(problems) - certain, "possible cause"))
-    return paint(" and ".join(_count(n, noun) for n, noun in counts if n) + ".", "red")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return paint(" and ".join(wording.count(n, noun) for n, noun in counts if n) + ".", "red")
 
 
 def _indented(lines: Iterable[str]) -> list[str]:

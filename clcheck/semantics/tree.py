@@ -378,6 +378,12 @@ class Function(Definition):
     def is_kernel(self) -> bool:
         return self.prototype.is_kernel
 
+    @property
+    def required_size(self) -> tuple[int, ...] | None:
+        """From `reqd_work_group_size`, if its values are known."""
+        sizes = tuple(e.value for e in self.prototype.attributes.get("reqd_work_group_size", ()))
+        return sizes if sizes and all(type(n) is int and n > 0 for n in sizes) else None
+
 
 def as_written(expr: Expr) -> Expr:
     """The expression without the implicit conversions around it."""

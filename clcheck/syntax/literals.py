@@ -64,11 +64,13 @@ def parse_character(text: str) -> int | None:
     return value if characters else None
 
 
+def quotient(left: int, right: int) -> int:
+    """C's division, which rounds towards zero."""
+    return left // right if (left < 0) == (right < 0) else -(-left // right)
+
+
 def _divide(left: Any, right: Any) -> Any:
-    if isinstance(left, float):
-        return left / right
-    quotient = abs(left) // abs(right)
-    return quotient if (left < 0) == (right < 0) else -quotient
+    return left / right if isinstance(left, float) else quotient(left, right)
 
 
 # On unbounded integers and on floats. The caller bounds shift counts and wraps the result.

@@ -141,6 +141,7 @@ def collisions(world: World, accesses: list[Access], scope: str, most: int) -> I
     # For each cell of memory, and each access that changes it, two that do so.
     table: dict[object, dict[Access, dict[object, Hit]]] = {}
     for n, access in enumerate(writes + [access for access in accesses if not access.changes]):
+        # Those that `may_conflict` with it, without asking of each pair.
         rivals = set(writes[: n + 1]) - (atomics if access.kind == "atomic" else set())
         changes, limit = access.changes, access.buffer.size
         length = 1 if access.copy else min(max(access.size.data // unit, 1), _MOST_CELLS)

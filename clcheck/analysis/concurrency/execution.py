@@ -6,7 +6,7 @@ from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency import values
 from clcheck.analysis.concurrency.assumptions import Assumption, stated
 from clcheck.analysis.concurrency.flow import Origins
-from clcheck.analysis.concurrency.grid import DIMENSIONS, Grid, required_size
+from clcheck.analysis.concurrency.grid import DIMENSIONS, Grid
 from clcheck.analysis.concurrency.loops import resolve
 from clcheck.analysis.concurrency.outline import outline
 from clcheck.analysis.concurrency.pointers import place
@@ -56,7 +56,7 @@ def execute(job: Job, *, sliced: bool = False, all_reads: bool = False) -> Trace
 def _run(job: Job, written: set[Variable | None], sliced: bool) -> Trace:
     unit, kernel = job.unit, job.kernel
     about = outline(unit, kernel)
-    launch = job.launch._replace(local_size=required_size(kernel) or job.launch.local_size)
+    launch = job.launch._replace(local_size=kernel.required_size or job.launch.local_size)
     trace = Trace(kernel, Grid(launch, about.ids))
     machine = Statements(unit, trace, None, _BUDGET)
     for parameter in kernel.parameters:

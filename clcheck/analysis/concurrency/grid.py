@@ -4,7 +4,6 @@ from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.outline import Ids
 from clcheck.analysis.concurrency.terms import INF, ONE, ZERO, Term, const
 from clcheck.project.program import Launch
-from clcheck.semantics.tree import Function
 
 DIMENSIONS = (0, 1, 2)
 Sizes = tuple[int | None, ...]  # one for each dimension
@@ -14,11 +13,6 @@ def _sizes(given: tuple[int, ...] | None, used: frozenset[int]) -> Sizes:
     if given:
         return (*given, 1, 1)[:3]
     return tuple(None if d in used else 1 for d in DIMENSIONS)
-
-
-def required_size(kernel: Function) -> tuple[int, ...] | None:
-    sizes = tuple(e.value for e in kernel.prototype.attributes.get("reqd_work_group_size", ()))
-    return sizes if sizes and all(isinstance(n, int) and n > 0 for n in sizes) else None
 
 
 class Grid:

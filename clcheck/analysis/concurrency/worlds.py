@@ -14,6 +14,7 @@ from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.inputs import Inputs
 from clcheck.analysis.concurrency.terms import Term
 from clcheck.analysis.concurrency.trace import Context, Cycle, Trace
+from clcheck.syntax.literals import quotient
 
 Value = Any
 Iteration = tuple[int, ...]  # of each loop, from the outermost
@@ -77,10 +78,6 @@ def _plain(mask: Value) -> Value:
     return any(mask) and (all(mask) or mask)
 
 
-def _quotient(a: int, b: int) -> int:
-    return b and abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
-
-
 def _unsure() -> int:
     raise UnsureError
 
@@ -88,8 +85,8 @@ def _unsure() -> int:
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "div": lambda a, b: b and a // b,
     "mod": lambda a, b: b and a % b,
-    "quot": _quotient,
-    "rem": lambda a, b: b and a - b * _quotient(a, b),
+    "quot": lambda a, b: b and quotient(a, b),
+    "rem": lambda a, b: b and a - b * quotient(a, b),
     "pow2": lambda a: 1 << min(max(a, 0), 400),
     "min": min,
     "max": max,

@@ -11,6 +11,7 @@ from typing import Any
 from clcheck.semantics.tree import Binary, Call, Cast, Expr, Name, Return
 from clcheck.semantics.types import BOOL, CONST, Scalar, Struct, Type, Vector, scalar_of
 from clcheck.semantics.unit import Unit
+from clcheck.syntax.literals import quotient
 
 Range = tuple[Any, Any]  # both ends are included; they are infinite only for floats
 COMPARISONS = ("<", "<=", "==", "!=")  # `>` and `>=` are written the other way round
@@ -64,10 +65,6 @@ def convert(value: Any, type: Scalar | None) -> Any:
     if isinstance(value, float):
         return int(value) if isfinite(value) and low <= int(value) <= high else None
     return (value - low) % (high - low + 1) + low
-
-
-def quotient(a: int, b: int) -> int:
-    return a // b if (a < 0) == (b < 0) else -(-a // b)
 
 
 def compute(op: str, type: Scalar | None, values: Sequence[Any]) -> Any:

@@ -35,10 +35,7 @@ class Summary:
 
 def launch_of(kernel: n.Function, program: Program) -> Launch:
     launch = program.launch(kernel.name)
-    required = [size.value for size in kernel.prototype.attributes.get("reqd_work_group_size", ())]
-    if required and all(type(size) is int and size > 0 for size in required):
-        return launch._replace(local_size=tuple(required))
-    return launch
+    return launch._replace(local_size=kernel.required_size or launch.local_size)
 
 
 class Survey:
