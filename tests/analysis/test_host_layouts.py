@@ -1,15 +1,16 @@
-import shutil
-
 import pytest
 
 from clcheck.analysis.host.abis import ABIS
 from clcheck.analysis.host.headers import read_headers
 from clcheck.project.program import Options
 from scripts import compare_layouts as fuzz
+from tests.helpers import need
 
-needs_compilers = pytest.mark.skipif(
-    not (shutil.which(fuzz.CLANG) and shutil.which("gcc")), reason="needs clang and gcc"
-)
+
+@pytest.fixture
+def compilers():
+    need(fuzz.CLANG)
+    need("gcc")
 
 
 @pytest.fixture
@@ -34,14 +35,14 @@ def figures(shape):
     return shape.size, {member.name: member.offset for member in shape.members}
 
 
-@needs_compilers
+@pytest.mark.usefixtures("compilers")
 def test_random_structs_are_laid_out_as_compilers_do(tmp_path):
     found = fuzz.host_disagreements(200, 7, tmp_path)
     assert len(found) == 6
     assert not any(found.values()), found
 
 
-@needs_compilers
+@pytest.mark.usefixtures("compilers")
 def test_the_compilers_refute_a_wrong_layout(shape, tmp_path):
     text = "typedef struct { int a; long long b; } S;\n"
     source = text + fuzz.assertions("S", shape(text, "linux-64"))
@@ -75,7 +76,7 @@ CPLUSPLUS = [
 ]
 
 
-@needs_compilers
+@pytest.mark.usefixtures("compilers")
 @pytest.mark.parametrize("abi", ABIS)
 def test_plain_structs_in_cplusplus_are_laid_out_as_clang_does(shape, tmp_path, abi):
     source = "#include <stdint.h>\nnamespace std { using ::uint64_t; }\n"

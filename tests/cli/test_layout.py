@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from clcheck.cli import main
 from scripts import compare_layouts as fuzz
+from tests.helpers import need
 
 PARTICLE = """
 typedef struct {
@@ -219,8 +220,8 @@ def test_bad_options(run, arguments):
     assert run(PARTICLE, *arguments).exit_code == 2
 
 
-@pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 def test_emitted_assertions_hold_for_the_right_host_only(run):
+    need("gcc")
     assertions = run(PARTICLE, "--emit", "c").stdout
     for language in ("c", "c++") if shutil.which("g++") else ("c",):
         for born, status in (("long long", 0), ("int", 1)):
