@@ -11,6 +11,7 @@ from clcheck import output
 from clcheck.catalogue import Selection, check_rule_name
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding
+from clcheck.project.launches import Launch
 from clcheck.project.options import (
     combine,
     parse_define,
@@ -21,7 +22,7 @@ from clcheck.project.options import (
 )
 from clcheck.project.paths import KERNEL_SUFFIXES, missing, shown
 from clcheck.project.plan import Plan, make_plan, plan_for_texts
-from clcheck.project.program import Launch, Options
+from clcheck.project.program import Options
 from clcheck.project.settings import Recipe, Request
 from clcheck.result import Result
 
@@ -142,7 +143,7 @@ def _request(choices: Choices) -> Request:
         combine(parse_options(" ".join(_names(choices.get("options", ())))), own),
         _names(choices.get("targets", ())),
         tuple(map(parse_requirement, _names(choices.get("requires", ())))),
-        (("*", launch),) if any(launch) else (),
+        (("*", launch),) if launch != Launch() else (),
         _existing(choices.get("host_headers", ())),
     )
     selection = Selection(

@@ -26,6 +26,7 @@ FAMILIES = (
     "memory",
     "numeric",
     "image",
+    "launch",
     "performance",
     "build",
     "setup",

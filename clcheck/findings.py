@@ -33,6 +33,38 @@ class Fix(NamedTuple):
     safe: bool  # it cannot change the results of a kernel that built before
 
 
+class Touch(NamedTuple):
+    who: str  # "work-item 3"
+    element: int
+    writes: bool
+
+
+class BufferPicture(NamedTuple):
+    """The accesses of a race or an overrun, for the report to draw on a strip of the buffer."""
+
+    buffer: str
+    length: int | None  # in elements
+    touches: tuple[Touch, ...]
+
+
+class MemberBytes(NamedTuple):
+    name: str
+    offset: int
+    size: int
+
+
+class LayoutPicture(NamedTuple):
+    """A struct's bytes on the device and on the host, for the report to draw side by side."""
+
+    device_size: int
+    device: tuple[MemberBytes, ...]
+    host_size: int
+    host: tuple[MemberBytes, ...]
+
+
+Picture = BufferPicture | LayoutPicture
+
+
 class Finding(NamedTuple):
     rule: str
     family: str
@@ -45,6 +77,7 @@ class Finding(NamedTuple):
     variants: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
+    picture: Picture | None = None
 
     def to_json(self) -> dict[str, Any]:
         fix = self.fix and {

@@ -3,9 +3,50 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from clcheck.findings import Finding
+from clcheck.findings import Finding, Span
 
 BUILD_STATUSES = ("ok", "warnings", "failed", "suspect", "crashed", "timeout", "skipped")
+
+
+class BufferNeed(NamedTuple):
+    """What a kernel does with one buffer or `__local` argument."""
+
+    parameter: str
+    access: str  # read, write, read-write or none
+    elements: str | None  # the least length, as a C expression; None where `reason` says why not
+    exact: bool = False  # a shorter buffer is overrun for sure; otherwise it is only sufficient
+    reason: str | None = None
+    span: Span | None = None  # the access that needs the most, or that depends on data
+
+
+class Requirement(NamedTuple):
+    """Why a contract holds a condition."""
+
+    condition: str | None  # a C expression; None if it has none, as for "must not overlap"
+    reason: str
+    span: Span | None = None
+
+
+class Contract(NamedTuple):
+    """What a kernel needs from its host."""
+
+    buffers: tuple[BufferNeed, ...] = ()
+    requires: tuple[str, ...] = ()  # the conditions of `requirements`
+    requirements: tuple[Requirement, ...] = ()
+
+
+class CheckedLaunch(NamedTuple):
+    """One distinct launch, from a recording or from the host's text. An unknown size is None."""
+
+    kernel: str
+    count: int  # type: ignore[assignment]
+    global_size: tuple[int | None, ...] | None
+    local_size: tuple[int | None, ...] | None
+    verdict: str  # safe, faulty or unknown
+    reason: str | None = None
+    program: str | None = None  # None if the launch could not be matched to a kernel
+    span: Span | None = None  # where the host enqueues it
+    recorded: bool = False
 
 
 class Kernel(NamedTuple):
@@ -16,6 +57,7 @@ class Kernel(NamedTuple):
     verdict: str | None = None  # from `verify`: race-free, racy or unknown
     reason: str | None = None  # why it is racy or unknown; from `lint`, why the analysis gave up
     assumptions: tuple[str, ...] = ()
+    contract: Contract | None = None
 
 
 class CheckedProgram(NamedTuple):
@@ -80,6 +122,7 @@ class Result:
     findings: list[Finding] = field(default_factory=list)
     programs: list[CheckedProgram] = field(default_factory=list)
     kernels: list[Kernel] = field(default_factory=list)
+    launches: list[CheckedLaunch] = field(default_factory=list)
     builds: list[Build] = field(default_factory=list)
     devices: list[Device] = field(default_factory=list)
     texts: dict[str, str] = field(default_factory=dict)  # by path: text that is not on this disk

@@ -19,7 +19,8 @@ import click
 from clcheck.analysis.concurrency.execution import job_for
 from clcheck.analysis.concurrency.verdicts import judge, prove
 from clcheck.engine.session import Session
-from clcheck.project.program import Launch, Program, Source
+from clcheck.project.launches import Launch
+from clcheck.project.program import Program, Source
 
 LENGTH = 4096  # of each buffer, in ints
 LOCAL, GLOBAL = "CLK_LOCAL_MEM_FENCE", "CLK_GLOBAL_MEM_FENCE"

@@ -18,8 +18,9 @@ import click
 from clcheck.catalogue import Selection
 from clcheck.engine.lint import lint_programs
 from clcheck.engine.session import Session
+from clcheck.project.launches import Launch
 from clcheck.project.options import parse_options, parse_sizes
-from clcheck.project.program import Launch, Program, Source
+from clcheck.project.program import Program, Source
 
 
 def program_of(

@@ -6,6 +6,7 @@ from math import prod
 from clcheck.checks.features import in_use
 from clcheck.checks.grouping import MOST_NOTES
 from clcheck.checks.registry import Context, rule
+from clcheck.project.launches import known_sizes
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import size_of
 from clcheck.semantics.tree import Definition, Function, Name, Variable
@@ -167,7 +168,8 @@ def work_group_over_limit(unit: Unit, ctx: Context) -> Iterator[Problem]:
     limit = ctx.target.limits.work_group_size
     for kernel in unit.kernels:
         asked = kernel.prototype.attributes.get("reqd_work_group_size", [])
-        sizes = [size.value for size in asked] or ctx.program.launch(kernel.name).local_size or ()
+        stated = known_sizes(ctx.program.launch(kernel.name).local_size)
+        sizes = [size.value for size in asked] or stated or ()
         if limit is not None and None not in sizes and prod(sizes) > limit:
             who = "most devices allow" if ctx.target.is_minimum else f"`{ctx.target.name}` allows"
             yield Problem(

@@ -20,6 +20,7 @@ from clcheck.catalogue import FAMILIES, Selection, check_rule_name, rule_names
 from clcheck.errors import ClcheckError
 from clcheck.files import decode
 from clcheck.project.dialect import VERSIONS
+from clcheck.project.launches import Launch
 from clcheck.project.options import (
     combine,
     parse_define,
@@ -30,7 +31,7 @@ from clcheck.project.options import (
 )
 from clcheck.project.paths import STDIN, shown
 from clcheck.project.plan import Plan, make_plan
-from clcheck.project.program import Launch, Options
+from clcheck.project.program import Options
 from clcheck.project.settings import Recipe, Request
 from clcheck.result import Result
 
@@ -196,11 +197,12 @@ def _recipe(shared: dict[str, Any]) -> Recipe:
         shared["std"] and parse_version(shared["std"]),
     )
     sizes = (shared[key] for key in ("local_size", "num_groups"))
-    launch = Launch(*(None if text is None else parse_sizes(text) for text in sizes))
+    local_size, num_groups = (None if text is None else parse_sizes(text) for text in sizes)
+    launch = Launch(local_size, num_groups)
     return Recipe(
         combine(parse_options(" ".join(shared["options"])), own),
         _items(shared["targets"]),
-        launches=(("*", launch),) if any(launch) else (),
+        launches=(("*", launch),) if launch != Launch() else (),
     )
 
 

@@ -19,6 +19,7 @@ from clcheck.devices.logs import (
 )
 from clcheck.devices.processes import Outcome
 from clcheck.findings import Finding, Note, Span
+from clcheck.project.launches import known_sizes
 from clcheck.project.program import Program
 from clcheck.result import KernelResources
 
@@ -173,7 +174,8 @@ class Judge:
             has = f"has {known.constant_args} `__constant` arguments"
             help = "make some of them `const __global`"
             problems.append((f"{has}, and the device allows {limits['constant_args']}", help))
-        if size := required if any(required) else self._program.launch(kernel.name).local_size:
+        stated = known_sizes(self._program.launch(kernel.name).local_size)
+        if size := required if any(required) else stated:
             needs = f"needs work-groups of {_shape(size)}"
             most = self._abilities.group_limit(kernel.work_group_size or 0, kernel.registers)
             sides = self._abilities.found.work_item_sizes

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from clcheck.catalogue import Selection, check_rule_name
 from clcheck.errors import ClcheckError
 from clcheck.findings import SEVERITIES
+from clcheck.project.launches import Launch
 from clcheck.project.options import (
     combine,
     parse_define,
@@ -17,7 +18,7 @@ from clcheck.project.options import (
 )
 from clcheck.project.paths import KERNEL_SUFFIXES, missing, shown
 from clcheck.project.patterns import Glob, Ignores, expand_braces, is_ignore_pattern
-from clcheck.project.program import PLACEHOLDER, Launch, Options
+from clcheck.project.program import PLACEHOLDER, Options
 from clcheck.project.settings import Entry, Recipe, Settings, Variants, override
 from clcheck.project.tables import Table, choose, kind_of
 from clcheck.project.targets import target_names
@@ -182,7 +183,7 @@ def _recipe(table: Table) -> Recipe:
         _options(table),
         table.each("targets", lambda name: _target(table, name)),
         table.each("requires", parse_requirement),
-        tuple((name, launch) for name, launch in launches if any(launch)),
+        tuple((name, launch) for name, launch in launches if launch != Launch()),
         _files(table, "host-headers"),
         _files(table, "prepend"),
         tuple((name, _scalar(placeholders, name)) for name in placeholders.data),
@@ -241,7 +242,7 @@ def _launch(table: Table) -> Launch:
         text = ",".join(n if isinstance(n, str) else _number(table, key, n) for n in items)
         return table.parse(key, parse_sizes, text)
 
-    return Launch(*map(sizes, LAUNCH_KEYS))
+    return Launch(sizes("local-size"), sizes("num-groups"))
 
 
 def _target(table: Table, name: str) -> str:

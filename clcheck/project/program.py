@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from clcheck.files import read_text
+from clcheck.project.launches import HostUse, Launch
 
 # An identifier with this prefix stands for a template's placeholder: an unknown value or type.
 PLACEHOLDER = "__clcheck_unknown_"
@@ -35,13 +36,6 @@ class Options(NamedTuple):
     flags: tuple[str, ...] = ()  # the rest, such as "-cl-fast-relaxed-math"
 
 
-class Launch(NamedTuple):
-    """What is known of a kernel's launch: one to three sizes each, or None."""
-
-    local_size: tuple[int, ...] | None = None
-    num_groups: tuple[int, ...] | None = None
-
-
 class Program(NamedTuple):
     name: str
     sources: tuple[Source, ...]  # concatenated in this order
@@ -51,8 +45,9 @@ class Program(NamedTuple):
     requires: tuple[str, ...] = ()  # extensions and features that the project declares it needs
     launches: tuple[tuple[str, Launch], ...] = ()  # by kernel name; "*" is for every kernel
     host_headers: tuple[str, ...] = ()
+    host: HostUse = HostUse()  # from a recording, or from the host's text
 
     def launch(self, kernel: str) -> Launch:
+        """What the configuration and the flags state of every launch of a kernel."""
         known = dict(self.launches)
-        own, common = known.get(kernel, Launch()), known.get("*", Launch())
-        return Launch(own.local_size or common.local_size, own.num_groups or common.num_groups)
+        return known.get("*", Launch()).under(known.get(kernel, Launch()))

@@ -4,9 +4,10 @@ import os
 from typing import NamedTuple
 
 from clcheck.catalogue import Selection
+from clcheck.project.launches import Launch
 from clcheck.project.options import combine
 from clcheck.project.patterns import Glob, Ignores
-from clcheck.project.program import Launch, Options, Program, Source
+from clcheck.project.program import Options, Program, Source
 
 
 class Recipe(NamedTuple):
@@ -25,10 +26,7 @@ class Recipe(NamedTuple):
         """Both recipes; where they disagree, `over` wins."""
         launches = dict(self.launches)
         for kernel, launch in over.launches:
-            known = launches.get(kernel, Launch())
-            launches[kernel] = Launch(
-                launch.local_size or known.local_size, launch.num_groups or known.num_groups
-            )
+            launches[kernel] = launches.get(kernel, Launch()).under(launch)
         return Recipe(
             combine(self.options, over.options),
             over.targets or self.targets,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from clcheck.findings import Fix, Span
+from clcheck.findings import Fix, Picture, Span
 
 
 class Located(Protocol):
@@ -31,3 +31,4 @@ class Problem(NamedTuple):
     notes: Sequence[tuple[Where, str]] = ()
     fix: Fix | None = None
     severity: str | None = None  # if not the one on the rule's page
+    picture: Picture | None = None

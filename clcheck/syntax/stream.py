@@ -252,7 +252,8 @@ class Stream:
         notes += self._macro_notes(problem.where)
         span = self.span(problem.where)
         found = catalogue.finding(rule, span, _with_an(problem.message), problem.help, tuple(notes))
-        return found._replace(fix=problem.fix, severity=problem.severity or found.severity)
+        severity = problem.severity or found.severity
+        return found._replace(fix=problem.fix, severity=severity, picture=problem.picture)
 
     def _macro_notes(self, where: Where) -> list[Note]:
         """Where in a macro's body the first token was written."""

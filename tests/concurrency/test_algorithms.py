@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from clcheck.project.launches import Launch
 from clcheck.project.options import parse_sizes
-from clcheck.project.program import Launch
 from tests.helpers import lint
 
 KERNELS = sorted(Path(__file__).with_name("kernels").glob("*.cl"))

@@ -8,7 +8,7 @@ import pytest
 from clcheck.analysis.concurrency.execution import job_for
 from clcheck.analysis.concurrency.verdicts import prove
 from clcheck.engine.verify import verify_programs
-from clcheck.project.program import Launch
+from clcheck.project.launches import Launch
 from tests.helpers import lint, parse, program
 
 L, G = "barrier(CLK_LOCAL_MEM_FENCE);", "barrier(CLK_GLOBAL_MEM_FENCE);"

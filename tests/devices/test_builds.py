@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 
 from clcheck.devices.builds import build_programs
+from clcheck.project.launches import Launch
 from clcheck.project.options import parse_options
-from clcheck.project.program import PLACEHOLDER, Anchor, Launch, Program, Source
+from clcheck.project.program import PLACEHOLDER, Anchor, Program, Source
 
 LOGS = Path(__file__).with_name("logs")
 REAL = ("pocl", "rusticl", "oclgrind")

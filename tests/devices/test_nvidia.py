@@ -3,7 +3,8 @@
 import pytest
 
 from clcheck.devices.builds import build_programs
-from clcheck.project.program import Launch, Program, Source
+from clcheck.project.launches import Launch
+from clcheck.project.program import Program, Source
 
 LOG = """\
 (): Warning: Function k is a kernel, so overriding noinline attribute. The function may be inlined.

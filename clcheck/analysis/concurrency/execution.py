@@ -18,7 +18,7 @@ from clcheck.analysis.concurrency.trace import (
     GaveUpError,
     Trace,
 )
-from clcheck.project.program import Launch
+from clcheck.project.launches import Launch
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Function, Variable
 from clcheck.semantics.unit import Unit

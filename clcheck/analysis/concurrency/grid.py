@@ -3,7 +3,7 @@
 from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.outline import Ids
 from clcheck.analysis.concurrency.terms import INF, ONE, ZERO, Term, const
-from clcheck.project.program import Launch
+from clcheck.project.launches import Launch, known_sizes
 
 DIMENSIONS = (0, 1, 2)
 Sizes = tuple[int | None, ...]  # one for each dimension
@@ -22,7 +22,10 @@ class Grid:
         self.asks = asks
         used = asks.items | asks.groups | {0}
         self.reads_sub_groups = False
-        self.resize(_sizes(launch.local_size, used), _sizes(launch.num_groups, used))
+        self.resize(
+            _sizes(known_sizes(launch.local_size), used),
+            _sizes(known_sizes(launch.num_groups), used),
+        )
 
     def resize(self, local_size: Sizes, num_groups: Sizes) -> None:
         self.local_size, self.num_groups = local_size, num_groups

@@ -7,7 +7,7 @@ or the pixel at `(x, y)`, in whatever the kernel writes to. The full analysis wo
 from collections import Counter
 
 from clcheck.analysis.concurrency.outline import ASSIGNMENTS, SHARED, outline
-from clcheck.project.program import Launch
+from clcheck.project.launches import Launch
 from clcheck.semantics import tree
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Call, Expr, Function, Symbol, Variable

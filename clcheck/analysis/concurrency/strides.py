@@ -5,7 +5,7 @@ from typing import NamedTuple
 from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.execution import Job, execute
 from clcheck.analysis.concurrency.trace import GaveUpError, Trace, ingredients
-from clcheck.project.program import Launch
+from clcheck.project.launches import Launch
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Function, Loop, Node
 from clcheck.semantics.unit import Unit

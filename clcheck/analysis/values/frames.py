@@ -8,7 +8,7 @@ from clcheck.analysis.values.arithmetic import lane_count, lane_type, limits
 from clcheck.analysis.values.flow import changes_in, decayed
 from clcheck.analysis.values.history import History
 from clcheck.analysis.values.terms import NULL, Region, Term, Terms, is_opaque
-from clcheck.project.program import Launch
+from clcheck.project.launches import Launch
 from clcheck.semantics import tree as n
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import offset_of, size_of

@@ -11,7 +11,8 @@ from clcheck.analysis.values.frames import Frame, World
 from clcheck.analysis.values.ranges import ranges_at
 from clcheck.analysis.values.sites import Site, sites_in
 from clcheck.analysis.values.terms import LAUNCH, NULL, Term, stride, subjects
-from clcheck.project.program import Launch, Program
+from clcheck.project.launches import Launch
+from clcheck.project.program import Program
 from clcheck.semantics import tree as n
 from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem
