@@ -33,7 +33,7 @@ def is_plain(unit: Unit, kernel: Function, launch: Launch) -> bool:
         return False
     uses = [(node.base, node.index) for node in kernel.find(tree.Index)]
     uses += [call.arguments[:2] for name in _WRITES for call in kernel.find(name)]
-    wide = {d for sizes in launch for d, size in enumerate(sizes or ()) if size > 1}
+    wide = {d for sizes in launch[:2] for d, size in enumerate(sizes or ()) if size > 1}
     wide |= about.ids.items | about.ids.groups
     required = kernel.prototype.attributes.get("reqd_work_group_size", ())
     wide |= {d for d, size in enumerate(required) if size.value != 1}

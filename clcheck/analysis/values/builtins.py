@@ -121,7 +121,7 @@ def sizes(world: "World", dimension: int) -> tuple[int | None, int | None]:
     """The size of a work-group and the number of them, as far as they are known."""
     if world.launch is None:
         return None, None
-    local, groups = [(*given, 1, 1)[dimension] if given else None for given in world.launch]
+    local, groups = [(*given, 1, 1)[dimension] if given else None for given in world.launch[:2]]
     return local, groups
 
 
