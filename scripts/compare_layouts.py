@@ -16,9 +16,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from clcheck.analysis.host.abis import ABIS
-from clcheck.analysis.host.headers import read_headers
-from clcheck.analysis.host.shapes import Shape, designators
+from clcheck.host.structs.abis import ABIS
+from clcheck.host.structs.headers import read_headers
+from clcheck.host.structs.shapes import Shape, designators
 from clcheck.project.program import Options
 
 CLANG = shutil.which("clang-19") or "clang"

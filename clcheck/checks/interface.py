@@ -14,7 +14,7 @@ from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem, Tokens, Where
 
 if TYPE_CHECKING:
-    from clcheck.analysis.host.matching import Comparison
+    from clcheck.analysis.host_layouts import Comparison
 
 
 def _shared(ctx: Context) -> SharedTypes:
@@ -246,10 +246,10 @@ def _fill(struct: t.Struct, found: list[Gap], ctx: Context) -> Fix | None:
 
 
 def _comparison(ctx: Context) -> "Comparison":
-    from clcheck.analysis.host.abis import ABIS
-    from clcheck.analysis.host.headers import read_headers
-    from clcheck.analysis.host.matching import compare_program
-    from clcheck.analysis.host.shapes import DeviceShapes
+    from clcheck.analysis.host_layouts import compare_program
+    from clcheck.host.structs.abis import ABIS
+    from clcheck.host.structs.headers import read_headers
+    from clcheck.host.structs.shapes import DeviceShapes
 
     ctx.files_read.update(ctx.program.host_headers)
     headers = read_headers(ctx.program.host_headers, ctx.program.options, tuple(ABIS))

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from clcheck.analysis.host.abis import ABIS
 from clcheck.cli.build_options import device_option, timeout_option
 from clcheck.cli.options import exit_with, format_option, load_plan, shared_options
+from clcheck.host.structs.abis import ABIS
 
 
 @click.command()

@@ -7,11 +7,11 @@ agrees. So nothing is run, and a log's line number says which figure is wrong.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clcheck.analysis.host.shapes import designators
 from clcheck.catalogue import finding
 from clcheck.devices.builds import build_programs
 from clcheck.engine.layouts import SharedStruct
 from clcheck.findings import Finding, Span, merge
+from clcheck.host.structs.shapes import designators
 from clcheck.project.program import Program, Source
 from clcheck.result import Build, Result
 

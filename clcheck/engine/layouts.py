@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from clcheck.analysis.host.headers import Headers, read_headers
-from clcheck.analysis.host.matching import Comparison, Counterpart, compare_program, skipped_type
-from clcheck.analysis.host.shapes import DeviceShapes, Open, Shape
+from clcheck.analysis.host_layouts import Comparison, Counterpart, compare_program, skipped_type
 from clcheck.analysis.shared_types import shared_types
 from clcheck.catalogue import Selection
 from clcheck.engine.session import Session
 from clcheck.engine.workers import run_all
 from clcheck.findings import merge
+from clcheck.host.structs.headers import Headers, read_headers
+from clcheck.host.structs.shapes import DeviceShapes, Open, Shape
 from clcheck.project.program import Program
 from clcheck.project.targets import load_target
 from clcheck.result import CheckedProgram, Result

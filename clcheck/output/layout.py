@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from clcheck.analysis.host.abis import titles
-from clcheck.analysis.host.shapes import Member, Shape, designators, holes
 from clcheck.engine.layouts import SharedStruct
+from clcheck.host.structs.abis import titles
+from clcheck.host.structs.shapes import Member, Shape, designators, holes
 from clcheck.output import render
 from clcheck.output.stored import dump
 from clcheck.output.terminal import Paint, printable

@@ -2,9 +2,9 @@
 
 from keyword import iskeyword
 
-from clcheck.analysis.host.shapes import SEQUENCES, Shape, designators
 from clcheck.engine.layouts import SharedStruct
 from clcheck.errors import ClcheckError
+from clcheck.host.structs.shapes import SEQUENCES, Shape, designators
 
 _LETTERS = {"float": "f", "int": "i", "enum": "i", "uint": "u", "pointer": "u", "bool": "u"}
 

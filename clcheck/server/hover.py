@@ -3,9 +3,9 @@
 import re
 from bisect import bisect_left
 
-from clcheck.analysis.host.shapes import DeviceShapes, Open, designators, holes
 from clcheck.catalogue import page, rule_names
 from clcheck.engine.session import Session
+from clcheck.host.structs.shapes import DeviceShapes, Open, designators, holes
 from clcheck.output.manual import why
 from clcheck.semantics import tree
 from clcheck.semantics import types as t

@@ -1,7 +1,7 @@
 import pytest
 
-from clcheck.analysis.host.abis import ABIS
-from clcheck.analysis.host.headers import read_headers
+from clcheck.host.structs.abis import ABIS
+from clcheck.host.structs.headers import read_headers
 from clcheck.project.program import Options
 from scripts import compare_layouts as fuzz
 from tests.helpers import need

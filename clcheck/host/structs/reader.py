@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from clcheck.analysis.host.abis import Abi, scalar
-from clcheck.analysis.host.outline import (
+from clcheck.findings import Span
+from clcheck.host.structs.abis import Abi, scalar
+from clcheck.host.structs.outline import (
     RECORD_WORDS,
     TAGS,
     Item,
@@ -20,9 +21,8 @@ from clcheck.analysis.host.outline import (
     without_macros,
     without_scopes,
 )
-from clcheck.analysis.host.shapes import Member, Open, Shape, array_of, placed
-from clcheck.analysis.host.simple import BASIC_WORDS, Names
-from clcheck.findings import Span
+from clcheck.host.structs.shapes import Member, Open, Shape, array_of, placed
+from clcheck.host.structs.simple import BASIC_WORDS, Names
 from clcheck.semantics.layout import Layout, arrange, packed_alignment
 from clcheck.syntax.stream import Stream
 

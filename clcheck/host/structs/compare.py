@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from clcheck.analysis.host.shapes import RECORDS, SEQUENCES, Member, Shape
 from clcheck.findings import Span
+from clcheck.host.structs.shapes import RECORDS, SEQUENCES, Member, Shape
 
 _FILLER = r"(?i)_*(pad(ding)?|reserved|rsvd?|unused|dummy|filler|spare|align(ment)?)[_\d]*[a-z]?$"
 

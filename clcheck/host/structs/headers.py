@@ -3,10 +3,10 @@
 import os
 from typing import NamedTuple
 
-from clcheck.analysis.host.abis import ABIS, predefined_macros
-from clcheck.analysis.host.reader import Declared, HostType, read_declarations
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Span
+from clcheck.host.structs.abis import ABIS, predefined_macros
+from clcheck.host.structs.reader import Declared, HostType, read_declarations
 from clcheck.project.program import Options, Source
 from clcheck.syntax.limits import LimitExceeded
 from clcheck.syntax.preprocessor import preprocess

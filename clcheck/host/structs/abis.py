@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from clcheck.analysis.host.shapes import Shape
+from clcheck.host.structs.shapes import Shape
 
 
 class Abi(NamedTuple):

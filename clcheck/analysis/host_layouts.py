@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from clcheck.analysis.host.abis import titles
-from clcheck.analysis.host.compare import Difference, first_difference
-from clcheck.analysis.host.headers import Headers
-from clcheck.analysis.host.reader import Declared, HostEnumerator, HostType
-from clcheck.analysis.host.shapes import DeviceShapes, Open, Shape
 from clcheck.analysis.shared_types import SharedTypes
+from clcheck.host.structs.abis import titles
+from clcheck.host.structs.compare import Difference, first_difference
+from clcheck.host.structs.headers import Headers
+from clcheck.host.structs.reader import Declared, HostEnumerator, HostType
+from clcheck.host.structs.shapes import DeviceShapes, Open, Shape
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Enumerator
 from clcheck.semantics.unit import Unit

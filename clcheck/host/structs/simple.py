@@ -7,9 +7,9 @@ from typing import Any
 
 from pycparser import c_ast, c_parser
 
-from clcheck.analysis.host.abis import Abi, basic_type, known_types, scalar
-from clcheck.analysis.host.outline import Item, flatten
-from clcheck.analysis.host.shapes import Open, Shape, array_of
+from clcheck.host.structs.abis import Abi, basic_type, known_types, scalar
+from clcheck.host.structs.outline import Item, flatten
+from clcheck.host.structs.shapes import Open, Shape, array_of
 from clcheck.syntax.literals import OPERATIONS
 
 BASIC_WORDS = frozenset(

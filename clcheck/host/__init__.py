@@ -1,0 +1,1 @@
+"""What a host program declares and does, read from its text."""
