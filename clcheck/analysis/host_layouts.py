@@ -17,13 +17,6 @@ from clcheck.semantics.tree import Enumerator
 from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem, Where
 
-_REMEDIES = {
-    "offset": "give both sides the same members in the same order, and fill each gap with a "
-    "named member",
-    "size": "use the matching `cl_` type on the host, with the same array length",
-    "type": "use the matching `cl_` type on the host",
-    "missing": "declare the member on both sides, at the same place",
-}
 _AFFIXES = ("cl", "ocl", "host", "device", "dev", "gpu", "t", "s", "h", "d")
 
 
@@ -172,27 +165,27 @@ def _compare_typedefs(
 def _mismatch(differences: dict[str, Difference], abis: int) -> Problem:
     groups: dict[Difference, list[str]] = {}
     for abi, difference in differences.items():
-        groups.setdefault(difference, []).append(abi)
+        groups.setdefault(difference._replace(picture=None), []).append(abi)
 
     def sentence(difference: Difference) -> str:
-        subject = f"`{difference.owner}`"
-        if difference.member:
-            subject = f"member `{difference.member}` of {subject}"
         which = groups[difference]
-        host = "the host" if len(which) == abis > 1 else f"a {titles(which)} host"
-        if difference.what == "missing":
-            return f"{subject} {difference.device} on the device, but {host} {difference.host}"
-        theirs = difference.host.split(" ", 1)[1]
-        return f"{subject} {difference.device} on the device, but {theirs} on {host}"
+        return difference.sentence(
+            "the host" if len(which) == abis > 1 else f"a {titles(which)} host"
+        )
 
     first, *others = groups
+    drawn = differences[groups[first][0]]
     notes: list[tuple[Where, str]] = [(first.host_span, "the host declares it here")]
     notes += [(difference.host_span, sentence(difference)) for difference in others]
-    help = _REMEDIES[first.what]
-    if first.member is None and "takes" in first.device:
-        help = "give both sides the same members, and fill the padding at the end with a named one"
     severity = None if len(differences) == abis else "warning"
-    return Problem(first.device_span, sentence(first), help, notes, severity=severity)
+    return Problem(
+        first.device_span,
+        sentence(first),
+        drawn.remedy,
+        notes,
+        severity=severity,
+        picture=drawn.picture,
+    )
 
 
 def _compare_enumerators(unit: Unit, headers: Headers, found: Comparison) -> None:

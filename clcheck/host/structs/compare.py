@@ -6,13 +6,34 @@ device reads must be one of the same size and kind on the host.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from clcheck.findings import Span
-from clcheck.host.structs.shapes import RECORDS, SEQUENCES, Member, Shape
+from clcheck.findings import LayoutPicture, MemberBytes, Span
+from clcheck.host.structs.data_types import shape_of
+from clcheck.host.structs.shapes import (
+    RECORDS,
+    SEQUENCES,
+    DeviceShapes,
+    Member,
+    Open,
+    Shape,
+    innermost,
+)
+from clcheck.project.launches import DataType
+from clcheck.semantics import types as t
+from clcheck.semantics.unit import Unit
 
 _FILLER = r"(?i)_*(pad(ding)?|reserved|rsvd?|unused|dummy|filler|spare|align(ment)?)[_\d]*[a-z]?$"
+
+_REMEDIES = {
+    "offset": "give both sides the same members in the same order, and fill each gap with a "
+    "named member",
+    "size": "use the matching `cl_` type on the host, with the same array length",
+    "type": "use the matching `cl_` type on the host",
+    "missing": "declare the member on both sides, at the same place",
+}
 
 
 class Difference(NamedTuple):
@@ -23,6 +44,28 @@ class Difference(NamedTuple):
     host: str
     device_span: Span
     host_span: Span
+    picture: LayoutPicture | None = None  # of the two structs
+
+    def sentence(self, host: str = "the host") -> str:
+        subject = f"member `{self.member}` of `{self.owner}`" if self.member else f"`{self.owner}`"
+        if self.what == "missing":
+            return f"{subject} {self.device} on the device, but {host} {self.host}"
+        return f"{subject} {self.device} on the device, but {self.host.split(' ', 1)[1]} on {host}"
+
+    @property
+    def remedy(self) -> str:
+        if self.member is None and self.picture:
+            return "give both sides the same members, and name the padding at the end"
+        return _REMEDIES[self.what]
+
+
+def compare_data(unit: Unit, type: t.Type, data: DataType, host_span: Span) -> Difference | None:
+    """How a host's value differs from a kernel's type. None too if that type is not known."""
+    try:
+        device = DeviceShapes(unit).of(type)
+    except Open:
+        return None
+    return first_difference(device, shape_of(data, host_span), device.span or host_span, host_span)
 
 
 def first_difference(
@@ -30,7 +73,10 @@ def first_difference(
 ) -> Difference | None:
     """The spans are those of the two declarations."""
     if device.kind in RECORDS and host.kind in RECORDS:
-        return _records(device, host, device.span or device_span, host.span or host_span)
+        found = _records(device, host, device.span or device_span, host.span or host_span)
+        if found is None or found.picture:  # an inner struct that differs has drawn its own
+            return found
+        return found._replace(picture=LayoutPicture(*_drawn(device), *_drawn(host)))
     found = _members(
         device.name, Member("", 0, device, device_span), Member("", 0, host, host_span)
     )
@@ -39,10 +85,14 @@ def first_difference(
     return found
 
 
+def _drawn(shape: Shape) -> tuple[int, tuple[MemberBytes, ...]]:
+    return shape.size, tuple(MemberBytes(m.name, m.offset, m.shape.size) for m in shape.members)
+
+
 def _records(device: Shape, host: Shape, device_span: Span, host_span: Span) -> Difference | None:
-    theirs = {member.name: member for member in host.members}
+    twins = _twins(device, host)
     for ours in device.members:
-        twin = theirs.get(ours.name)
+        twin = twins.get(ours.name)
         if re.match(_FILLER, ours.name):
             continue
         if twin:
@@ -54,6 +104,23 @@ def _records(device: Shape, host: Shape, device_span: Span, host_span: Span) -> 
         if found:
             return found
     return _size(device, host, device_span, host_span) if device.size != host.size else None
+
+
+def _twins(device: Shape, host: Shape) -> dict[str, Member]:
+    """The host's member for each of the device's: `mass` pairs with `Mass`, `m_mass` or `mass_`."""
+    exact = {member.name: member for member in host.members}
+    twins = {
+        member.name: exact.pop(member.name) for member in device.members if member.name in exact
+    }
+    ours = [(_plain(member.name), member) for member in device.members if member.name not in twins]
+    theirs = [(_plain(name), member) for name, member in exact.items()]
+    counts = Counter(plain for plain, _ in ours), Counter(plain for plain, _ in theirs)
+    alike = {plain: member for plain, member in theirs if counts[0][plain] == counts[1][plain] == 1}
+    return twins | {member.name: alike[plain] for plain, member in ours if plain in alike}
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"^m(_|(?=[A-Z]))|_", "", name).lower()
 
 
 def _size(device: Shape, host: Shape, device_span: Span, host_span: Span) -> Difference:
@@ -75,10 +142,10 @@ def _members(owner: str, ours: Member, theirs: Member) -> Difference | None:
     if ours.offset != theirs.offset:
         return differ("offset", f"is at offset {ours.offset}", f"is at offset {theirs.offset}")
     device, host = ours.shape, theirs.shape
-    left, right = device, host
-    while left.kind == right.kind == "array" and left.element and right.element:
-        left, right = left.element, right.element
-    if left.kind in RECORDS and right.kind in RECORDS:
+    left, right = innermost(device), innermost(host)
+    if not _same_rows(device, host):
+        pass
+    elif left.kind in RECORDS and right.kind in RECORDS and (left is device) == (right is host):
         inner = first_difference(left, right, ours.span, theirs.span)
         if inner or device.size == host.size:
             return inner
@@ -88,9 +155,21 @@ def _members(owner: str, ours: Member, theirs: Member) -> Difference | None:
     return differ(what, f"is {_described(device)}", f"is {_described(host)}")
 
 
+def _same_rows(device: Shape, host: Shape) -> bool:
+    """Whether the rows match. `m[12]` is `m[3][4]` flattened, but `m[4][3]` is another matrix."""
+    ours, theirs = _strides(device), _strides(host)
+    return ours <= theirs or theirs <= ours
+
+
+def _strides(shape: Shape) -> set[int]:
+    if shape.kind not in SEQUENCES or not shape.element or shape.element.kind not in SEQUENCES:
+        return set()
+    return {shape.element.size} | _strides(shape.element)
+
+
 def _bytes(device: Shape, ours: Member, host: Shape, host_span: Span) -> Difference | None:
     """Compare a member that the host has under no such name."""
-    names = {member.name for member in device.members}
+    names = {member.name for member in _twins(device, host).values()}
     # What the host calls by another device member's name, or fills in, cannot stand for this one.
     free = [m for m in host.members if m.name not in names and not re.match(_FILLER, m.name)]
     rest = host._replace(members=tuple(free))
@@ -131,6 +210,8 @@ def _holds(shape: Shape, offset: int, scalar: Shape) -> bool:
     """Whether a scalar like this one starts at the offset."""
     if not 0 <= offset < shape.size:
         return False
+    if shape.kind == "bytes":
+        return offset + scalar.size <= shape.size
     if shape.kind in SEQUENCES and shape.element:
         return _holds(shape.element, offset % shape.element.size, scalar)
     if shape.kind in RECORDS:
