@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from functools import cache
 from importlib import import_module
 
@@ -46,22 +47,69 @@ def read_text(path: str) -> str:
     return decode(read_bytes(path), path)
 
 
+def is_writable(path: str) -> bool:
+    """A file that is marked read-only is so for root too, whom the system would let write."""
+    return os.access(path, os.W_OK) and bool(os.stat(path).st_mode & 0o222)
+
+
 def write_atomically(path: str, data: bytes) -> None:
-    """Replace a file whole or not at all, keeping its mode and following a symbolic link."""
-    target = os.path.realpath(path)
-    temporary = f"{target}.{os.getpid()}.tmp"
+    """Write a file whole or not at all. It keeps its mode, its owner and its other names."""
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
+        if not os.path.exists(path):
+            _replace(os.path.realpath(path), data)
+        elif not os.path.isfile(path):
             with open(path, "wb") as stream:  # /dev/stdout, say, which must not be replaced
                 stream.write(data)
-            return
-        with open(temporary, "wb") as file:
-            file.write(data)
-        if os.path.exists(target):
-            os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
-        os.replace(temporary, target)
+        elif not is_writable(path):
+            raise ClcheckError(f"cannot write {path}: it is read-only")
+        elif os.stat(path).st_nlink > 1:
+            _overwrite(path, data)
+        else:
+            try:
+                _replace(os.path.realpath(path), data)
+            except PermissionError:  # its folder is read-only, or it has another owner
+                _overwrite(path, data)
     except OSError as error:
         raise ClcheckError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _replace(path: str, data: bytes) -> None:
+    """Put a new file in the old one's place, in one step."""
+    temporary = os.path.join(os.path.dirname(path), f".clcheck-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            if os.path.exists(path):
+                _copy_access(path, temporary)
+            file.write(data)
+        os.replace(temporary, path)
     finally:
         if os.path.exists(temporary):
             os.unlink(temporary)
+
+
+def _copy_access(source: str, target: str) -> None:
+    """The owner, the mode and the extended attributes, which hold Linux's access lists."""
+    import shutil
+
+    old, new = os.stat(source), os.stat(target)
+    if sys.platform != "win32" and (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+        os.chown(target, old.st_uid, old.st_gid)
+    shutil.copystat(source, target)
+    os.utime(target)
+
+
+def _overwrite(path: str, data: bytes) -> None:
+    """Change a file in place. Nothing is cut off until the new text is on the disk."""
+    with open(path, "rb") as file:
+        old = file.read()
+    try:
+        _write_in_place(path, data)
+    except BaseException:
+        _write_in_place(path, old)  # which needs no new room, even on a full disk
+        raise
+
+
+def _write_in_place(path: str, data: bytes) -> None:
+    with open(path, "r+b") as file:
+        file.write(data)
+        file.truncate()

@@ -1,5 +1,6 @@
 """Everything that one run found out. Each output format is written from this alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -117,6 +118,10 @@ class Excerpt(NamedTuple):
     lines: dict[int, str]  # by line number
 
 
+def _any_file(path: str) -> bool:
+    return True
+
+
 @dataclass
 class Result:
     findings: list[Finding] = field(default_factory=list)
@@ -132,6 +137,14 @@ class Result:
     fixed: int = 0  # how many findings --fix mended; they are no longer in `findings`
     # By path, in a result that was read from JSON. The files on this disk are then never opened.
     excerpts: dict[str, Excerpt] | None = None
+    # Whether a file is the project's own (`project/ownership.py`). `Plan.finish` sets it.
+    owns: Callable[[str], bool] = field(default=_any_file, compare=False, repr=False)
+
+    @property
+    def inputs(self) -> set[str]:
+        """The files that the run read."""
+        checked = {path for program in self.programs for path in program.files}
+        return checked | {finding.span.path for finding in self.findings}
 
     @property
     def exit_status(self) -> int:

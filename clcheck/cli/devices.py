@@ -7,11 +7,11 @@ import textwrap
 import click
 
 from clcheck.cli.build_options import device_option, timeout_option
-from clcheck.cli.options import format_option
+from clcheck.cli.options import format_option, output_option
+from clcheck.destinations import PROFILE, write_output
 from clcheck.devices.inventory import Inventory, choose, take_inventory
 from clcheck.devices.processes import MIN_START_SECONDS, Workers
 from clcheck.errors import ClcheckError
-from clcheck.files import write_atomically
 from clcheck.output import emit, wording
 from clcheck.output.terminal import Paint, printable, write
 from clcheck.project.targets import profile_text
@@ -24,10 +24,10 @@ WIDTH = 100
 @device_option
 @timeout_option
 @format_option(("text", "json"))
-@click.option(
+@output_option(
     "--save-profile",
-    type=click.Path(dir_okay=False, readable=False),
-    help="Write one device's profile, for --target FILE on machines that lack the device.",
+    PROFILE,
+    "Write one device's profile, for --target FILE on machines that lack the device.",
 )
 def devices(
     device: tuple[str, ...], timeout: float | None, format: str, save_profile: str | None
@@ -55,7 +55,7 @@ def _save(listed: list[Device], path: str) -> None:
     if len(listed) > 1:
         names = printable(", ".join(f"`{device.id}`" for device in listed))
         raise ClcheckError(f"a profile describes one device; choose with --device from {names}")
-    write_atomically(path, profile_text(listed[0]).encode())
+    write_output(path, profile_text(listed[0]).encode(), PROFILE)
     write(printable(f"Wrote the profile of {listed[0].id} to {path}") + "\n", error=True)
 
 

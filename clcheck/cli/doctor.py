@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
+from clcheck.cli.options import output_option
+from clcheck.destinations import SNAPSHOT, write_output
 from clcheck.doctor.trials import DEFAULT_TIMEOUT
-from clcheck.files import write_atomically
 from clcheck.output.stored import dump
 from clcheck.output.terminal import write
 
@@ -17,7 +18,7 @@ _FILE = click.Path(dir_okay=False, readable=False)
 
 
 @click.command()
-@click.option("--save", type=_FILE, help="Write a snapshot of this process's view of OpenCL.")
+@output_option("--save", SNAPSHOT, "Write a snapshot of this process's view of OpenCL.")
 @click.option(
     "--compare",
     nargs=2,
@@ -69,7 +70,7 @@ def doctor(
         stored = dump(report, indent=2) + "\n"
         try:
             if save is not None:
-                write_atomically(save, stored.encode())
+                write_output(save, stored.encode(), SNAPSHOT)
         finally:  # a snapshot that cannot be saved is still shown
             write(as_text(report) if format == "text" else stored, for_people=format == "text")
         sys.exit(1 if report["problems"] else 0)

@@ -17,6 +17,7 @@ from typing import Any, NoReturn, TypeVar
 import click
 
 from clcheck.catalogue import FAMILIES, Selection, check_rule_name, rule_names
+from clcheck.destinations import REPORT, OutputKind, check_destination
 from clcheck.errors import ClcheckError
 from clcheck.files import decode
 from clcheck.project.dialect import VERSIONS
@@ -142,8 +143,19 @@ def format_option(formats: Sequence[str] = ()) -> Callable[[F], F]:
 
 
 def html_option(command: F) -> F:
+    return output_option("--html", REPORT, "Write an HTML report too.")(command)
+
+
+def output_option(name: str, kind: OutputKind, help: str) -> Callable[[F], F]:
+    """An option that names a file to write, which `write_output` is then to do."""
+
+    def check(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
+        if path and not ctx.resilient_parsing:
+            check_destination(path, kind)
+        return path
+
     path = click.Path(dir_okay=False, readable=False)
-    return click.option("--html", type=path, help="Write an HTML report too.")(command)
+    return click.option(name, type=path, callback=check, help=help)
 
 
 def load_plan(shared: dict[str, Any]) -> Plan:

@@ -1,11 +1,9 @@
 """`clcheck report`: stored results, merged."""
 
-import os
-
 import click
 
 from clcheck.cli.options import exit_with, format_option, html_option
-from clcheck.errors import ClcheckError
+from clcheck.destinations import REPORT, check_destination
 from clcheck.output import emit
 
 
@@ -19,10 +17,8 @@ def report(paths: tuple[str, ...], html: str | None, format: str, exit_zero: boo
     from clcheck.output.merging import merge_results
     from clcheck.output.stored import load
 
-    if html and os.path.realpath(html) in map(os.path.realpath, paths):
-        raise ClcheckError(
-            f"the report would overwrite the result {html}; give --html another name"
-        )
+    if html:
+        check_destination(html, REPORT, paths)
     result = merge_results({path: load(path) for path in paths})
     emit(result, format, html)
     exit_with(result, {"exit_zero": exit_zero})

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from clcheck.files import write_atomically
+from clcheck.destinations import REPORT, write_output
 from clcheck.output import terminal
 from clcheck.result import Result
 
@@ -21,7 +21,7 @@ def emit(result: Result, format: str, html: str | None = None) -> None:
     # The report comes first, since printing ends the process when a pipe is closed early.
     try:
         if html:
-            write_atomically(html, render(result, "html").encode())
+            write_output(html, render(result, "html").encode(), REPORT, result.inputs)
     finally:
         terminal.write(render(result, format), for_people=format in ("text", "concise"))
     if result.failure:

@@ -43,9 +43,10 @@ class Sources:
         excerpts = {}
         for path in sorted(marked):
             if lines := self._lines(path):
-                # Results get published, and the code around an embedded kernel may be private.
+                # Results get published. A host's code and others' headers may be private.
                 suffixes = KERNEL_SUFFIXES + (HEADER_SUFFIXES if path in included else ())
-                reach = CONTEXT if path.lower().endswith(suffixes) else 0
+                public = path.lower().endswith(suffixes) and self._result.owns(path)
+                reach = CONTEXT if public else 0
                 near = {n for line in marked[path] for n in range(line - reach, line + reach + 1)}
                 kept = {n: lines[n - 1] for n in sorted(near) if 0 < n <= len(lines)}
                 digest = sha256("\n".join(lines).encode(errors="replace")).hexdigest()[:16]

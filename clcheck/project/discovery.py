@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
 from clcheck.files import read_bytes
@@ -12,7 +13,8 @@ from clcheck.project.settings import Entry, Settings
 
 NO_SETTINGS = Settings()
 _FILE_NAMES = ("clcheck.toml", ".clcheck.toml", "pyproject.toml")
-_NEVER_ENTERED = ("node_modules", "site-packages", "__pycache__")
+_INSTALLED_NAMES = ("node_modules", "site-packages", "dist-packages", "__pycache__")
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 Wanted = Callable[[str, Settings], bool]
 
@@ -25,6 +27,23 @@ def _matching(glob: Glob) -> Wanted:
     return lambda path, _: glob.matches(path)
 
 
+class _Folder(NamedTuple):
+    """A folder on a walk, with the patterns that hold in it."""
+
+    path: str
+    settings: Settings
+    waived: list[Ignores]
+    excludes: tuple[Ignores, ...]
+    gitignores: tuple[Ignores, ...]
+
+    def admits(self, path: str, *, is_folder: bool = False) -> bool:
+        return not (
+            os.path.basename(path).startswith(".")
+            or _left_out(self.excludes, path, is_folder)
+            or (self.settings.respect_gitignore and _left_out(self.gitignores, path, is_folder))
+        )
+
+
 class Tree:
     """The disk as one run sees it. Every path here is absolute."""
 
@@ -33,6 +52,7 @@ class Tree:
         self._only = only
         self._excludes = Ignores(os.getcwd(), list(excludes))
         self._settings: dict[str, Settings] = {}
+        self._folders: dict[tuple[str, str], _Folder | None] = {}
 
     def settings(self, folder: str) -> Settings:
         """Those of the nearest configuration file, in this folder or above it."""
@@ -54,42 +74,55 @@ class Tree:
         return _left_out(layers, path, is_folder)
 
     def walk(self, top: str, wanted: Wanted = is_program_file) -> Iterator[tuple[str, Settings]]:
-        """The files under a folder, in order. What would leave out the folder itself is waived."""
-        above = tuple(
-            layer for layer in _gitignores_above(top) if not layer.verdict(top, is_folder=True)
-        )
-        waived = [
-            layer
-            for layer in (*self.settings(top).excludes, self._excludes)
-            if layer.verdict(top, is_folder=True)
-        ]
-        waiting = [(top, above)]
-        while waiting:
-            folder, gitignores = waiting.pop()
-            entries = _entries(folder)
-            if folder != top and ("pyvenv.cfg" in entries or "conda-meta" in entries):
+        """The files under a folder, in order. What would leave out the folder itself is waived.
+
+        Linked folders come last, so that a folder with two names goes by its own.
+        """
+        waiting = [self._folder(top, top)]
+        linked: list[_Folder | None] = []
+        entered: set[str] = set()
+        while waiting or linked:
+            folder = waiting.pop() if waiting else linked.pop(0)
+            if folder is None or (real := os.path.realpath(folder.path)) in entered:
                 continue
-            if ".gitignore" in entries:
-                gitignores += _gitignore(folder, ".gitignore")
-            settings = self.settings(folder)
-            layers = [
-                layer for layer in (*settings.excludes, self._excludes) if layer not in waived
-            ]
-            stacks = (layers, gitignores if settings.respect_gitignore else ())
-            below = []
-            for name, entry in entries.items():
-                if name.startswith("."):
-                    continue
-                is_folder = entry.is_dir(follow_symlinks=False)
-                if name in _NEVER_ENTERED if is_folder else not wanted(entry.path, settings):
-                    continue
-                if any(_left_out(stack, entry.path, is_folder) for stack in stacks):
-                    continue
-                if is_folder:
-                    below.append((entry.path, gitignores))
-                elif not entry.is_dir():
-                    yield entry.path, settings
+            entered.add(real)
+            below: list[_Folder | None] = []
+            for entry in _entries(folder.path):
+                if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
+                    if wanted(entry.path, folder.settings) and folder.admits(entry.path):
+                        yield entry.path, folder.settings
+                elif not entry.is_symlink():
+                    below.append(self._folder(top, entry.path))
+                elif not within(os.path.realpath(top), os.path.realpath(entry)):
+                    linked.append(self._folder(top, entry.path))
             waiting += reversed(below)
+
+    def reaches(self, top: str, path: str) -> bool:
+        """Whether a walk from a folder comes to a file under it."""
+        folder = self._folder(top, os.path.dirname(path))
+        return folder is not None and folder.admits(path)
+
+    def _folder(self, top: str, path: str) -> "_Folder | None":
+        """A folder as a walk from `top` finds it; None if the walk does not enter it."""
+        if (top, path) not in self._folders:
+            self._folders[top, path] = self._enter(top, path)
+        return self._folders[top, path]
+
+    def _enter(self, top: str, path: str) -> "_Folder | None":
+        if path == top:
+            gitignores = _gitignores_above(top)
+            layers = (*gitignores, *self.settings(top).excludes, self._excludes)
+            waived = [layer for layer in layers if layer.verdict(top, is_folder=True)]
+        else:
+            parent = self._folder(top, os.path.dirname(path))
+            if parent is None or not parent.admits(path, is_folder=True) or _is_installed(path):
+                return None
+            gitignores, waived = parent.gitignores, parent.waived
+        gitignores += _gitignore(path, ".gitignore")
+        settings = self.settings(path)
+        excludes = (*settings.excludes, self._excludes)
+        kept = (tuple(x for x in stack if x not in waived) for stack in (excludes, gitignores))
+        return _Folder(path, settings, waived, *kept)
 
     def matches(self, entry: Entry, settings: Settings, folder: str | None) -> list[str]:
         """An entry's `files`, or those in a folder. A place that it names is never ignored."""
@@ -113,16 +146,22 @@ def repository_root(folder: str) -> str | None:
     return folder
 
 
-def _entries(folder: str) -> dict[str, os.DirEntry[str]]:
+def _is_installed(folder: str) -> bool:
+    """Whether a package manager fills the folder."""
+    marks = (os.path.join(folder, mark) for mark in _ENVIRONMENT_MARKS)
+    return os.path.basename(folder) in _INSTALLED_NAMES or any(map(os.path.exists, marks))
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
-            return {entry.name: entry for entry in sorted(entries, key=lambda entry: entry.name)}
+            return sorted(entries, key=lambda entry: entry.name)
     except OSError as error:
         problem = f"cannot read the folder {shown(folder)}: {error.strerror}"
         raise ClcheckError(f"{problem}; `--exclude` leaves a folder out") from error
 
 
-def _left_out(layers: "tuple[Ignores, ...] | list[Ignores]", path: str, is_folder: bool) -> bool:
+def _left_out(layers: tuple[Ignores, ...], path: str, is_folder: bool) -> bool:
     """The last layer that speaks of a path decides."""
     for layer in reversed(layers):
         if (verdict := layer.verdict(path, is_folder=is_folder)) is not None:

@@ -9,6 +9,7 @@ from clcheck.errors import ClcheckError
 from clcheck.project.assembly import Assembler
 from clcheck.project.discovery import NO_SETTINGS, Tree, repository_root
 from clcheck.project.includes import Includes, file_names, has_kernel
+from clcheck.project.ownership import Ownership
 from clcheck.project.paths import (
     BASELINE_NAME,
     C_SUFFIXES,
@@ -86,7 +87,8 @@ def plan_for_texts(name: str, texts: dict[str, str], request: Request) -> Plan:
     part = Part(NO_SETTINGS, request.selection, [request.recipe.program(name, sources, None)])
     scope = Scope(os.getcwd(), headers=frozenset(map(os.path.abspath, texts)))
     alone = request._replace(use_baseline=False)
-    return Plan([part], Review(alone, [part[:2]], scope, texts, []))
+    ownership = Ownership(Tree(NO_SETTINGS), scope.headers)
+    return Plan([part], Review(alone, [part[:2]], scope, texts, [], ownership))
 
 
 def _nothing_in(path: str) -> str:
@@ -114,6 +116,7 @@ class _Planner:
     def __init__(self, request: Request, texts: dict[str, str], *, editor: bool = False) -> None:
         self._request = request
         self._editor = editor
+        self._named_by_tool = request.force_exclude or request.changed or editor
         self._texts = {os.path.abspath(path): text for path, text in texts.items()}
         self._tree = Tree(_only_settings(request), request.excludes)
         self._includes = Includes(self._texts)
@@ -179,15 +182,17 @@ class _Planner:
         )
         texts = {shown(path): text for path, text in self._texts.items()}
         chosen = [(part.settings, part.selection) for part in parts]
-        return Plan(parts, Review(self._request, chosen, scope, texts, self._assembler.embedded))
+        given = (*self._folders, *self._named, *self._parts)
+        ownership = Ownership(self._tree, given, by_user=not self._named_by_tool)
+        embedded = self._assembler.embedded
+        return Plan(parts, Review(self._request, chosen, scope, texts, embedded, ownership))
 
     def _settings_for(self, path: str) -> Settings:
         return self._tree.settings(os.path.dirname(path))
 
     def _refused(self, path: str, settings: Settings) -> bool:
         """A file that is named is checked even if excluded, unless a tool did the naming."""
-        forced = self._request.force_exclude or self._request.changed or self._editor
-        return forced and self._tree.excluded(path, settings)
+        return self._named_by_tool and self._tree.excluded(path, settings)
 
     def _may_be_part(self, path: str, settings: Settings) -> bool:
         if path.endswith(PYTHON_SUFFIXES) or os.path.basename(path) == STDIN:

@@ -9,6 +9,7 @@ from clcheck.files import read_text
 from clcheck.findings import Finding, Span, merge
 from clcheck.project.discovery import repository_root
 from clcheck.project.includes import has_conditional_kernel
+from clcheck.project.ownership import Ownership
 from clcheck.project.paths import BASELINE_NAME, KERNEL_SUFFIXES, shown
 from clcheck.project.patterns import within
 from clcheck.project.program import PLACEHOLDER
@@ -36,7 +37,9 @@ class Review:
         scope: Scope,
         texts: dict[str, str],
         embedded: "list[Embedded]",
+        ownership: Ownership,
     ) -> None:
+        self.owns = ownership.owns
         self.request = request
         self.scope = scope
         self.texts = texts
@@ -47,6 +50,7 @@ class Review:
 
     def apply(self, result: Result, *, linted: bool) -> Result:
         result.texts.update(self.texts)
+        result.owns = self.owns
         findings = result.findings
         notices: list[Finding] = []
         if self.embedded:

@@ -58,7 +58,7 @@ def test_a_write_that_fails_halfway_changes_nothing(project, arguments, name):
     files = {
         "a.cl": FIXABLE,
         "clcheck-baseline.json": baseline,
-        "report.html": "old",
+        "report.html": "<!doctype html><title>clcheck: old</title>",
         "clcheck.toml": "",
     }
     project.write(files)
