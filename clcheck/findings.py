@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from clcheck import records
+
 SEVERITIES = ("error", "warning", "note")
 
 
@@ -45,6 +47,7 @@ class BufferPicture(NamedTuple):
     buffer: str
     length: int | None  # in elements
     touches: tuple[Touch, ...]
+    kind: str = "buffer"
 
 
 class MemberBytes(NamedTuple):
@@ -60,6 +63,7 @@ class LayoutPicture(NamedTuple):
     device: tuple[MemberBytes, ...]
     host_size: int
     host: tuple[MemberBytes, ...]
+    kind: str = "layout"
 
 
 Picture = BufferPicture | LayoutPicture
@@ -80,49 +84,12 @@ class Finding(NamedTuple):
     picture: Picture | None = None
 
     def to_json(self) -> dict[str, Any]:
-        fix = self.fix and {
-            "title": self.fix.title,
-            "safe": self.fix.safe,
-            "edits": [{"text": edit.text, **edit.span._asdict()} for edit in self.fix.edits],
-        }
-        return {
-            "rule": self.rule,
-            "family": self.family,
-            "severity": self.severity,
-            "message": self.message,
-            **self.span._asdict(),
-            "notes": [{"message": note.message, **note.span._asdict()} for note in self.notes],
-            "help": self.help,
-            "fix": fix,
-            "variants": list(self.variants),
-            "targets": list(self.targets),
-            "devices": list(self.devices),
-        }
+        data: dict[str, Any] = records.to_json(self)
+        return data
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Finding":
-        fix = data["fix"] and Fix(
-            data["fix"]["title"],
-            tuple(Edit(_span(edit), edit["text"]) for edit in data["fix"]["edits"]),
-            data["fix"]["safe"],
-        )
-        return cls(
-            data["rule"],
-            data["family"],
-            data["severity"],
-            data["message"],
-            _span(data),
-            tuple(Note(note["message"], _span(note)) for note in data["notes"]),
-            data["help"],
-            fix,
-            tuple(data["variants"]),
-            tuple(data["targets"]),
-            tuple(data["devices"]),
-        )
-
-
-def _span(data: dict[str, Any]) -> Span:
-    return Span(data["path"], data["line"], data["column"], data["end_line"], data["end_column"])
+        return records.from_json(cls, data)
 
 
 def merge(findings: list[Finding]) -> list[Finding]:
@@ -136,6 +103,7 @@ def merge(findings: list[Finding]) -> list[Finding]:
                 variants=_union(first.variants, finding.variants),
                 targets=_union(first.targets, finding.targets),
                 devices=_union(first.devices, finding.devices),
+                picture=first.picture or finding.picture,
             )
     return [merged[key] for key in sorted(merged)]
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from clcheck.findings import Finding, Span
 
 BUILD_STATUSES = ("ok", "warnings", "failed", "suspect", "crashed", "timeout", "skipped")
+KERNEL_VERDICTS = ("race-free", "racy", "unknown")
+LAUNCH_VERDICTS = ("safe", "faulty", "unknown")
 
 
 class BufferNeed(NamedTuple):

@@ -1,8 +1,11 @@
 """Results for people and for other programs. Each format is a module with a `render` function."""
 
+import io
+import sys
+from contextlib import redirect_stdout
 from importlib import import_module
 
-from clcheck.destinations import REPORT, write_output
+from clcheck.destinations import REPORT, RESULTS, write_output
 from clcheck.output import terminal
 from clcheck.result import Result
 
@@ -16,14 +19,30 @@ def render(result: Result, format: str) -> str:
     return text
 
 
-def emit(result: Result, format: str, html: str | None = None) -> None:
-    """Print the result, write the report if one is asked for, and say why a run was cut short."""
+def emit(
+    result: Result,
+    format: str,
+    html: str | None = None,
+    *,
+    output: str | None = None,
+    stderr: bool = False,
+) -> None:
+    """Print the result, write the report if one is asked for, and say why a run was cut short.
+
+    The result goes to the file `output` if there is one, else to standard error or output.
+    """
     # The report comes first, since printing ends the process when a pipe is closed early.
     try:
         if html:
-            write_output(html, render(result, "html").encode(), REPORT, result.inputs)
+            write_output(html, render(result, "html").encode(), REPORT, inputs=result.inputs)
     finally:
-        terminal.write(render(result, format), for_people=format in ("text", "concise"))
+        # The formats colour their text if standard output is a terminal.
+        with redirect_stdout(io.StringIO() if output else sys.stderr if stderr else sys.stdout):
+            text = render(result, format)
+        if output:
+            write_output(output, text.encode(), RESULTS[format], inputs=result.inputs)
+        else:
+            terminal.write(text, error=stderr, for_people=format in ("text", "concise"))
     if result.failure:
         from clcheck.output.text import describe_failure
 

@@ -49,7 +49,7 @@ def fingerprints(result: Result, repository: Repository) -> list[str]:
 
 
 class Gap(NamedTuple):
-    """A kernel that could not be judged. It is no finding, yet no format may pass over it."""
+    """A kernel or launch that was not judged. It is no finding, yet no format may pass over it."""
 
     severity: str
     message: str
@@ -65,7 +65,15 @@ def gaps(result: Result) -> list[Gap]:
             found.append(Gap("warning", f"cannot tell if {name} races: {kernel.reason}", span))
         elif kernel.reason and not kernel.verdict:
             found.append(Gap("note", f"the analysis gave up on {name}: {kernel.reason}", span))
-    return found
+    places = {k.name: Span(k.path, k.line, 1, k.line, 1) for k in result.kernels}
+    for launch in wording.doubtful(result.launches):
+        # A faulty launch has its finding, and one with no place is only counted in the summary.
+        if launch.verdict == "unknown" and (place := launch.span or places.get(launch.kernel)):
+            reason = launch.reason or "its kernel was not found"
+            found.append(
+                Gap("note", f"cannot judge a launch of `{launch.kernel}`: {reason}", place)
+            )
+    return list(dict.fromkeys(found))
 
 
 def full_text(finding: Finding) -> str:

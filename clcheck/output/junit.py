@@ -16,6 +16,7 @@ _BUILD_OUTCOMES = {
     "skipped": "skipped",
 }
 _VERDICT_OUTCOMES = {"racy": "failure", "unknown": "failure", None: "skipped"}
+_LAUNCH_OUTCOMES = {"safe": "", "faulty": "failure", "unknown": "skipped"}
 
 
 def render(result: Result) -> str:
@@ -51,6 +52,9 @@ def render(result: Result) -> str:
             text = "\n".join(f"assuming {assumption}" for assumption in kernel.assumptions)
             message = f"{kernel.verdict or 'not fully checked'}: {kernel.reason}"
             case(kernel.path, name, _VERDICT_OUTCOMES.get(kernel.verdict, ""), message, text)
+    for launch in result.launches:
+        message = ": ".join(filter(None, (wording.launch_status(launch), launch.reason)))
+        case("launches", wording.launch_name(launch), _LAUNCH_OUTCOMES[launch.verdict], message)
     for program in result.programs:
         if (path := next(iter(program.files), program.name)) not in suites:
             case(path, "no findings")

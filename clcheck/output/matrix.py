@@ -10,9 +10,9 @@ from clcheck.result import Build, Result
 FINE, WARNING, ERROR = 0, 1, 2
 # Of severities, build statuses and verdicts
 LEVELS = {
-    **dict.fromkeys(("note", "ok", "skipped", "race-free"), FINE),
+    **dict.fromkeys(("note", "ok", "skipped", "race-free", "safe", "unmatched"), FINE),
     **dict.fromkeys(("warning", "warnings", "unknown"), WARNING),
-    **dict.fromkeys(("error", "failed", "suspect", "crashed", "timeout", "racy"), ERROR),
+    **dict.fromkeys(("error", "failed", "suspect", "crashed", "timeout", "racy", "faulty"), ERROR),
 }
 
 

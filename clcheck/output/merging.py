@@ -3,7 +3,16 @@
 from dataclasses import replace
 
 from clcheck.findings import Finding, Span, merge
-from clcheck.result import Build, CheckedProgram, Device, Excerpt, Kernel, Result
+from clcheck.result import (
+    Build,
+    CheckedLaunch,
+    CheckedProgram,
+    Contract,
+    Device,
+    Excerpt,
+    Kernel,
+    Result,
+)
 
 
 def merge_results(runs: dict[str, Result]) -> Result:
@@ -13,6 +22,7 @@ def merge_results(runs: dict[str, Result]) -> Result:
     merged = Result(excerpts=excerpts)
     programs: dict[tuple[str, str | None], CheckedProgram] = {}
     kernels: dict[Kernel, None] = {}
+    launches: dict[CheckedLaunch, int] = {}
     failures = []
     for name, run in runs.items():
         run = _renamed(run, _place_sources(run, name, excerpts), columns.place(run, name))
@@ -22,6 +32,10 @@ def merge_results(runs: dict[str, Result]) -> Result:
         merged.baselined += run.baselined
         merged.doctor = merged.doctor or run.doctor
         kernels |= dict.fromkeys(run.kernels)
+        # Each shard or runner sees the same launches, so their counts are not added up.
+        for launch in run.launches:
+            key = launch._replace(count=0)
+            launches[key] = max(launches.get(key, 0), launch.count)
         for program in run.programs:
             known = programs.get(program[:2], program)
             files = tuple(dict.fromkeys(known.files + program.files))
@@ -29,14 +43,29 @@ def merge_results(runs: dict[str, Result]) -> Result:
         if run.failure:
             failures.append(f"{name}: {run.failure}" if len(runs) > 1 else run.failure)
 
-    # A run that only lists a kernel adds nothing to one that judged it.
-    judged = {kernel[:4] for kernel in kernels if kernel.verdict or kernel.reason}
-    merged.kernels = [k for k in kernels if k.verdict or k.reason or k[:4] not in judged]
+    merged.kernels = _merge_kernels(list(kernels))
+    # A shard cannot match a launch whose kernel is in another shard.
+    matched = {(launch.kernel, launch.span) for launch in launches if launch.program is not None}
+    merged.launches = [
+        launch._replace(count=count)
+        for launch, count in launches.items()
+        if launch.program is not None or (launch.kernel, launch.span) not in matched
+    ]
     merged.findings = merge(merged.findings)
     merged.programs = list(programs.values())
     merged.devices = [device for device in columns.devices.values() if device]
     merged.failure = "\n".join(failures) or None
     return merged
+
+
+def _merge_kernels(kernels: list[Kernel]) -> list[Kernel]:
+    """A run that only lists a kernel adds nothing to one that judged it, but for its contract."""
+    contracts = {kernel[:4]: kernel.contract for kernel in kernels if kernel.contract}
+    judged = {kernel[:4] for kernel in kernels if kernel.verdict or kernel.reason}
+    kept = (k for k in kernels if k.verdict or k.reason or k[:4] not in judged)
+    return list(
+        dict.fromkeys(k._replace(contract=k.contract or contracts.get(k[:4])) for k in kept)
+    )
 
 
 def _place_sources(run: Result, name: str, excerpts: dict[str, Excerpt]) -> dict[str, str]:
@@ -114,11 +143,20 @@ def _renamed(run: Result, paths: dict[str, str], devices: dict[str, str]) -> Res
             devices=tuple(devices.get(device, device) for device in finding.devices),
         )
 
+    def moved_kernel(kernel: Kernel) -> Kernel:
+        contract = kernel.contract and Contract(
+            tuple(b._replace(span=b.span and moved(b.span)) for b in kernel.contract.buffers),
+            kernel.contract.requires,
+            tuple(r._replace(span=r.span and moved(r.span)) for r in kernel.contract.requirements),
+        )
+        return kernel._replace(path=paths.get(kernel.path, kernel.path), contract=contract)
+
     return replace(
         run,
         findings=[changed(finding) for finding in run.findings],
         programs=[p._replace(files=tuple(paths.get(f, f) for f in p.files)) for p in run.programs],
-        kernels=[k._replace(path=paths.get(k.path, k.path)) for k in run.kernels],
+        kernels=[moved_kernel(kernel) for kernel in run.kernels],
+        launches=[each._replace(span=each.span and moved(each.span)) for each in run.launches],
         builds=[
             build._replace(device=devices[build.device], findings=(*map(changed, build.findings),))
             for build in run.builds

@@ -3,15 +3,19 @@
 import sys
 from typing import NamedTuple
 
-from clcheck.findings import Finding, Span
+from clcheck.findings import SEVERITIES, Finding, Span
 from clcheck.output import wording
 from clcheck.output.sources import Sources
 from clcheck.output.terminal import Paint, printable, printable_lines, width
-from clcheck.result import Build, Kernel, Result
+from clcheck.result import Build, CheckedLaunch, Kernel, Result
 
 LINE_LIMIT = 160  # a longer source line is shown only around what is marked in it
 LOG_LIMIT = 12  # lines of a driver's own words
 LIST_LIMIT = 5
+SCREENFUL = 8  # more findings than this scroll away, so the gravest are repeated at the end
+LAUNCH_LIMIT = 20
+# Faults that corrupt results silently come before those that a compiler will point out anyway.
+_SILENT_FAMILIES = ("concurrency", "memory", "launch")
 
 
 class Label(NamedTuple):
@@ -26,14 +30,26 @@ class Label(NamedTuple):
 def render(result: Result) -> str:
     paint, sources = Paint(), Sources(result)
     blocks = [_finding(finding, sources, paint) for finding in result.findings]
-    return "\n".join("\n".join(lines) + "\n" for lines in [*blocks, *closing(result, paint)])
+    *paragraphs, summary = closing(result, paint) or [[]]
+    blocks += [*paragraphs, *_digest(result.findings, paint), summary]
+    return "\n".join("\n".join(lines) + "\n" for lines in blocks if lines)
 
 
 def closing(result: Result, paint: Paint, *, logs: bool = True) -> list[list[str]]:
-    """The paragraphs that follow the findings."""
+    """The paragraphs that follow the findings. The last is the summary."""
     blocks = _builds(result.builds, paint, logs)
-    blocks += [_verdicts(result.kernels, paint), _summary(result, paint)]
-    return [block for block in blocks if block]
+    blocks += [_verdicts(result.kernels, paint), _launches(result.launches, paint)]
+    return [block for block in [*blocks, _summary(result, paint)] if block]
+
+
+def one_line(finding: Finding, paint: Paint) -> str:
+    """In the form of a compiler's message, which editors can jump to."""
+    return (
+        f"{paint(wording.place(finding.span), 'bold')}: "
+        f"{paint(finding.severity, finding.severity)}: "
+        f"{printable(' '.join(wording.headline(finding).split(chr(10))))} "
+        f"{paint(f'[{finding.rule}]', 'dim')}"
+    )
 
 
 def describe_failure(result: Result) -> str:
@@ -182,8 +198,56 @@ def _verdicts(kernels: list[Kernel], paint: Paint) -> list[str]:
     return lines
 
 
+def _launches(launches: list[CheckedLaunch], paint: Paint) -> list[str]:
+    """A row for each kernel and reason, however many sizes it was launched with."""
+    alike: dict[tuple[str, str, str], list[CheckedLaunch]] = {}
+    for launch in wording.doubtful(launches):
+        key = (wording.launch_status(launch), launch.kernel, launch.reason or "")
+        alike.setdefault(key, []).append(launch)
+    lines = []
+    for (status, _, reason), (first, *others) in list(alike.items())[:LAUNCH_LIMIT]:
+        more = f" and {len(others):,} more" * bool(others)
+        lines.append(_row(status, wording.launch_name(first) + more, reason, paint))
+    if len(alike) > LAUNCH_LIMIT:
+        lines.append(f"  and {len(alike) - LAUNCH_LIMIT:,} more, which --format json lists")
+    return [paint("Launches", "bold"), *lines] if lines else []
+
+
+def _digest(findings: list[Finding], paint: Paint) -> list[list[str]]:
+    """After many findings: how many each rule has, and where to start."""
+    if len(findings) <= SCREENFUL:
+        return []
+    by_rule: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        by_rule.setdefault((finding.severity, finding.rule), []).append(finding)
+
+    def rank(own: list[Finding]) -> tuple[int, bool, int]:
+        # A rule that fires seldom has more likely found a slip than a habit.
+        return SEVERITIES.index(own[0].severity), own[0].family not in _SILENT_FAMILIES, len(own)
+
+    ranked = sorted(by_rule.values(), key=rank)
+    digits = len(f"{max(map(len, ranked)):,}")
+    counts = [
+        _row(own[0].severity, f"{len(own):>{digits},}  {own[0].rule}", "", paint)
+        for own in reversed(ranked)
+    ]
+    blocks = [[paint("Findings by rule", "bold"), *counts]]
+    # Within a severity each rule has its turn, so that one of them cannot fill the list.
+    turns = sorted(
+        (SEVERITIES.index(finding.severity), turn, order)
+        for order, own in enumerate(ranked)
+        for turn, finding in enumerate(own[:LIST_LIMIT])
+        if finding.severity != "note"
+    )
+    if gravest := [ranked[order][turn] for _, turn, order in turns[:LIST_LIMIT]]:
+        blocks.append([paint("Start with", "bold"), *(f"  {one_line(f, paint)}" for f in gravest)])
+    return blocks
+
+
 def _summary(result: Result, paint: Paint) -> list[str]:
-    if result.failure and not (result.programs or result.builds or result.findings):
+    if result.failure and not (
+        result.programs or result.builds or result.findings or result.launches
+    ):
         return []  # nothing was checked, so "no findings" would mislead
     first, *rest = wording.summary(result)
     lines = [paint(first, "bold" if result.exit_status else "green"), *rest]

@@ -5,14 +5,22 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from clcheck.findings import SEVERITIES, Finding, Span
-from clcheck.result import BUILD_STATUSES, Build, Kernel, Result
+from clcheck.result import (
+    BUILD_STATUSES,
+    KERNEL_VERDICTS,
+    LAUNCH_VERDICTS,
+    Build,
+    CheckedLaunch,
+    Kernel,
+    Result,
+)
 
-VERDICTS = ("race-free", "racy", "unknown")
 _STATUS_WORDS = {"warnings": "with warnings", "timeout": "timed out"}
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    ending = "" if number == 1 else "es" if noun.endswith("ch") else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def size(number: int) -> str:
@@ -81,6 +89,66 @@ def tally(counts: Counter[str]) -> str:
     return ", ".join(f"{counts[s]:,} {_STATUS_WORDS.get(s, s)}" for s in statuses)
 
 
+def sizes(extent: tuple[int | None, ...] | None) -> str:
+    """A launch's size, such as `640 x 480`, with `?` for what is not known."""
+    return " x ".join("?" if size is None else str(size) for size in extent or (None,))
+
+
+def launch_name(launch: CheckedLaunch) -> str:
+    """The kernel, and what is known of the sizes and the place."""
+    known = {"global": launch.global_size, "local": launch.local_size}
+    facts = [f"{name} {sizes(extent)}" for name, extent in known.items() if extent]
+    if launch.span:
+        facts.append(f"at {launch.span.path}:{launch.span.line}")
+    return f"{launch.kernel} ({', '.join(facts)})" if facts else launch.kernel
+
+
+def is_unmatched(launch: CheckedLaunch) -> bool:
+    """Whether the host's code launches a kernel that clcheck could not find."""
+    return launch.program is None and not launch.recorded
+
+
+def launch_status(launch: CheckedLaunch) -> str:
+    return "unmatched" if is_unmatched(launch) and launch.verdict == "unknown" else launch.verdict
+
+
+def doubtful(launches: Iterable[CheckedLaunch]) -> list[CheckedLaunch]:
+    """The launches to name one by one, the faulty first.
+
+    The host's text seldom gives every size, so one of its launches is not named for being unknown.
+    """
+    named = (
+        launch
+        for launch in launches
+        if launch_status(launch) in ("faulty", "unmatched")
+        or (launch.recorded and launch.verdict == "unknown")
+    )
+    return sorted(named, key=lambda launch: launch.verdict != "faulty")
+
+
+def _verdict_counts(verdicts: Iterable[str], order: Sequence[str]) -> str:
+    counts = Counter(verdicts)
+    return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in order if counts[verdict])
+
+
+def _launch_summary(launches: list[CheckedLaunch]) -> list[str]:
+    def told(some: list[CheckedLaunch]) -> str:
+        return _verdict_counts((launch.verdict for launch in some), LAUNCH_VERDICTS)
+
+    lines = []
+    if recorded := [launch for launch in launches if launch.recorded]:
+        total = sum(launch.count for launch in recorded)
+        distinct = f", {len(recorded):,} distinct" * (total != len(recorded))
+        lines.append(f"Recorded {count(total, 'launch')}{distinct}: {told(recorded)}.")
+    if written := [launch for launch in launches if not launch.recorded]:
+        matched = [launch for launch in written if launch.program is not None]
+        clauses = [f"{len(matched):,} matched to a kernel ({told(matched)})"] * bool(matched)
+        if lost := len(written) - len(matched):
+            clauses.append(f"{lost:,} could not be matched{'' if matched else ' to a kernel'}")
+        lines.append(f"{count(len(written), 'launch')} in host code: {', '.join(clauses)}.")
+    return lines
+
+
 def unfinished(result: Result) -> list[Kernel]:
     """The kernels on which an analysis of `lint` gave up."""
     return [kernel for kernel in result.kernels if kernel.reason and not kernel.verdict]
@@ -99,9 +167,9 @@ def summary(result: Result) -> list[str]:
         lines.append(f"The baseline hid {count(result.baselined, 'finding')}.")
     if result.fixed:
         lines.append(f"Fixed {count(result.fixed, 'finding')}.")
-    if verdicts := Counter(kernel.verdict for kernel in result.kernels if kernel.verdict):
-        told = ", ".join(f"{verdicts[v]:,} {v}" for v in VERDICTS if verdicts[v])
-        lines.append(f"Verdicts: {told}.")
+    if verdicts := [kernel.verdict for kernel in result.kernels if kernel.verdict]:
+        lines.append(f"Verdicts: {_verdict_counts(verdicts, KERNEL_VERDICTS)}.")
+    lines += _launch_summary(result.launches)
     if result.builds:
         devices = count(len({build.device for build in result.builds}), "device")
         builds = count(len(result.builds), "build")

@@ -1,7 +1,28 @@
 """Results made by hand, so that the formats are tested apart from the analyses and the drivers."""
 
-from clcheck.findings import Edit, Finding, Fix, Note, Span
-from clcheck.result import Build, CheckedProgram, Device, Kernel, KernelResources, Result
+from clcheck.findings import (
+    BufferPicture,
+    Edit,
+    Finding,
+    Fix,
+    LayoutPicture,
+    MemberBytes,
+    Note,
+    Span,
+    Touch,
+)
+from clcheck.result import (
+    BufferNeed,
+    Build,
+    CheckedLaunch,
+    CheckedProgram,
+    Contract,
+    Device,
+    Kernel,
+    KernelResources,
+    Requirement,
+    Result,
+)
 
 SOURCE = """\
 __kernel void blur(__global float *out, int n)
@@ -76,19 +97,84 @@ def sample():
     )
 
 
-def hostile():
+CONTRACT = Contract(
+    (
+        BufferNeed("in", "read", "n + taps - 1", True, span=span(6, 5, 11)),
+        BufferNeed("out", "write", "n | 1", span=span(2, 1, 4, "k/common.h")),
+        BufferNeed("table", "read", None, reason="indexed by `in[i]`", span=span(4, 9, 15)),
+    ),
+    ("get_local_size(0) <= 64",),
+    (
+        Requirement("get_local_size(0) <= 64", "`tile` has 64 elements", span(3, 5, 7)),
+        Requirement(None, "`in` and `out` must not overlap"),
+    ),
+)
+OVERRUN = Finding(
+    "launch-overrun",
+    "launch",
+    "error",
+    "work-item 1099 writes `out[1099]`, but the buffer has 1,024 elements",
+    span(6, 5, 11),
+    picture=BufferPicture(
+        "out", 1024, (Touch("work-item 1023", 1023, False), Touch("work-item 1099", 1099, True))
+    ),
+)
+MISMATCH = Finding(
+    "layout-mismatch",
+    "interface",
+    "error",
+    "`Particle.position` is at byte 16 on the device, and at byte 4 on the host",
+    span(1, 1, 9),
+    picture=LayoutPicture(
+        32,
+        (MemberBytes("mass", 0, 4), MemberBytes("position", 16, 16)),
+        16,
+        (MemberBytes("mass", 0, 4), MemberBytes("position", 4, 12)),
+    ),
+)
+
+
+def hosted():
+    """The sample with a host: launches that were recorded and read, a contract and pictures."""
+    result, call = sample(), span(40, 5, 9, "host.py")
+    result.findings = [MISMATCH, BARRIER, OVERRUN, LITERAL, UNDECLARED]
+    result.kernels[0] = result.kernels[0]._replace(contract=CONTRACT)
+    result.launches = [
+        CheckedLaunch("blur", 12, (128,), (32,), "safe", None, "k/blur.cl", None, True),
+        CheckedLaunch(
+            "blur", 1, (1100,), None, "faulty", "overruns `out`", "k/blur.cl", None, True
+        ),
+        CheckedLaunch(
+            "deep", 2, (64, 8), (8, 8), "unknown", "indexed by data", "k/deep.cl", None, True
+        ),
+        CheckedLaunch("blur", 1, (None,), (32,), "unknown", "`n` is unknown", "k/blur.cl", call),
+        CheckedLaunch("gone", 1, None, None, "unknown", "no such kernel", None, call),
+    ]
+    return result
+
+
+def hostile(pictured=False):
     """A run in which all text that a user or a driver supplies is out to do harm."""
     text, where = HOSTILE, Span(HOSTILE, 1, 2, 1, 9)
     notes, fix = (Note(text, where),), Fix(text, (Edit(where, text),), True)
     message = f"{text}\n::error::{text}"
     found = Finding("build-error", "build", "error", message, where, notes, text, fix, (text,))
+    member = (MemberBytes(text, 0, 4),)
+    pictures = (
+        BufferPicture(text, 4, (Touch(text, 5, True),)),
+        LayoutPicture(4, member, 8, member),
+    )
+    drawn = [found._replace(message=picture.kind, picture=picture) for picture in pictures]
+    needs = (BufferNeed(text, text, text, True, text, where),)
+    contract = Contract(needs, (text,), (Requirement(text, text, where),))
     used = (KernelResources(text, 1, 1),)
     build = Build(text, text, text, "suspect", *[text] * 6, kernels=used, findings=(found,))
     problem = {"title": text, "evidence": [text], "remedy": text, "certain": False}
     return Result(
-        findings=[found],
+        findings=[found, *drawn] if pictured else [found],
+        launches=[CheckedLaunch(text, 1, (1,), None, "unknown", text, text, where, True)],
         programs=[CheckedProgram(text, text, (text,))],
-        kernels=[Kernel(text, text, 1, text, "unknown", text, (text,))],
+        kernels=[Kernel(text, text, 1, text, "unknown", text, (text,), contract)],
         builds=[build],
         devices=[Device(*[text] * 7, (text,), (text,), (text,), 64, {text: 1})],
         texts={text: text},

@@ -12,7 +12,17 @@ from clcheck.output import FORMATS, render
 from clcheck.output.merging import merge_results
 from clcheck.output.stored import load
 from clcheck.result import Build, CheckedProgram, Result
-from tests.output.samples import BARRIER, LITERAL, SOURCE, UNDECLARED, device, hostile, sample, span
+from tests.output.samples import (
+    BARRIER,
+    LITERAL,
+    SOURCE,
+    UNDECLARED,
+    device,
+    hosted,
+    hostile,
+    sample,
+    span,
+)
 
 # Written by the first release. It must open for ever, so never write it again.
 VERSION_1 = Path(__file__).parent / "stored" / "version-1.json"
@@ -37,7 +47,7 @@ def test_version_1_opens_whole():
 
 @pytest.mark.parametrize("format", [*FORMATS, "html"])
 def test_a_stored_result_prints_as_the_run_did(store, format):
-    assert render(store(sample()), format) == render(sample(), format)
+    assert render(store(hosted()), format) == render(hosted(), format)
 
 
 def test_bytes_that_were_not_utf8_make_valid_json(store):
@@ -58,11 +68,11 @@ def test_utf16_from_powershell_and_keys_of_later_releases(tmp_path):
         ('"version": 1', '"version": 2', "has version 2.*upgrade"),
         ('"findings"', '"results"', "not a result of clcheck"),
         ("{", "Found 3 errors {", "is not JSON"),
-        ('"status": "ok"', '"status": "fine"', "'fine' is not a build status"),
-        ('"line": 5', '"line": "5"', "`line` has the wrong type"),
-        ('"log": ""', '"log": null', "`log` has the wrong type"),
-        ('"message": ', '"text": ', "the key 'message' is missing"),
-        ('"doctor": null', '"doctor": {"problems": [{}]}', "the key 'title' is missing"),
+        ('"status": "ok"', '"status": "fine"', r"'fine' - at `\$.builds\[0\].status`"),
+        ('"line": 5', '"line": "5"', r"Expected `int`, got `str` - at `\$.findings\[0\].line`"),
+        ('"log": ""', '"log": null', "Expected `str`, got `null` - at .*log`"),
+        ('"message": ', '"text": ', "missing required field `message`"),
+        ('"doctor": null', '"doctor": {"problems": [{}]}', "missing required field `title`"),
     ],
 )
 def test_a_bad_file_gets_a_clear_error(tmp_path, old, new, complaint):
@@ -140,7 +150,7 @@ def test_report_command(store):
     broken = report("a.json", "broken.json", "--exit-zero")
     assert (broken.exit_code, broken.stderr) == (2, "Error: broken.json: no device\n")
     assert "cannot read gone.json" in report("gone.json").stderr
-    assert "would overwrite" in report("a.json", "--html", "a.json").stderr
+    assert "is not overwritten" in report("a.json", "--html", "a.json").stderr
     unwritable = report("a.json", "--html", "no/such/folder.html")
     assert unwritable.exit_code == 2 and "Found 2 errors" in unwritable.stdout
 
