@@ -1,0 +1,1 @@
+"""Reads what a C or C++ host does with OpenCL."""
