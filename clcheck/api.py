@@ -9,6 +9,7 @@ from typing import TypedDict, Unpack
 
 from clcheck import output
 from clcheck.catalogue import Selection, check_rule_name
+from clcheck.engine.plan import Plan, make_plan, plan_for_texts
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding
 from clcheck.project.launches import Launch
@@ -21,7 +22,6 @@ from clcheck.project.options import (
     parse_version,
 )
 from clcheck.project.paths import KERNEL_SUFFIXES, missing, shown
-from clcheck.project.plan import Plan, make_plan, plan_for_texts
 from clcheck.project.program import Options
 from clcheck.project.settings import Recipe, Request
 from clcheck.result import Result

@@ -16,9 +16,9 @@ import traceback
 from pathlib import Path
 
 import clcheck
+from clcheck.engine.plan import make_plan
 from clcheck.errors import ClcheckError
 from clcheck.project.embedded import embedded_kernels, unwrap
-from clcheck.project.plan import make_plan
 from clcheck.project.settings import Request
 
 TOO_LONG = 2.0  # seconds of processor time for one input

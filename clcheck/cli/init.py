@@ -39,10 +39,10 @@ def init(folder: str, printing: bool, force: bool) -> None:
 
 def _summary(draft: "Draft") -> str:
     from clcheck.catalogue import Selection
+    from clcheck.engine.plan import make_plan
     from clcheck.engine.project import lint_plan
     from clcheck.engine.starter import request_for
     from clcheck.output.wording import count
-    from clcheck.project.plan import make_plan
 
     reading = Selection(("syntax", "language"))
     plan = make_plan([draft.survey.root], request_for(draft)._replace(selection=reading))

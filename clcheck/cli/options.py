@@ -18,6 +18,7 @@ import click
 
 from clcheck.catalogue import FAMILIES, Selection, check_rule_name, rule_names
 from clcheck.destinations import REPORT, OutputKind, check_destination
+from clcheck.engine.plan import Plan, make_plan
 from clcheck.errors import ClcheckError
 from clcheck.files import decode
 from clcheck.project.dialect import VERSIONS
@@ -31,7 +32,6 @@ from clcheck.project.options import (
     parse_version,
 )
 from clcheck.project.paths import STDIN, shown
-from clcheck.project.plan import Plan, make_plan
 from clcheck.project.program import Options
 from clcheck.project.settings import Recipe, Request
 from clcheck.result import Result

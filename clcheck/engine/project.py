@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from clcheck.catalogue import Selection
 from clcheck.engine.lint import lint_programs
-from clcheck.project.plan import Plan
+from clcheck.engine.plan import Plan
 from clcheck.project.program import Program
 from clcheck.result import Result
 

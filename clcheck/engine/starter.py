@@ -10,15 +10,15 @@ import tomllib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from clcheck.engine.assembly import without_includes
+from clcheck.engine.plan import make_plan
 from clcheck.engine.session import Session
 from clcheck.engine.workers import run_all
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, merge
-from clcheck.project.assembly import without_includes
 from clcheck.project.config import read_settings
 from clcheck.project.draft import Draft, Needs
 from clcheck.project.paths import shown
-from clcheck.project.plan import make_plan
 from clcheck.project.predefined import predefined_macros
 from clcheck.project.program import PLACEHOLDER, Options, Program
 from clcheck.project.settings import Request

@@ -1,7 +1,7 @@
 import pytest
 
+from clcheck.engine.plan import make_plan
 from clcheck.project.launches import Launch
-from clcheck.project.plan import make_plan
 from clcheck.project.settings import Request
 from tests.projects import SLIP, WARNING, kernel, using
 

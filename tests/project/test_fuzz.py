@@ -1,5 +1,5 @@
+from clcheck.engine.plan import make_plan
 from clcheck.project.embedded import embedded_kernels
-from clcheck.project.plan import make_plan
 from clcheck.project.settings import Request
 from scripts.fuzz_project import CONFIG, FILES, HOSTS, fuzz
 

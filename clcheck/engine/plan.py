@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from clcheck.catalogue import Selection
+from clcheck.engine.assembly import Assembler
 from clcheck.errors import ClcheckError
-from clcheck.project.assembly import Assembler
 from clcheck.project.discovery import NO_SETTINGS, Tree, repository_root
 from clcheck.project.includes import Includes, file_names, has_kernel
 from clcheck.project.ownership import Ownership
