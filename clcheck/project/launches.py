@@ -3,7 +3,8 @@
 A recorded run, the host's text and the configuration all fill in this one model, and the rules of
 the `launch` family read it without knowing which did. Whatever is not known is None, and gives no
 finding. Every part is a plain tuple, so a launch can be hashed, sent to a worker and used in the
-key of a cache entry.
+key of a cache entry. Tuples of different classes compare equal, so those that have the same
+fields end in a `tag`.
 """
 
 from typing import NamedTuple
@@ -62,7 +63,10 @@ class Scalar(NamedTuple):
 
 
 class LocalMemory(NamedTuple):
+    """A size with no value. `clSetKernelArg` also takes that for a null buffer."""
+
     size: Number = None  # in bytes
+    tag: str = "local"
 
 
 class Buffer(NamedTuple):
@@ -72,11 +76,16 @@ class Buffer(NamedTuple):
     size: Number = None  # in bytes, from `origin` on
     origin: Number = 0  # where in the allocation it starts, in bytes
     access: str | None = None  # what its flags allow kernels: read-write, read-only or write-only
-    element: DataType | None = None  # what the host puts into it, or takes out
+    element: DataType | None = None  # what the host last put into it, or declared it to hold
     shape: Sizes | None = None  # of the host's array, in elements
     strides: Sizes | None = None  # of the host's array, in bytes
     initialized: Number = None  # no byte from this offset on has ever been written
     created: Span | None = None
+    filled: Span | None = None  # where the host gave it `element`
+    overwritten: bool = False  # an earlier launch may have put another type into it since
+    read_as: DataType | None = None  # what the host takes out of it after this launch
+    read_back: Span | None = None  # where it does
+    handle_size: int | None = None  # that the host gave in place of `sizeof(cl_mem)`
 
 
 class Image(NamedTuple):
@@ -91,10 +100,12 @@ class Image(NamedTuple):
 
 class Sampler(NamedTuple):
     flags: int | None = None  # the CLK_ constants that would declare it in a kernel
+    tag: str = "sampler"
 
 
 class NullPointer(NamedTuple):
     size: int | None = None  # that the host gave with it, in bytes
+    tag: str = "null"
 
 
 ArgumentValue = Scalar | LocalMemory | Buffer | Image | Sampler | NullPointer | None
@@ -106,6 +117,17 @@ class Argument(NamedTuple):
     text: str = ""  # the host's expression, such as "height"
     span: Span | None = None  # where the host sets it
     error: str | None = None  # what the driver answered, if not success: "CL_INVALID_ARG_SIZE"
+    conditional: bool = False  # the host may not have set it
+
+
+class DeviceLimits(NamedTuple):
+    """Of the device that a recorded launch went to."""
+
+    name: str = ""
+    work_group_size: int | None = None
+    work_item_sizes: tuple[int, ...] = ()  # the most in each dimension of a work-group
+    local_memory: int | None = None  # in bytes
+    constant_memory: int | None = None  # in bytes
 
 
 class Launch(NamedTuple):
@@ -121,6 +143,9 @@ class Launch(NamedTuple):
     times: int = 1  # how often a recorded run made it
     span: Span | None = None  # where the host enqueues it
     error: str | None = None  # what the driver answered, if not success
+    enqueued: bool = True  # False for arguments that were set with no launch seen after them
+    device: DeviceLimits | None = None
+    kernel_work_group_size: int | None = None  # CL_KERNEL_WORK_GROUP_SIZE on that device
 
     def under(self, over: "Launch") -> "Launch":
         """The sizes that either states; where both do, `over` wins."""
@@ -140,6 +165,36 @@ class KernelRequest(NamedTuple):
 
     name: str
     span: Span | None = None
+    error: str | None = None  # what the driver answered, if not success
+
+
+class Use(NamedTuple):
+    """One use of a buffer, or of a host array that a transfer is given."""
+
+    action: str  # launch, read, write, fill, copy, map, or host for the host's own code
+    span: Span | None = None
+    writes: bool | None = None  # None for a launch, where the kernel's text decides
+    kernel: str = ""
+    position: int | None = None  # of the kernel's argument
+    elsewhere: bool = False  # the kernel is one of another program
+    text: str = ""  # what the host calls the buffer or the array
+
+
+class Hazard(NamedTuple):
+    """Two uses of the same memory, of which the first need not be over when the second starts."""
+
+    kind: str  # mapped, two-queues, out-of-order or unfinished-transfer
+    first: Use
+    second: Use
+
+
+class FailedCall(NamedTuple):
+    """A call that is neither a launch nor an argument, and that failed or is sure to."""
+
+    call: str  # "clEnqueueReadBuffer"
+    error: str  # "CL_INVALID_VALUE"
+    span: Span | None = None
+    reason: str = ""
 
 
 class HostUse(NamedTuple):
@@ -149,3 +204,5 @@ class HostUse(NamedTuple):
     requests: tuple[KernelRequest, ...] = ()
     recorded: bool = False  # the kernels that it did not launch are not judged
     all_launches_seen: bool = False  # so the analyses need not consider any other
+    hazards: tuple[Hazard, ...] = ()
+    failures: tuple[FailedCall, ...] = ()
