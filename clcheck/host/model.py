@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from clcheck.findings import Span
 from clcheck.project.embedded.text import Candidate
-from clcheck.project.launches import KernelRequest, Launch
+from clcheck.project.launches import HostUse
 from clcheck.project.program import Options
 
 # Gives the text of another file, such as a header or an imported module, or None if there is no
@@ -38,27 +38,18 @@ class HostProgram(NamedTuple):
     options: Options = Options()  # a macro of unknown value is ("N", PLACEHOLDER + "N")
     all_options_seen: bool = False  # no part of the option string is unknown
     span: Span | None = None  # where the host builds it
-
-
-class HostLaunch(NamedTuple):
-    launch: Launch  # `launch.kernel` is empty if not even the kernel's name is known
-    program: int | None = None  # an index into `HostFile.programs`; None matches by name alone
-    guessed: bool = False  # it only looks like a launch, and is one if some kernel has that name
-
-
-class HostRequest(NamedTuple):
-    """A kernel is asked for by name. It can be reported as missing only if `program` is known."""
-
-    request: KernelRequest
-    program: int | None = None
+    use: HostUse = HostUse()  # what `Tracker.uses` gives for it
 
 
 class HostFile(NamedTuple):
+    """A launch of a kernel whose very name is unknown has the name "", and is unmatched."""
+
     path: str  # as findings show it
     programs: tuple[HostProgram, ...] = ()
-    launches: tuple[HostLaunch, ...] = ()
-    requests: tuple[HostRequest, ...] = ()
+    by_name: HostUse = HostUse()  # of kernels whose program is not known
+    guessed: HostUse = HostUse()  # what only looks like a launch: one if a kernel has that name
     macros: tuple[str, ...] = ()  # each name that follows a `-D` in any of its strings
     files: tuple[str, ...] = ()  # each kernel file that it names; they tell namesakes apart
     strings: tuple[Candidate, ...] = ()  # its other strings that hold OpenCL C
     all_launches_seen: bool = False  # each kernel that it creates was followed to every use
+    problem: tuple[str, Span] | None = None  # why the file could not be read
