@@ -116,7 +116,7 @@ _EFFECTS = (
 
 def is_pure(call: Call) -> bool:
     """Whether a call is of a built-in that does nothing but work out its result."""
-    if call.callee is not None or call.type is t.VOID or call.type is t.UNKNOWN:
+    if call.callee is not None or call.type is t.VOID or call.type.is_unknown:
         return False
     if call.name.startswith(("vload", "get_")):
         return True

@@ -27,7 +27,7 @@ def missing_return(function: Function, ctx: Context) -> Iterator[Problem]:
     statements = function.body.statements
     if result is t.VOID or (statements and type(statements[-1]) is Return):
         return
-    if function.broken or function.is_kernel or result is t.UNKNOWN:
+    if function.broken or function.is_kernel or result.is_unknown:
         return
     from clcheck.analysis.reachability import Reachability
 

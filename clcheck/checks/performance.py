@@ -132,7 +132,7 @@ def _is_static(index: Expr, counters: set[Variable], function: Function) -> bool
     """Whether an index is a constant once the loops of fixed length are unrolled."""
     pending, seen = [index], set(counters)
     for expr in pending:
-        if expr.value is not None or expr.type is t.UNKNOWN:
+        if expr.value is not None or expr.type.is_unknown:
             continue
         if type(expr) is Name and type(variable := expr.symbol) is Variable:
             if variable not in seen:

@@ -66,7 +66,7 @@ def _check(call: Call, ctx: Context, *, vectors: bool) -> Iterator[Problem]:
 
 
 def _is_unknown(expr: Expr) -> bool:
-    return isinstance(expr, Unknown) or expr.type is t.UNKNOWN
+    return isinstance(expr, Unknown) or expr.type.is_unknown
 
 
 def _form_fault(conversion: re.Match[str]) -> _Fault | None:

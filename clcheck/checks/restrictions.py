@@ -202,7 +202,7 @@ def device_only_type(definition: Function | Global, ctx: Context) -> Iterator[Pr
 
 @rule("opaque-size", TypeQuery)
 def opaque_size(query: TypeQuery, ctx: Context) -> Iterator[Problem]:
-    handle = isinstance(query.of, t.Image | t.Pipe | t.Opaque) and query.of is not t.UNKNOWN
+    handle = isinstance(query.of, t.Image | t.Pipe | t.Opaque) and not query.of.is_unknown
     if query.op == "sizeof" and handle:
         help = "`get_image_width` and its like give an image's size" * isinstance(query.of, t.Image)
         message = f"the size of a `{query.of}` is up to each driver"

@@ -157,7 +157,7 @@ def _same(left: Node, right: Node) -> bool:
         details = ("type", "op", "symbol", "field", "lanes", "name", "text", "of")
         if any(getattr(one, key, None) != getattr(other, key, None) for key in details):
             return False
-        if one.type is t.UNKNOWN or len(one.children()) != len(other.children()):
+        if one.type.is_unknown or len(one.children()) != len(other.children()):
             return False
         pairs += zip(one.children(), other.children(), strict=True)
     return True

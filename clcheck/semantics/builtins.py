@@ -7,7 +7,7 @@ from clcheck.project.dialect import Dialect, std_name
 from clcheck.semantics import builtin_table as table
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import size_of
-from clcheck.semantics.overloads import Mismatch, best, explain
+from clcheck.semantics.overloads import Mismatch, best, explain, possible
 from clcheck.semantics.predeclared import builtin_names, condition_of
 
 __all__ = [
@@ -19,9 +19,11 @@ __all__ = [
     "is_builtin",
     "needs",
     "resolve",
+    "resolve_open",
 ]
 
 _KINDS = (table.ANY, table.POINTER, table.BLOCK, table.PIPE, table.READ_PIPE, table.WRITE_PIPE)
+_STAND_INS = (*_KINDS, table.TARGET)
 
 # Large families that the table leaves out, by the macro or extension of the targets that have them.
 # Calls of these are taken on trust.
@@ -98,6 +100,26 @@ def resolve(
 
 
 @cache
+def resolve_open(name: str, arguments: tuple[t.Type, ...], dialect: Dialect) -> t.Signature:
+    """What all the overloads that a call with unknown types may mean have in common."""
+    if name.startswith("as_"):
+        return t.signature(_reinterpretations(dialect.address_bits)[name], arguments, False)
+    found = possible(_candidates(name, dialect), arguments)
+
+    def common(types: set[t.Type]) -> t.Type:
+        return types.pop() if len(types) == 1 and types.isdisjoint(_STAND_INS) else t.UNKNOWN
+
+    parameters = [
+        common({(*it.parameters, *[t.UNKNOWN] * len(arguments))[number] for it in found})
+        for number in range(len(arguments))
+    ]
+    result = common({it.result for it in found})
+    if isinstance(result, t.Pointer):  # to_global: it points to what its argument does
+        result = t.UNKNOWN
+    return t.signature(result, tuple(parameters), False)
+
+
+@cache
 def _candidates(name: str, dialect: Dialect) -> tuple[t.Signature, ...]:
     return tuple(overload.signature for overload in table.overloads(name, dialect))
 
@@ -147,7 +169,7 @@ def _specialise(
     parameters = tuple(given if wanted in _KINDS else wanted for wanted, given in pairs)
     first, last, result = arguments[0], arguments[-1], chosen.result
     if isinstance(first, t.Pipe) and isinstance(last, t.Pointer):
-        if last.target.plain is not first.element.plain and t.UNKNOWN not in (
+        if last.target.plain is not first.element.plain and not t.any_unknown(
             last.target,
             first.element,
         ):

@@ -4,8 +4,17 @@ from clcheck.semantics import builtins, constants
 from clcheck.semantics import types as t
 from clcheck.semantics.conversions import promoted
 from clcheck.semantics.expressions import Expressions
-from clcheck.semantics.suggestions import looks_like_macro
-from clcheck.semantics.tree import Call, Expr, Name, Prototype, Symbol, Variable
+from clcheck.semantics.suggestions import looks_like_macro, symbol_name
+from clcheck.semantics.tree import (
+    Call,
+    Expr,
+    Name,
+    Prototype,
+    Symbol,
+    UnknownCall,
+    UnknownValue,
+    Variable,
+)
 from clcheck.syntax.parser import Tok
 from clcheck.syntax.problems import Tokens
 
@@ -23,18 +32,23 @@ class Calls(Expressions):
         if builtins.is_builtin(text, self.dialect):
             return self._call_overloaded(text, (), arguments, where)
         if looks_like_macro(text):
-            self._forgive_arguments(name[1], closing[1])
+            self._forgive_names(arguments)
         self.undeclared(text, name[1], "function")
-        return self.failed(where, *arguments)
+        return self._unknown_call(symbol_name(text), arguments, where)
 
-    def _forgive_arguments(self, start: int, end: int) -> None:
-        """A macro that is not defined may declare the names that it is given, or paste them."""
-        while self.complaints and self.complaints[-1].rule == "undeclared-name":
-            where, name = self.complaints[-1].problem.where, self.complaints[-1].name
-            if not (name and isinstance(where, int) and start < where < end):
+    def _unknown_call(self, name: str, arguments: list[Expr], where: Tokens) -> Expr:
+        return self.unknown(UnknownCall(*where, t.UNKNOWN, None, t.ANY_SPACE, arguments, name))
+
+    def _forgive_names(self, arguments: list[Expr]) -> None:
+        """A macro that is not defined may declare or paste an argument that is just a name."""
+        bare = {it.start: it.name for it in arguments if type(it) is UnknownValue}
+        for number in reversed(range(len(self.complaints)) if bare else ()):
+            rule, problem, name = self.complaints[number]
+            if not isinstance(problem.where, int) or problem.where < arguments[0].start:
                 break
-            self.complaints.pop()
-            self.forgiven.add(name)
+            if rule == "undeclared-name" and name and bare.get(problem.where) == name:
+                del self.complaints[number]
+                self.forgiven.add(name)
 
     def indirect_call(self, callee: Expr, _: Tok, arguments: list[Expr], closing: Tok) -> Expr:
         callee = self.rvalue(callee)  # a function's name in parentheses is a pointer
@@ -43,13 +57,14 @@ class Calls(Expressions):
         if isinstance(kind, t.BlockPointer):
             block = symbol or Symbol(callee.start, callee.end, "block", kind)
             return self._call_plain(block, kind.signature, [], arguments, where)
-        if kind is not t.UNKNOWN:
+        if not kind.is_unknown:
             message = f"`{self.stream.text(callee)}` is a `{kind}`, not a function"
             notes = [(symbol, "it is declared here")] if symbol and symbol.start else []
             hides = symbol and builtins.is_builtin(symbol.name, self.dialect)
             help = "rename the variable, which hides the built-in function" if hides else ""
             self.error("invalid-operands", callee, message, help, *notes)
-        return self.failed(where, callee, *arguments)
+        cause = f"`{self.stream.text(callee)}` is not known to be a function"
+        return self.failed(where, callee, *arguments, cause=cause)
 
     def _call_function(self, callee: Prototype, arguments: list[Expr], where: Tokens) -> Expr:
         if callee.overloads:
@@ -73,9 +88,9 @@ class Calls(Expressions):
             count = f"{len(wanted)} argument{'s' * (len(wanted) != 1)}"
             message = f"`{callee.name}` takes {count}, not {len(arguments)}"
             # An undefined macro may stand for any number of arguments or parameters.
-            if t.UNKNOWN not in (*wanted, *(argument.type for argument in arguments)):
+            if not t.any_unknown(*wanted, *(argument.type for argument in arguments)):
                 self.error("argument-count", where, message, "", (callee, "it is declared here"))
-            return self.failed(where, *arguments)
+            return self.failed(where, *arguments, cause=message)
         for number, argument in enumerate(arguments):
             if number >= len(wanted):
                 arguments[number] = self._extra_argument(argument)
@@ -128,12 +143,21 @@ class Calls(Expressions):
         self, name: str, own: tuple[Prototype, ...], arguments: list[Expr], where: Tokens
     ) -> Expr:
         if own:
-            return self.failed(where, *arguments)
-        node = Call(*where, t.UNKNOWN, None, 0, name, None, arguments)
+            cause = f"which overload of `{name}` is called depends on a type that is not known"
+            return self.failed(where, *arguments, cause=cause)
+        given = tuple([argument.type for argument in arguments])
+        common = builtins.resolve_open(name, given, self.dialect)
+        converted = [
+            self.implicit(argument, wanted)
+            if argument.type.is_arithmetic and wanted.is_arithmetic
+            else self.unknown_conversion(argument, wanted if wanted.is_arithmetic else t.UNKNOWN)
+            for argument, wanted in zip(arguments, common.parameters, strict=True)
+        ]
+        node = Call(*where, common.result, None, 0, name, None, converted)
         self.index[Call].append(node)
         self.index[name].append(node)
         return node
 
 
 def _is_open(type: t.Type) -> bool:
-    return type is t.UNKNOWN or (isinstance(type, t.Pointer) and _is_open(type.target))
+    return type.is_unknown or (isinstance(type, t.Pointer) and _is_open(type.target))

@@ -81,7 +81,7 @@ def has_static_storage(variable: tree.Variable) -> bool:
 
 def is_constant(expr: tree.Expr) -> bool:
     """Whether a compiler can work this out, so that it may initialise a program-scope variable."""
-    if expr.value is not None or expr.type is t.UNKNOWN:
+    if expr.value is not None or expr.type.is_unknown:
         return True
     if isinstance(expr, tree.String | tree.TypeQuery | tree.BlockLiteral):
         return True
@@ -118,7 +118,7 @@ def _has_constant_address(expr: tree.Expr) -> bool:
 def is_open(expr: tree.Expr) -> bool:
     """Whether an undefined macro or an earlier error is why this has no value."""
     for node in expr.walk():
-        if isinstance(node, tree.Expr) and node.type is t.UNKNOWN:
+        if isinstance(node, tree.Expr) and node.type.is_unknown:
             return True
         if isinstance(node, tree.TypeQuery) and node.value is None:
             return True

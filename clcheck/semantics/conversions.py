@@ -36,7 +36,7 @@ def encloses(outer: int, inner: int) -> bool:
 
 def compatible(left: t.Type, right: t.Type) -> bool:
     """C99 6.2.7, with an unknown type or length fitting any."""
-    if left is right or t.UNKNOWN in (left, right):
+    if left is right or t.any_unknown(left, right):
         return True
     if isinstance(left, t.Pointer) and isinstance(right, t.Pointer):
         same = left.place == right.place or t.ANY_SPACE in (left.space, right.space)
@@ -54,8 +54,8 @@ def compatible(left: t.Type, right: t.Type) -> bool:
 
 def is_scalar(type: t.Type) -> bool:
     """In C's sense: what can be a condition."""
-    handles = (t.UNKNOWN, t.CLK_EVENT, t.QUEUE)
-    return type.is_arithmetic or isinstance(type, t.Pointer | t.BlockPointer) or type in handles
+    kinds = t.Pointer | t.BlockPointer | t.UnknownType
+    return type.is_arithmetic or isinstance(type, kinds) or type in (t.CLK_EVENT, t.QUEUE)
 
 
 class Conversions(Scopes):
@@ -68,6 +68,12 @@ class Conversions(Scopes):
         node = Cast(expr.start, expr.end, type, value, 0, expr, True)
         self.index["implicit"].append(node)
         return node
+
+    def unknown_conversion(self, expr: Expr, type: t.Type) -> Expr:
+        """To or from an unknown type. No rule can judge that, so it is not indexed."""
+        if type is t.UNKNOWN or type is expr.type or isinstance(type, t.Array):
+            return expr
+        return Cast(expr.start, expr.end, type, None, 0, expr, True)
 
     def rvalue(self, expr: Expr) -> Expr:
         """An expression whose value is wanted. An array gives a pointer to its first element."""
@@ -101,8 +107,10 @@ class Conversions(Scopes):
         given = expr.type
         if given.is_arithmetic and (wanted.is_arithmetic or type(wanted) is t.Vector):
             return self.implicit(expr, wanted)
-        if given is t.UNKNOWN or wanted is t.UNKNOWN or given is wanted:
+        if given is wanted:
             return expr
+        if given.is_unknown or wanted.is_unknown:
+            return self.unknown_conversion(expr, wanted)
         if isinstance(wanted, t.Pointer) and isinstance(given, t.Pointer):
             if not constants.is_null(expr):
                 self._check_spaces(expr, given, wanted, purpose, to)
@@ -148,7 +156,7 @@ class Conversions(Scopes):
 
     def check_assignable(self, target: Expr) -> None:
         kind, place = target.type, target.place
-        if kind is t.UNKNOWN:
+        if kind.is_unknown:
             return
         notes = []
         if not place:

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from clcheck.semantics import constants
 from clcheck.semantics import types as t
 from clcheck.semantics.attributes import Attribute, Attributes
 from clcheck.semantics.expressions import TypeName
@@ -22,6 +23,7 @@ class Derivation(Struct, eq=False):
     end: int
     qualifiers: int = 0
     length: int | None = None
+    length_expr: Expr | None = None  # if an unknown name is why there is no length
     sized: bool = False
     parameters: list[Variable] = field(default_factory=list)
     variadic: bool = False
@@ -86,7 +88,9 @@ class Declarators(SpecifierActions):
             self.error("invalid-declaration", size, f"an array cannot have {length} elements")
             length = None
         derivation = Derivation("[", opening[1], closing[1], length=length, sized=True)
-        if length == 0:
+        if length is None and constants.is_open(size):
+            derivation.length_expr = size
+        elif length == 0:
             self.index["zero length"].append(size)
         return derivation
 
@@ -135,7 +139,7 @@ class Declarators(SpecifierActions):
         if specifiers.attributes or (declarator and declarator.attributes):
             attributes = specifiers.attributes | (declarator.attributes if declarator else {})
             kind = _vector_of(kind, attributes)
-        if qualifiers & t.RESTRICT and not isinstance(kind, t.Pointer) and kind is not t.UNKNOWN:
+        if qualifiers & t.RESTRICT and not isinstance(kind, t.Pointer) and not kind.is_unknown:
             help = "put it after the `*`"
             self.error("invalid-declaration", specifiers, "only a pointer can be `restrict`", help)
         sized = True
@@ -146,11 +150,13 @@ class Declarators(SpecifierActions):
                 kind, qualifiers = self._block_of(kind, step), t.CONST
             elif not self._can_contain(kind, step, sized):
                 kind = t.UNKNOWN
+            elif step.length_expr:
+                kind = t.Array(kind, None, step.length_expr)
             elif step.kind == "[":
                 kind = t.array(kind, step.length)
             else:
                 space = 0 if qualifiers & t.SPACES else self.generic_space
-                if kind is t.UNKNOWN and not qualifiers & t.SPACES:
+                if kind.is_unknown and not qualifiers & t.SPACES:
                     space = t.ANY_SPACE
                 kind, qualifiers = t.pointer(kind, qualifiers | space), step.qualifiers
             sized = step.kind != "[" or step.sized

@@ -7,6 +7,7 @@ from clcheck.semantics import builtins, constants, layout
 from clcheck.semantics import types as t
 from clcheck.semantics.conversions import compatible, encloses
 from clcheck.semantics.operators import Operators
+from clcheck.semantics.suggestions import looks_like_macro, symbol_name
 from clcheck.semantics.tree import (
     Call,
     Cast,
@@ -21,6 +22,7 @@ from clcheck.semantics.tree import (
     Swizzle,
     Typedef,
     TypeQuery,
+    UnknownValue,
     Variable,
     VectorLiteral,
 )
@@ -85,8 +87,14 @@ class Expressions(Operators):
             self.error(
                 "undeclared-name", at, message, f"write `{text}(...)`, or declare a variable"
             )
+        elif text in self.forgiven and not looks_like_macro(text):
+            cause = f"`{text}` may be declared by a macro, or by code that could not be read"
+            return self.failed(Tokens(at, at), cause=cause)
         else:
             self.undeclared(text, at, "value")
+            return self.unknown(
+                UnknownValue(at, at, t.UNKNOWN, None, t.ANY_SPACE, [], symbol_name(text))
+            )
         return self.failed(Tokens(at, at))
 
     def constant(self, token: Tok) -> Expr:
@@ -132,11 +140,17 @@ class Expressions(Operators):
             element, place = kind.target, kind.place
             if type(element) is t.Struct:
                 self.check_complete(element, base, "a subscript")
+        elif isinstance(kind, t.UnknownType):
+            # A member is taken to be an array in its struct. Anything else may be a pointer.
+            self.broken, element = True, kind.element
+            inside = isinstance(base, Member | Index) and "." in kind.name
+            place = base.place if inside else t.ANY_SPACE
         else:
-            if kind is not t.UNKNOWN and index.type is not t.UNKNOWN:
-                self.error("invalid-operands", base, f"a `{kind}` cannot be subscripted")
+            self.last_cause = f"a `{kind}` cannot be subscripted"
+            if not index.type.is_unknown:
+                self.error("invalid-operands", base, self.last_cause)
             return self.failed(Tokens(start, closing[1]), base, index)
-        if not index.type.is_integer and index.type is not t.UNKNOWN:
+        if not index.type.is_integer and not index.type.is_unknown:
             message = f"a subscript must be an integer, not a `{index.type}`"
             self.error("invalid-operands", index, message)
         node = Index(start, closing[1], element, None, place, base, index)
@@ -153,9 +167,15 @@ class Expressions(Operators):
                 base = Member(base.start, at, field.type, None, place, base, field)
                 self.index[Member].append(base)
             return base
+        if isinstance(kind, t.UnknownType):
+            self.broken, field = True, kind.member(text)
+            node = Member(base.start, at, field.type, None, base.place, base, field)
+            self.index[Member].append(node)
+            return node
         if isinstance(kind, t.Struct):
+            self.last_cause = f"`{kind}` has no member `{text}` that could be read"
             self._no_member(kind, name)
-        elif kind is not t.UNKNOWN:
+        else:
             help = "use `->` with a pointer" if isinstance(kind, t.Pointer) else ""
             self.error("unknown-member", at, f"a `{kind}` has no members", help)
         return self.failed(Tokens(base.start, at), base)
@@ -192,7 +212,7 @@ class Expressions(Operators):
         return TypeName(opening[1], closing[1], name.type, name.qualifiers)
 
     def after_vector_type(self, value: object) -> bool:
-        return type(value) is TypeName and type(value.type) is t.Vector
+        return type(value) is TypeName and (type(value.type) is t.Vector or value.type.is_unknown)
 
     def cast(self, head: TypeName, operand: Expr) -> Expr:
         operand = self.rvalue(operand)
@@ -200,7 +220,8 @@ class Expressions(Operators):
         if wanted is t.HALF:
             self.needs_half(head, "a cast to `half`")
         numeric = given.is_arithmetic and wanted.is_arithmetic
-        if not numeric and (wanted is t.UNKNOWN or not self._check_cast(operand, wanted, where)):
+        self.broken |= wanted.is_unknown
+        if not (numeric or wanted.is_unknown or self._check_cast(operand, wanted, where)):
             return self.failed(where, operand)
         value = operand.value
         if value is not None:
@@ -213,7 +234,7 @@ class Expressions(Operators):
         given, help = operand.type, ""
         if (
             wanted is t.VOID
-            or given is t.UNKNOWN
+            or given.is_unknown
             or (given is wanted and not isinstance(given, t.Array))
         ):
             return True
@@ -242,11 +263,17 @@ class Expressions(Operators):
 
     def vector_literal(self, head: TypeName, opening: Tok, items: list[Expr], closing: Tok) -> Expr:
         kind = head.type
-        assert isinstance(kind, t.Vector)
-        if len(items) == 1 and not items[0].type.is_arithmetic:
+        if len(items) == 1 and (kind.is_unknown or not items[0].type.is_arithmetic):
             return self.cast(head, self.parentheses(opening, items[0], closing))
         where = Tokens(head.start, closing[1])
+        if not isinstance(kind, t.Vector):
+            return self.unknown_aggregate(kind, items, where)
         return self.lanes(kind, items, where, may_fill=True)
+
+    def unknown_aggregate(self, kind: t.Type, items: list[Expr], where: Tokens) -> Expr:
+        """`(T)(a, b)` or `{a, b}`, where `T` is not known."""
+        self.broken = True
+        return VectorLiteral(*where, kind, None, 0, list(map(self.rvalue, items)))
 
     def lanes(self, kind: t.Vector, items: list[Expr], where: Tokens, *, may_fill: bool) -> Expr:
         count, converted = 0, []
@@ -257,7 +284,7 @@ class Expressions(Operators):
                 count += item.type.length - 1
             count += 1
             converted.append(self.assigned(item, part, f"this part of a `{kind}`"))
-        known = all(item.type is not t.UNKNOWN for item in items)
+        known = all(not item.type.is_unknown for item in items)
         if known and count != kind.length and not (count == 1 and may_fill):
             message = f"a `{kind}` has {kind.length} lanes, but this gives {count}"
             self.error("bad-vector-literal", where, message)
@@ -284,7 +311,7 @@ class Expressions(Operators):
         elif (
             kind is t.VOID
             or isinstance(kind, t.Signature)
-            or (op == "vec_step" and kind is not t.UNKNOWN)
+            or (op == "vec_step" and not kind.is_unknown)
         ):
             self.error("invalid-operands", where, f"`{op}` cannot take a `{kind}`")
         elif self.check_complete(kind, where, f"`{op}`"):
@@ -319,7 +346,7 @@ class Expressions(Operators):
                     parts.append(layout.offset_of(kind, field, bits))
                     kind = field.type
             else:
-                if kind is not t.UNKNOWN:
+                if not kind.is_unknown:
                     self.error("unknown-member", where, f"`{kind}` has no such member")
                 return self.failed(where)
         value = None if None in parts else sum(filter(None, parts))
@@ -353,8 +380,9 @@ class Expressions(Operators):
         kind, where = self.rvalue(selector).type, Tokens(word[1], closing[1])
         fitting = [result for key, result in choices if key and compatible(key, kind)]
         fitting += [result for key, result in choices if key is None]
-        if fitting and kind is not t.UNKNOWN:
+        if fitting and not kind.is_unknown:
             return fitting[0]
-        if kind is not t.UNKNOWN:
-            self.error("type-mismatch", where, f"`_Generic` has no choice for a `{kind}`")
+        if kind.is_unknown:
+            return self.failed(where, cause="`_Generic` chooses by a type that is not known")
+        self.error("type-mismatch", where, f"`_Generic` has no choice for a `{kind}`")
         return self.failed(where)

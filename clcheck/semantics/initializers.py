@@ -100,7 +100,7 @@ class Initializers(Calls):
         if isinstance(given, Expr):
             if _is_text(kind, given):
                 return given
-            if isinstance(kind, t.Array) and t.UNKNOWN not in (given.type, kind.element):
+            if isinstance(kind, t.Array) and not t.any_unknown(given.type, kind.element):
                 self.error("invalid-initializer", given, "an array's initial value needs braces")
                 return self.failed(given, given)
             return self.assigned(given, kind, purpose)
@@ -115,8 +115,9 @@ class Initializers(Calls):
             self.index[Initializer].append(node)
             return node
         values = [item.value if isinstance(item, Designated) else item for item in given.items]
-        if kind is t.UNKNOWN:
-            return self.failed(where, *(self.initial_value(kind, v, purpose) for v in values))
+        if kind.is_unknown:
+            parts = [self.initial_value(t.UNKNOWN, value, purpose) for value in values]
+            return self.unknown_aggregate(kind, parts, where)
         if values != given.items:
             self.error("invalid-initializer", where, f"a `{kind}` has no parts to designate")
         if not isinstance(kind, t.Vector):
@@ -183,7 +184,7 @@ class Initializers(Calls):
         path: Path = ()
         repeats = range(0)
         for designator in designators:
-            if kind is t.UNKNOWN:
+            if kind.is_unknown:
                 return None
             steps: list[Any]
             if type(designator) is tuple:
@@ -213,7 +214,7 @@ class Initializers(Calls):
 
 def _must_open(part: t.Type, item: Expr) -> bool:
     """Whether an item is for something inside this part, whose braces were left out."""
-    if part.is_arithmetic or item.type is part or item.type is t.UNKNOWN or _is_text(part, item):
+    if part.is_arithmetic or item.type is part or item.type.is_unknown or _is_text(part, item):
         return False
     if isinstance(part, t.Struct):
         return bool(part.fields)

@@ -33,7 +33,7 @@ def layout_of(type: t.Type, address_bits: int = 64) -> Layout | None:
         return _struct_layout(type, address_bits) if type.complete else None
     if isinstance(type, t.Atomic):
         return layout_of(type.value)
-    if type is t.UNKNOWN or type is t.VOID or isinstance(type, t.Signature):
+    if type.is_unknown or type is t.VOID or isinstance(type, t.Signature):
         return None
     return Layout(address_bits // 8, address_bits // 8)
 

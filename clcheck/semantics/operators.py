@@ -26,6 +26,8 @@ from clcheck.semantics.tree import (
     Expr,
     Increment,
     Index,
+    Invalid,
+    Name,
     Swizzle,
     Unary,
 )
@@ -58,12 +60,18 @@ class Operators(Conversions):
         return node
 
     def _invalid(self, operator: Tok, left: Expr, right: Expr, help: str = "") -> Expr:
-        if t.UNKNOWN not in (left.type, right.type):
-            message = f"`{operator[0]}` cannot take a `{left.type}` and a `{right.type}`"
-            self.error(
-                "invalid-operands", operator[1], message, help or _advice(operator[0], left, right)
-            )
+        message = f"`{operator[0]}` cannot take a `{left.type}` and a `{right.type}`"
+        self.error(
+            "invalid-operands", operator[1], message, help or _advice(operator[0], left, right)
+        )
         return self.failed(Tokens(left.start, right.end), left, right)
+
+    def _unconverted(self, operator: Tok, left: Expr, right: Expr) -> Expr:
+        """Operands that no rule of C fits: an error, unless the type of one is unknown."""
+        if not t.any_unknown(left.type, right.type):
+            return self._invalid(operator, left, right)
+        self.broken = True
+        return self._binary(operator[0], left, right, t.UNKNOWN)
 
     def _balanced(self, left: Expr, right: Expr) -> _Operands | None:
         """Numbers or vectors, both converted to the type of the operation."""
@@ -97,16 +105,19 @@ class Operators(Conversions):
 
     def _pointer_arithmetic(self, left: Expr, operator: Tok, right: Expr) -> Expr:
         op, start, end = operator[0], left.start, right.end
-        if op == "+" and isinstance(right.type, t.Pointer) and left.type.is_integer:
+        is_offset = left.type.is_integer or left.type.is_unknown
+        if op == "+" and isinstance(right.type, t.Pointer) and is_offset:
             left, right = right, left
         a, b = left.type, right.type
         if op not in "+-" or not isinstance(a, t.Pointer):
-            return self._invalid(operator, left, right)
+            return self._unconverted(operator, left, right)
         result: t.Type = a
         if op == "-" and isinstance(b, t.Pointer) and compatible(a.target, b.target):
             self._check_overlap(operator, a, b)
             result = t.address_types(self.dialect.address_bits)["ptrdiff_t"]
-        elif not b.is_integer and (b is not t.UNKNOWN or op == "-"):
+        elif b.is_unknown and op == "-" and _may_be_pointer(right):
+            return self._unconverted(operator, left, right)
+        elif not b.is_integer and not b.is_unknown:
             return self._invalid(operator, left, right)
         self.check_complete(a.target, operator[1], "pointer arithmetic")
         node = self._binary(op, left, right, result)
@@ -135,7 +146,7 @@ class Operators(Conversions):
             isinstance(a, t.Vector) and a.length == b.length
         )
         if not (_is_integral(a) and _is_integral(b) and lanes_fit):
-            return self._invalid(operator, self.rvalue(left), self.rvalue(right))
+            return self._unconverted(operator, self.rvalue(left), self.rvalue(right))
         left, right = self._promote(left), self._promote(right)
         return self._binary(operator[0], left, right, left.type)
 
@@ -156,8 +167,8 @@ class Operators(Conversions):
         if isinstance(a, t.Pointer) and isinstance(b, t.Pointer):
             if not null:
                 self._check_overlap(operator, a, b)
-        elif not (is_scalar(a) and is_scalar(b)) or a.is_float or b.is_float or t.UNKNOWN in (a, b):
-            return self._invalid(operator, left, right)
+        elif not (is_scalar(a) and is_scalar(b)) or a.is_float or b.is_float or t.any_unknown(a, b):
+            return self._unconverted(operator, left, right)
         return self._binary(op, left, right, t.INT)
 
     def logical(self, left: Expr, operator: Tok, right: Expr) -> Expr:
@@ -166,7 +177,7 @@ class Operators(Conversions):
         if (
             is_scalar(left.type)
             and is_scalar(right.type)
-            and t.UNKNOWN not in (left.type, right.type)
+            and not t.any_unknown(left.type, right.type)
         ):
             node = self._binary(op, left, right, t.INT)
             if left.value is not None and bool(left.value) == (op == "||"):
@@ -174,7 +185,7 @@ class Operators(Conversions):
             return node
         both = self._balanced(left, right)
         if not both or not isinstance(both[0].type, t.Vector):
-            return self._invalid(operator, left, right)
+            return self._unconverted(operator, left, right)
         return self._binary(op, both[0], both[1], mask_type(both[0].type))
 
     def comma(self, left: Expr, _: Tok, right: Expr) -> Expr:
@@ -222,7 +233,9 @@ class Operators(Conversions):
                 a is b or (isinstance(b, t.Scalar) and not outranks(b, a.element))
             ):
                 return self.implicit(source, a)
-        if not isinstance(a, t.Array):
+        if t.any_unknown(a, b):
+            self.broken = True
+        elif not isinstance(a, t.Array):
             self._invalid(operator, target, source)
         return source
 
@@ -234,10 +247,15 @@ class Operators(Conversions):
             self.extension(Tokens(test.start, otherwise.end), "`?:` with no middle")
         then = test if then is None else self.rvalue(then)
         where, operator = Tokens(test.start, otherwise.end), ("?:", mark[1])
-        if t.UNKNOWN in (test.type, then.type, otherwise.type):
-            return self.failed(where, test, then, otherwise)
         both: _Operands | None
-        if isinstance(test.type, t.Vector):
+        kind = None
+        if t.any_unknown(test.type, then.type, otherwise.type):
+            self.broken = True
+            both = self._balanced(then, otherwise) or (then, otherwise)
+            if isinstance(then.type, t.Pointer) and isinstance(otherwise.type, t.Pointer):
+                both = self._alternatives(then, operator, otherwise) or both
+            kind = both[0].type if both[0].type is both[1].type else t.UNKNOWN
+        elif isinstance(test.type, t.Vector):
             both = self._selected_by_lane(test, test.type, then, otherwise)
         else:
             if self.condition(test).type.is_float:
@@ -246,8 +264,8 @@ class Operators(Conversions):
             both = self._balanced(then, otherwise) or self._alternatives(then, operator, otherwise)
         if both is None:
             return self.failed(where, test, self._invalid(operator, then, otherwise))
-        value = None if test.value is None else both[0 if test.value else 1].value
-        node = Conditional(test.start, otherwise.end, both[0].type, value, 0, test, *both)
+        value = None if test.value is None or kind else both[0 if test.value else 1].value
+        node = Conditional(test.start, otherwise.end, kind or both[0].type, value, 0, test, *both)
         self.index[Conditional].append(node)
         return node
 
@@ -287,16 +305,17 @@ class Operators(Conversions):
         return self.implicit(then, common), self.implicit(otherwise, common)
 
     def _invalid_unary(self, operator: Tok, operand: Expr, help: str = "") -> Expr:
-        if operand.type is not t.UNKNOWN:
-            message = f"`{operator[0]}` cannot take a `{operand.type}`"
-            self.error("invalid-operands", operator[1], message, help)
+        message = f"`{operator[0]}` cannot take a `{operand.type}`"
+        self.error("invalid-operands", operator[1], message, help)
         return self.failed(Tokens(min(operator[1], operand.start), operand.end), operand)
 
     def unary(self, operator: Tok, operand: Expr) -> Expr:
         op = operator[0]
         operand = self.rvalue(operand)
         kind = operand.type
-        if op == "!" and kind is not t.UNKNOWN and (is_scalar(kind) or isinstance(kind, t.Vector)):
+        if kind.is_unknown:
+            self.broken, kind = True, t.UNKNOWN
+        elif op == "!" and (is_scalar(kind) or isinstance(kind, t.Vector)):
             kind = mask_type(kind) if isinstance(kind, t.Vector) else t.INT
         elif op != "!" and t.scalar_of(kind) and (op != "~" or _is_integral(kind)):
             operand = self._promote(operand)
@@ -319,7 +338,8 @@ class Operators(Conversions):
 
     def _increment(self, operator: Tok, target: Expr, where: Tokens, postfix: bool) -> Expr:
         kind = target.type
-        if not (kind.is_arithmetic or isinstance(kind, t.Pointer) or _is_integral(kind)):
+        self.broken |= kind.is_unknown
+        if not (isinstance(kind, t.Scalar | t.Pointer | t.UnknownType) or _is_integral(kind)):
             return self._invalid_unary(operator, target)
         self.check_assignable(target)
         node = Increment(*where, kind, None, 0, operator[0], target, postfix)
@@ -330,17 +350,20 @@ class Operators(Conversions):
         kind, where = operand.type, Tokens(operator[1], operand.end)
         if isinstance(kind, t.Signature):
             return self.rvalue(operand)
-        if isinstance(kind, t.Image | t.Pipe | t.BlockPointer) or kind in (t.SAMPLER, t.UNKNOWN):
+        if isinstance(kind, t.Image | t.Pipe | t.BlockPointer) or kind is t.SAMPLER:
             return self._invalid_unary(operator, operand)
         if isinstance(operand, Swizzle) or (
             isinstance(operand, Index) and isinstance(operand.base.type, t.Vector)
         ):
             help = "use a scalar variable, or cast the whole vector's address"
             self.error("invalid-operands", where, "a vector's lane has no address", help)
-        elif not operand.place:
+        elif not operand.place and not kind.is_unknown:
             self.error("invalid-operands", where, "this is a value, and has no address")
         else:
-            node = AddressOf(*where, t.pointer(kind, operand.place), None, 0, operand)
+            self.broken |= kind.is_unknown
+            node = AddressOf(
+                *where, t.pointer(kind, operand.place or t.ANY_SPACE), None, 0, operand
+            )
             self.index[AddressOf].append(node)
             return node
         return self.failed(where, operand)
@@ -348,11 +371,18 @@ class Operators(Conversions):
     def dereference(self, operator: Tok, pointer: Expr) -> Expr:
         pointer = self.rvalue(pointer)
         kind = pointer.type
+        if isinstance(kind, t.UnknownType):
+            self.broken, kind = True, t.pointer(kind.element, t.ANY_SPACE)
         if not isinstance(kind, t.Pointer):
             return self._invalid_unary(operator, pointer, "only a pointer can be read through")
         node = Deref(operator[1], pointer.end, kind.target, None, kind.place, pointer)
         self.index[Deref].append(node)
         return node
+
+
+def _may_be_pointer(operand: Expr) -> bool:
+    """Whether `p - operand` may be a distance. Undefined macros are offsets far more often."""
+    return isinstance(operand, Name | Invalid) and operand.type is t.UNKNOWN
 
 
 def _advice(op: str, left: Expr, right: Expr) -> str:

@@ -46,6 +46,19 @@ def best(
     return [candidate for _, candidate in unbeaten]
 
 
+def possible(candidates: Sequence[t.Signature], arguments: tuple[t.Type, ...]) -> list[t.Signature]:
+    """The overloads that fit, for some choice of the arguments' unknown types."""
+    return [
+        candidate
+        for candidate in candidates
+        if takes(candidate, len(arguments))
+        and all(
+            given.is_unknown or rank(given, wanted, given.is_integer) not in (None, WRONG_POINTER)
+            for given, wanted in zip(arguments, candidate.parameters, strict=False)
+        )
+    ]
+
+
 def takes(candidate: t.Signature, count: int) -> bool:
     wanted = len(candidate.parameters)
     return count == wanted or (candidate.variadic and count > wanted)
@@ -86,7 +99,7 @@ def _reaches(space: int, wanted: int) -> bool:
 @cache
 def rank(argument: t.Type, parameter: t.Type, null: bool) -> int | None:
     """How well an argument suits a parameter: lower is better, and None is not at all."""
-    if argument is parameter or parameter is t.UNKNOWN:
+    if argument is parameter or parameter.is_unknown:
         return EXACT
     if isinstance(parameter, t.Scalar):
         if isinstance(argument, t.Scalar):
@@ -121,7 +134,7 @@ def _pointer_rank(argument: t.Pointer, parameter: t.Pointer) -> int | None:
     if not _includes(parameter, argument):
         return WRONG_POINTER
     source, wanted = argument.target.plain, parameter.target.plain
-    if source is wanted or t.UNKNOWN in (source, wanted):
+    if source is wanted or t.any_unknown(source, wanted):
         return EXACT if argument.place == parameter.place else QUALIFIED
     if wanted is t.VOID:
         return CONVERTED

@@ -1,8 +1,11 @@
 """The parser as C needs it: it knows typedefs, guesses at unknown names, and recovers from errors.
 
 After a syntax error, a missing `;` or type is put in if that is plainly what was meant. Otherwise
-the statement, member or declaration is dropped, and reading goes on after it.
+the statement, member or declaration is dropped, and reading goes on after it. A dropped statement
+leaves an `Unparsed` node.
 """
+
+from typing import Any
 
 from clcheck.semantics import types as t
 from clcheck.semantics.actions import Actions
@@ -37,6 +40,7 @@ class Reader(Parser):
         self._resume_at = 0  # while tokens are skipped, the state to go on in
         self._braces = self._parentheses = 0  # still open in what is skipped
         self._last_error = (0, -9)
+        self._skipped_from = 0  # the first token of what is dropped
 
     def read(self, number: int) -> None:
         self.number = number
@@ -65,11 +69,11 @@ class Reader(Parser):
             self.actions.syntax_error(last, f"expected {wanted} before the end of the file")
         for _ in range(len(self.states)):  # what was open still gets checked
             if self.state == STUCK:
-                self.state = self._resume_at
+                self._resume(last)
             if self.settle():
                 return
             if not self.fits(self.kind["}"]):
-                self._drop_item()
+                self._drop_item(last)
             else:
                 self.feed_as("}", last, self.kind["}"])
 
@@ -115,16 +119,7 @@ class Reader(Parser):
     def _guess(self, text: str, position: int, after: str) -> int:
         """An undeclared name may be a macro that the host defines as a type or as a qualifier."""
         if after == ")":
-            before, operand = self._peek(position, -2), self._peek(position, 2)
-            is_cast = (
-                self._peek(position, -1) == "("
-                and (before == "return" or not (is_identifier(before) or before == "("))
-                and (operand in ("(", "{", "~", "!") or self.terminals[operand] == NAME)
-            ) or (
-                self._peek(position, -1) == "(" and self.terminals[operand] == self.kind["CONSTANT"]
-            )
-            is_cast = is_cast and before not in ("if", "while", "switch")
-            return TYPE_NAME if is_cast and self.fits(TYPE_NAME) else NAME
+            return TYPE_NAME if self._is_cast(text, position) and self.fits(TYPE_NAME) else NAME
         distance = 1
         while self.terminals[after] == self.kind["QUALIFIER"]:
             distance += 1
@@ -141,11 +136,25 @@ class Reader(Parser):
             two_more = after not in self.names and (beyond == "*" or self.terminals[beyond] == NAME)
             if not two_more and self.fits(TYPE_NAME):
                 return TYPE_NAME
-            if not text.isupper():
+            if not looks_like_macro(text):
                 return NAME
-        elif not text.isupper() and not self.fits(TYPE_NAME):
+        elif not looks_like_macro(text) and not self.fits(TYPE_NAME):
             return NAME
         return self.kind["QUALIFIER"] if self.fits(self.kind["QUALIFIER"]) else NAME
+
+    def _is_cast(self, text: str, position: int) -> bool:
+        """Whether an undeclared name before a `)` is a type in parentheses."""
+        before, operand = self._peek(position, -2), self._peek(position, 2)
+        if self._peek(position, -1) != "(" or before in ("if", "while", "switch"):
+            return False
+        was_type = text in self.actions.unknown_types
+        if self.terminals[before] == self.kind["TYPE_QUERY"]:
+            return was_type or looks_like_macro(text)
+        if self.terminals[operand] == self.kind["CONSTANT"]:
+            return True
+        starts_operand = self.terminals[operand] in (NAME, self.kind["TYPE_QUERY"])
+        is_call = is_identifier(before) and before not in ("return", "else", "case")
+        return not is_call and (was_type or starts_operand or operand in ("(", "{", "~", "!"))
 
     def _specifier_kinds(self) -> list[int]:
         return [self.kind[name] for name in ("BASIC_TYPE", "STORAGE", *_TAGS)]
@@ -169,7 +178,7 @@ class Reader(Parser):
             self._skip(text, position, kind)
         elif kind == OFF_GRAMMAR:
             if text != "__extension__" and self.actions.stray(text, position):
-                self._drop_item()
+                self._drop_item(position)
         elif kind == TYPE_NAME and self.fits(NAME):
             self.feed_as(text, position, NAME)
         elif not (kind == NAME and self._mend_type(text, position)):
@@ -201,7 +210,7 @@ class Reader(Parser):
         if keyword:
             self.actions.reserved_word(*keyword)
         elif self._after_unknown_macro() and self.fits(semicolon, kind):
-            self.feed_as(";", before, semicolon)  # it may be a loop's head, or a whole statement
+            self._end_unknown_macro(text, position, before)
             self.feed_as(text, position, kind)
             return
         elif self.fits(semicolon, kind) and (text == "}" or self._starts_line(position, before)):
@@ -217,7 +226,7 @@ class Reader(Parser):
             self.actions.syntax_error(position, self._complaint(text))
         for distance in range(-8, 0):
             self.actions.forgive(self._peek(position, distance))
-        self._drop_item()
+        self._drop_item(position)
         self._skip(text, position, kind)
 
     def _after_unknown_macro(self) -> bool:
@@ -225,6 +234,19 @@ class Reader(Parser):
             case [(str(name), _), ("(", _), list(), (")", _)]:
                 return name not in self.names and looks_like_macro(name)
         return False
+
+    def _end_unknown_macro(self, text: str, position: int, before: int) -> None:
+        """`MACRO(...)` has no `;`. It is a head if a block or an indented statement follows."""
+        name, start = self.values[-4]
+        column, next_column = (self.stream.span(at).column for at in (start, position))
+        is_head = text == "{" or (next_column > column and text not in ("}", "else"))
+        if is_head and self.rows[self.states[-4]][self.kind["UNPARSED_HEAD"]]:
+            self.actions.call(*self.values[-4:])
+            self.actions.last_cause = f"`{name}` is not defined"
+            self._drop_item(position)
+            self._resume(before, "UNPARSED_HEAD")
+        else:
+            self.feed_as(";", before, self.kind[";"])
 
     def _among_members(self) -> bool:
         opened = (value for value in reversed(self.values) if isinstance(value, t.Struct | Opened))
@@ -267,22 +289,35 @@ class Reader(Parser):
             closers += ["`,`"] * ("," in fits)
         return " or ".join(closers or others) or "a string"
 
-    def _drop_item(self) -> None:
+    def _drop_item(self, position: int) -> None:
         """Unwind to where a statement, a member or a declaration can start, and begin to skip."""
-        starts = [self.tables.symbols.index(name) for name in ("block_item", "member", "item")]
+        lacks_while = self.fits(self.kind["while"]) and not self.fits(self.kind["if"])
+        statement = "block_item" if lacks_while else "statement"  # a `do` goes with its body
+        starts = [self.tables.symbols.index(name) for name in (statement, "member", "item")]
         self._braces = self._parentheses = 0
         semicolon, last = self.kind[";"], self.values[-1]
         if self.fits(self.kind["if"]) or self.state_before(semicolon) == self.top:
             # What came before is whole, but only a token that fits would close it.
             self.feed_as(";", last[1] if type(last) is tuple else 0, semicolon)
+            self.values[-1] = (";", position)
+        self._skipped_from = position
         while not any(self.rows[self.state][symbol] for symbol in starts):
             value = self.values.pop()
+            self._skipped_from = _start_of(value) or self._skipped_from
             self.state = self.states.pop()
             text = value[0] if type(value) is tuple else None
             self._braces += (text == "{" or isinstance(value, t.Enum)) - (text == "}")
             self._parentheses += (text == "(") - (text == ")")
             self.actions.dropped(value)
         self._resume_at, self.state = self.state, STUCK
+
+    def _resume(self, last: int, terminal: str = "UNPARSED") -> None:
+        """Stop skipping, and leave a node for the skipped tokens if they were a statement."""
+        self.state = self._resume_at
+        tokens = self.stream.between(self._skipped_from, last)
+        if tokens and self.rows[self.state][self.kind[terminal]]:
+            self.feed_as("", last, self.kind[terminal])
+            self.values[-1] = self.actions.skipped(tokens, self.actions.last_cause)
 
     def _skip(self, text: str, position: int, kind: int) -> None:
         self.actions.forgive(text)
@@ -295,8 +330,18 @@ class Reader(Parser):
             self._near(position, 1)[1], position
         )
         if inside and (self._braces < 0 or (opens_body and self.rows[self._resume_at][kind])):
-            self.state = self._resume_at
+            self._resume(self._near(position, -1)[1], "UNPARSED_HEAD" if opens_body else "UNPARSED")
+            if not self.fits(kind):  # `if (c) }`
+                self.feed_as(";", position, self.kind[";"])
             self.feed_as(text, position, kind)
         elif self._braces <= 0 and (text == "}" or (text == ";" and not in_for)):
             if text == ";" or self._peek(position, 2) != ";" or self._peek(position, 1) == "}":
-                self.state = self._resume_at
+                self._resume(position)
+
+
+def _start_of(value: Any) -> int:
+    """The first token of a value on the parser's stack; 0 if it does not tell."""
+    if type(value) is tuple:
+        return value[1] if type(value[1]) is int else 0
+    start: int = getattr(getattr(value, "specifiers", value), "start", 0)
+    return start

@@ -30,7 +30,7 @@ class Restrictions(Tags):
         words = specifiers.words
         if len(self.scopes) > 1 and "static" not in words and "extern" not in words:
             return qualifiers | t.PRIVATE
-        if kind is t.UNKNOWN:
+        if kind.is_unknown:
             return qualifiers | t.ANY_SPACE
         return qualifiers | (t.CONSTANT if kind is t.SAMPLER else t.GLOBAL)
 
@@ -92,7 +92,7 @@ class Restrictions(Tags):
     def check_parameter(self, parameter: Variable, qualifiers: int) -> None:
         if (
             qualifiers & t.SPACES not in (0, t.PRIVATE, t.ANY_SPACE)
-            and parameter.type is not t.UNKNOWN
+            and not parameter.type.is_unknown
         ):
             space = t.SPACE_NAMES[qualifiers & t.SPACES]
             words = parameter.specifiers.words
@@ -121,7 +121,7 @@ class Restrictions(Tags):
                 if "unknown" not in function.specifiers.words:
                     self.error("bad-attribute", function, f"`{attribute}` is only for kernels")
             return
-        if function.type.result not in (t.VOID, t.UNKNOWN):
+        if function.type.result is not t.VOID and not function.type.result.is_unknown:
             help = "write the result to a __global buffer"
             self.error("invalid-declaration", function, "a kernel must return `void`", help)
         if "static" in function.specifiers.words:

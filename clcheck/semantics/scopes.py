@@ -13,7 +13,7 @@ from clcheck.project.dialect import Dialect
 from clcheck.project.program import PLACEHOLDER
 from clcheck.semantics import builtins, suggestions
 from clcheck.semantics import types as t
-from clcheck.semantics.tree import Definition, Expr, Unknown
+from clcheck.semantics.tree import Definition, Expr, Invalid, Unknown
 from clcheck.syntax.problems import Located, Problem, Where
 from clcheck.syntax.stream import Stream
 
@@ -53,6 +53,7 @@ class Scopes:
         self.definitions: list[Definition] = []
         self.complaints: list[Complaint] = []
         self.forgiven: set[str] = set()  # names in text that a syntax error left unread
+        self.unknown_types: set[str] = set()  # undeclared names that have stood for a type
         self.open_tags: list[t.Struct | t.Enum] = []
         self.begin_definition()
 
@@ -61,6 +62,7 @@ class Scopes:
         self.broken = False
         self.garbled = False  # some of its text could not be read
         self.has_unknown_macro = False
+        self.last_cause = "an earlier error"  # for the nodes that mark where the tree has a gap
 
     # Scopes
 
@@ -90,7 +92,7 @@ class Scopes:
     def error(
         self, rule: str, where: Where, message: str, help: str = "", *notes: tuple[Where, str]
     ) -> None:
-        self.broken = True
+        self.broken, self.last_cause = True, message
         self.complaints.append(Complaint(rule, Problem(where, message, help, notes)))
 
     def warning(self, rule: str, where: Where, message: str, help: str = "") -> None:
@@ -100,10 +102,13 @@ class Scopes:
         """Note a form that clang takes, though it is no part of OpenCL C."""
         self.index["gnu"].append((what, where))
 
-    def failed(self, where: Located, *operands: Expr) -> Expr:
+    def failed(self, where: Located, *operands: Expr, cause: str = "") -> Expr:
         """What stands for an expression that has no type. It is quietly accepted everywhere."""
+        about = t.UNKNOWN, None, t.ANY_SPACE, list(operands), cause or self.last_cause
+        return self.unknown(Invalid(where.start, where.end, *about))
+
+    def unknown(self, node: Unknown) -> Expr:
         self.broken = True
-        node = Unknown(where.start, where.end, t.UNKNOWN, None, t.ANY_SPACE, list(operands))
         self.index[Unknown].append(node)
         return node
 
@@ -131,7 +136,7 @@ class Scopes:
 
     def once(self, rule: str, where: Where, message: str, help: str, cause: str = "") -> None:
         """An error whose cause is the same wherever it shows, so that it is said only once."""
-        self.broken = True
+        self.broken, self.last_cause = True, message
         self.complaints.append(Complaint(rule, Problem(where, message, help), f"{rule} {cause}"))
 
     def needs_version(self, where: Where, what: str, version: int) -> None:

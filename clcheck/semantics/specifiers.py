@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from clcheck.semantics import types as t
 from clcheck.semantics.attributes import Attribute, AttributeActions, Attributes
 from clcheck.semantics.expressions import TypeName
+from clcheck.semantics.suggestions import symbol_name
 from clcheck.semantics.tree import Expr, Specifiers, Typedef
 from clcheck.syntax.parser import Tok
 from clcheck.syntax.problems import Tokens, Where
@@ -140,7 +141,8 @@ class SpecifierActions(AttributeActions):
         if type(symbol) is Typedef:
             return WholeType(at, at, symbol.type, symbol.qualifiers, symbol)
         self.undeclared(text, at, "type")
-        return WholeType(at, at, t.UNKNOWN)
+        self.unknown_types.add(text)
+        return WholeType(at, at, t.unknown(symbol_name(text)))
 
     def type_of(self, word: Tok, _: Tok, inner: Expr | TypeName, closing: Tok) -> WholeType:
         self.extension(Tokens(word[1], closing[1]), "`typeof`")
@@ -182,7 +184,7 @@ class SpecifierActions(AttributeActions):
                 self.reserved_word(text, at)
             elif draft.whole and draft.whole.defined:
                 self.error("syntax-error", draft.whole.end, "expected `;` after `}`")
-            elif not draft.whole or draft.whole.type is not t.UNKNOWN:
+            elif not draft.whole or not draft.whole.type.is_unknown:
                 self.error(
                     "invalid-declaration", draft, f"`{self.stream.text(draft)}` is not a type"
                 )
@@ -217,7 +219,7 @@ class SpecifierActions(AttributeActions):
                 help = "put the access qualifier in the typedef"
                 self.error("invalid-declaration", draft.words[access], message, help)
             return t.image(kind.name, access)
-        if access and kind is not t.UNKNOWN:
+        if access and not kind.is_unknown:
             message = f"`{access}` is only for images and pipes"
             help = "use `const` for a buffer that is only read"
             self.error("invalid-declaration", draft.words[access], message, help)

@@ -33,9 +33,11 @@ from clcheck.semantics.tree import (
     Specifiers,
     StatementExpr,
     Switch,
+    Unparsed,
     Variable,
 )
 from clcheck.syntax.parser import Tok
+from clcheck.syntax.tokens import is_identifier
 
 
 class Opened(Struct, eq=False):
@@ -135,7 +137,7 @@ class Statements(Declarations):
 
     def syntax_error(self, position: int, message: str) -> None:
         """After a macro that is not defined, anything may be right, so nothing is said."""
-        self.garbled = self.broken = True
+        self.garbled, self.broken, self.last_cause = True, True, message
         if not self.has_unknown_macro:
             self.error("syntax-error", position, message)
 
@@ -149,6 +151,19 @@ class Statements(Declarations):
                 self.body = value.outer
             elif value.node in self.body.around:
                 self.body.around.remove(value.node)
+
+    def skipped(self, tokens: list[Tok], cause: str) -> Unparsed:
+        """The value of an UNPARSED or an UNPARSED_HEAD."""
+        words = dict.fromkeys(text for text, _ in tokens if is_identifier(text))
+        variables = [it for it in map(self.names.get, words) if type(it) is Variable]
+        self.garbled = self.broken = True
+        node = Unparsed(tokens[0][1], tokens[-1][1], cause, variables, frozenset(words), [])
+        self.index[Unparsed].append(node)
+        return node
+
+    def unparsed_with_bodies(self, head: Unparsed, *rest: Any) -> Unparsed:
+        head.bodies, head.end = list(rest[::2]), rest[-1].end
+        return head
 
     # Blocks
 
@@ -253,7 +268,7 @@ class Statements(Declarations):
         kind = selector.type
         if isinstance(kind, t.Scalar) and kind.is_integer:
             selector = self.implicit(selector, promoted(kind))
-        elif kind is not t.UNKNOWN:
+        elif not kind.is_unknown:
             self.error("type-mismatch", selector, f"`switch` needs an integer, not a `{kind}`")
         opened = self.open_block(word)
         opened.node = Switch(word[1], word[1], selector, selector, [])
@@ -335,11 +350,11 @@ class Statements(Declarations):
             result = result and self.rvalue(result)
             self.body.result = result.type if result else t.VOID
         elif result is None:
-            if wanted not in (t.VOID, t.UNKNOWN):
+            if wanted is not t.VOID and not wanted.is_unknown:
                 self.error("return-mismatch", word[1], f"this function must return a `{wanted}`")
         elif wanted is not t.VOID:
             result = self.assigned(result, wanted, "the function's result")
-        elif result.type not in (t.VOID, t.UNKNOWN):
+        elif result.type is not t.VOID and not result.type.is_unknown:
             self.error("return-mismatch", result, "a `void` function cannot return a value")
         return self._noted(Return(word[1], semicolon[1], result))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from clcheck.catalogue import did_you_mean
 from clcheck.project.dialect import Dialect
+from clcheck.project.program import PLACEHOLDER
 from clcheck.semantics import builtins
 from clcheck.semantics.tree import Prototype, Typedef
 
@@ -35,9 +36,16 @@ def looks_like_macro(name: str) -> bool:
     stem = name.rstrip("0123456789")
     return (
         name.isupper()
+        or PLACEHOLDER in name
         or (stem.endswith("T") and stem[:1].islower())
         or ("_" in name and any(len(word) > 2 and word.isupper() for word in name.split("_")))
     )
+
+
+def symbol_name(token: str) -> str:
+    """The name that an unknown value, type or function goes by in the tree."""
+    name = token.replace(PLACEHOLDER, "")
+    return name if name.isidentifier() else token
 
 
 def explain_undeclared(

@@ -182,7 +182,7 @@ class Tags(Declarators):
         if isinstance(base.type, t.Scalar) and base.type.is_integer:
             enum.behave_as(base.type.plain)
             enum.fixed = True
-        elif base.type is not t.UNKNOWN:
+        elif not base.type.is_unknown:
             self.error("type-mismatch", base, f"an enum cannot be a `{base.type}`")
         return enum
 
@@ -193,7 +193,7 @@ class Tags(Declarators):
             value = min(value, t.ULONG_LONG.max)
         kinds = (t.INT, t.UINT, t.LONG, t.ULONG, t.LONG_LONG)
         kind = next((k for k in kinds if k.min <= (value or 0) <= k.max), t.ULONG_LONG)
-        symbol = Enumerator(at, at, text, kind, value, self._enum)
+        symbol = Enumerator(at, at, text, kind, value, self._enum, given)
         self.check_new(symbol)
         self.bind(text, symbol)
         self.index[Enumerator].append(symbol)

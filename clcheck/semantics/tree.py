@@ -7,6 +7,9 @@ change a node once its declaration is complete.
 Implicit conversions are `Cast` nodes, so operands, arguments, initial values and returned values
 already have the type that is needed. Parentheses only widen a node.
 
+An operator with an operand of unknown type is its ordinary node. Its operands are not converted,
+and its type is `UNKNOWN` unless every choice gives the same one.
+
 Nodes are msgspec's structs, which cost far less than dataclasses to define and to make.
 """
 
@@ -70,10 +73,28 @@ class Name(Expr):
 
 
 class Unknown(Expr):
-    """An undefined macro, a placeholder, or an expression that was in error."""
+    """One of the three classes below, which are all indexed under this one."""
 
     operands: list[Expr]
     parts = ("operands",)
+
+
+class UnknownValue(Unknown):
+    """A name that nothing declares: a macro of the host's, or a template's placeholder."""
+
+    name: str
+
+
+class UnknownCall(Unknown):
+    """A call of such a name. It may be a macro, so its operands are lvalues where they can be."""
+
+    name: str
+
+
+class Invalid(Unknown):
+    """An expression that has no meaning, because of an error."""
+
+    cause: str
 
 
 class Unary(Expr):
@@ -136,13 +157,16 @@ class Cast(Expr):
 
 
 class Index(Expr):
-    base: Expr  # a pointer, a vector, or an array, which does not decay here
+    base: Expr  # a pointer, a vector, or an array, which does not decay here; or unknown
     index: Expr
     parts = ("base", "index")
 
 
 class Member(Expr):
-    """`p->x` is a Member of a Deref. Each anonymous struct on the way is a Member too."""
+    """`p->x` is a Member of a Deref. Each anonymous struct on the way is a Member too.
+
+    Of a base of unknown type, the field is `UnknownType.member(name)`.
+    """
 
     base: Expr
     field: Field
@@ -166,6 +190,8 @@ class Call(Expr):
 
 
 class VectorLiteral(Expr):
+    """Also `(T)(a, b)` and `{a, b}` for an unknown `T`, whose items are not converted."""
+
     items: list[Expr]  # scalars of the element type, and shorter vectors; one scalar fills all
     parts = ("items",)
 
@@ -279,6 +305,20 @@ class Asm(Node):
     parts = ("outputs", "inputs")
 
 
+class Unparsed(Node):
+    """A statement that could not be read, or just its head: `if (<error>) {...} else {...}`.
+
+    The head may also be an undefined macro, as in `FOR_EACH(i) {...}`. Each of `bodies` may run any
+    number of times, and a `break` or a `continue` in it may belong to the head.
+    """
+
+    cause: str
+    variables: "list[Variable]"  # those that it names or declares
+    words: frozenset[str]  # all its identifiers and keywords, such as `barrier` and `return`
+    bodies: list[Node]
+    parts = ("bodies",)
+
+
 # What names stand for. A symbol's `start` and `end` are those of its name.
 
 
@@ -320,6 +360,7 @@ class Typedef(Symbol):
 class Enumerator(Symbol):
     value: int | None
     enum: Enum
+    given: Expr | None = None  # what follows its `=`
 
 
 class Prototype(Symbol):
@@ -345,7 +386,8 @@ class Definition(Node):
     """
 
     index: dict[object, list[Any]]
-    broken: bool  # it has an error or an unknown name, so its tree may be incomplete
+    # It has an error or an unknown name. `find(Unknown)` and `find(Unparsed)` say where.
+    broken: bool
     extensions: frozenset[str]  # enabled by pragma by its end
     facts: dict[object, Any]  # for analyses to keep what follows from this definition alone
 
@@ -379,9 +421,14 @@ class Function(Definition):
         return self.prototype.is_kernel
 
     @property
+    def required_size_exprs(self) -> list[Expr]:
+        """The arguments of `reqd_work_group_size`, whether or not their values are known."""
+        return self.prototype.attributes.get("reqd_work_group_size", [])
+
+    @property
     def required_size(self) -> tuple[int, ...] | None:
         """From `reqd_work_group_size`, if its values are known."""
-        sizes = tuple(e.value for e in self.prototype.attributes.get("reqd_work_group_size", ()))
+        sizes = tuple(e.value for e in self.required_size_exprs)
         return sizes if sizes and all(type(n) is int and n > 0 for n in sizes) else None
 
 

@@ -8,6 +8,10 @@ visible as scalars whose `plain` is the integer type behind them.
 
 from dataclasses import dataclass, field
 from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from clcheck.semantics.tree import Expr
 
 CONST, VOLATILE, RESTRICT = 1, 2, 4
 PRIVATE, GLOBAL, LOCAL, CONSTANT, GENERIC = 8, 16, 32, 64, 128
@@ -30,6 +34,7 @@ class Type:
     is_integer = False  # bool, the integer scalars and enums
     is_float = False  # half, float and double
     is_arithmetic = False  # either of the above; vectors are neither
+    is_unknown = False  # see UnknownType
 
     @property
     def plain(self) -> "Type":
@@ -48,6 +53,34 @@ class Opaque(Type):
 
     def __str__(self) -> str:
         return self.name
+
+
+class UnknownType(Opaque):
+    """The type that an undefined name stands for. It fits everything.
+
+    There is one for each name, so two uses of `T` are one type. `UNKNOWN` alone has no name, and
+    two expressions of that type may differ.
+    """
+
+    is_unknown = True
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._members: dict[str, Field] = {}
+
+    def member(self, name: str) -> "Field":
+        """What `.name` selects: a struct's member or a vector's lanes, one Field for each name."""
+        if name not in self._members:
+            self._members[name] = Field(0, 0, name, self._part(f".{name}"))
+        return self._members[name]
+
+    @property
+    def element(self) -> "UnknownType":
+        """What a subscript or `*` gives."""
+        return self._part("[]")
+
+    def _part(self, suffix: str) -> "UnknownType":
+        return self if self is UNKNOWN else unknown(self.name + suffix)
 
 
 class Scalar(Type):
@@ -121,11 +154,18 @@ class Pointer(Type):
 
 
 class Array(Type):
-    """`length` is None when it is left open, or is not known because of an earlier problem."""
+    """`length` is None when it is left open, or is not known.
 
-    def __init__(self, element: Type, length: int | None) -> None:
+    A length that rests on an unknown name, as in `t[TILE + 1]`, is kept as `length_expr`. Each such
+    declaration has a type of its own.
+    """
+
+    def __init__(
+        self, element: Type, length: int | None, length_expr: "Expr | None" = None
+    ) -> None:
         self.element = element
         self.length = length
+        self.length_expr = length_expr
 
     @property
     def plain(self) -> "Array":
@@ -232,9 +272,10 @@ pipe = cache(Pipe)
 atomic = cache(Atomic)
 signature = cache(Signature)
 block_pointer = cache(BlockPointer)
+unknown = cache(UnknownType)
 
-# The type of whatever an undefined macro or an earlier error left open. It fits everything.
-UNKNOWN = Opaque("unknown type")
+# The type of whatever an undefined macro or an earlier error left open.
+UNKNOWN = UnknownType("unknown type")
 VOID = Opaque("void")
 SAMPLER = Opaque("sampler_t")
 EVENT = Opaque("event_t")
@@ -276,6 +317,10 @@ def address_types(address_bits: int) -> dict[str, Scalar]:
         plain = (UNSIGNED if unsigned else SIGNED)[address_bits // 8]
         types[name] = Scalar(name, plain.size, plain.rank, "unsigned" if unsigned else "int", plain)
     return types
+
+
+def any_unknown(*types: Type) -> bool:
+    return any(type.is_unknown for type in types)
 
 
 def is_address_sized(type: Type) -> bool:

@@ -142,6 +142,16 @@ class Stream:
             for position, token in enumerate(run.tokens, run.base):
                 yield str(token), position
 
+    def between(self, first: int, last: int) -> list[tuple[str, int]]:
+        """The tokens from one position to another, both included."""
+        (number, start), (last_number, stop) = self.order(first), self.order(last)
+        found = []
+        for run in self.runs[number : last_number + 1]:
+            end = stop + 1 if run is self.runs[last_number] else len(run.tokens)
+            found += [(str(run.tokens[at]), run.base + at) for at in range(start, end)]
+            start = 0
+        return found
+
     def comments(self, prefix: str) -> list[tuple[str, Span]]:
         """The comments that begin with a prefix, without their delimiters."""
         self.questions += 1
