@@ -33,6 +33,9 @@ class Fix(NamedTuple):
     title: str
     edits: tuple[Edit, ...]
     safe: bool  # it cannot change the results of a kernel that built before
+    # What its safety rests on, in branches and programs that the rule did not see:
+    not_macros: tuple[str, ...] = ()  # none of these words is ever a macro
+    function: str | None = None  # this function has no declarations but the edited ones
 
 
 class Touch(NamedTuple):
@@ -104,8 +107,15 @@ def merge(findings: list[Finding]) -> list[Finding]:
                 targets=_union(first.targets, finding.targets),
                 devices=_union(first.devices, finding.devices),
                 picture=first.picture or finding.picture,
+                fix=_common_fix(first.fix, finding.fix),
             )
     return [merged[key] for key in sorted(merged)]
+
+
+def _common_fix(first: Fix | None, second: Fix | None) -> Fix | None:
+    """A fix is safe only if every program and variant asks for just that one."""
+    either = first or second
+    return either if first == second or either is None else either._replace(safe=False)
 
 
 def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,11 +1,14 @@
 """Names at program scope that some drivers fail to link, or take for their own."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterator
 
 from clcheck.analysis.switches import conditions
 from clcheck.checks.features import in_use
 from clcheck.checks.grouping import MOST_NOTES
 from clcheck.checks.registry import Context, rule
+from clcheck.findings import Fix
 from clcheck.semantics import builtin_table, builtins
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Function, Global, Prototype, Typedef, Variable
@@ -33,9 +36,7 @@ def inline_without_static(unit: Unit, ctx: Context) -> Iterator[Problem]:
         macro = ctx.stream.macros.get(ctx.stream.macro(position) or "")
         if macro is None or macro.chunk is None or not macro.chunk.file.written:
             message = f"`{function.name}` is `inline` but not `static`, {harm}"
-            # A `static` definition may not follow a declaration that is not.
-            everywhere = [(it.specifiers.words["inline"], "static {}") for it in declarations]
-            fix = ctx.fix("add `static`", *dict.fromkeys(everywhere), safe=True)
+            fix = _add_static(declarations, ctx)
             if ctx.dialect.version >= 120:
                 yield Problem(function.prototype, message, "write `static inline`", fix=fix)
             else:
@@ -50,6 +51,39 @@ def inline_without_static(unit: Unit, ctx: Context) -> Iterator[Problem]:
             "define it as `static inline`",
             [(it, f"`{it.name}` is one") for it in prototypes[:MOST_NOTES]],
         )
+
+
+def _add_static(declarations: list[Prototype], ctx: Context) -> Fix | None:
+    """To each declaration, since a `static` one may not follow one that is not."""
+    places = [it.specifiers.words["inline"] for it in declarations]
+    fix = ctx.fix("add `static`", *((at, "static {}") for at in dict.fromkeys(places)), safe=True)
+    if fix is None:
+        return None
+    # Under other options, a macro or an `#if` before the name may say `static` or `extern`.
+    words = {word for it in declarations for word in _words_before(it, ctx)}
+    if words & {"static", "extern", "kernel", "__kernel"}:
+        return fix._replace(safe=False)
+    name = declarations[0].name
+    return fix._replace(not_macros=tuple(sorted({*words, "static", name})), function=name)
+
+
+def _words_before(prototype: Prototype, ctx: Context) -> set[str]:
+    """As written, back to the previous declaration and in all branches, less the type's macro."""
+    run = ctx.stream.runs[ctx.stream.order(prototype.start)[0]]
+    end = run.trace(prototype.start - run.base).first_written().start
+    words: set[str] = set()
+    chunks = run.chunk.file.chunks
+    for chunk in reversed(chunks[: bisect_right(chunks, end, key=lambda chunk: chunk.start)]):
+        if chunk.directive is None:
+            clean, stop = chunk.file.clean, min(chunk.end, end)
+            start = max(clean.rfind(mark, chunk.start, stop) for mark in ";}")
+            words.update(re.findall(r"\w+", clean[max(start, chunk.start) : stop]))
+            if start >= 0:
+                break
+    specifiers = prototype.specifiers
+    if specifiers.end not in specifiers.words.values() and ctx.stream.macro(specifiers.end):
+        words.discard(ctx.stream.macro(specifiers.end) or "")
+    return words
 
 
 def _is_only_inline(prototype: Prototype) -> bool:

@@ -130,5 +130,8 @@ def _rewrite(format: String, number: int, old: str, new: str, ctx: Context) -> F
     found = list(re.finditer(_CONVERSION, written))[number : number + 1]
     if not new or not found or found[0][0] != old:
         return None
-    mended = written[: found[0].start()] + new + written[found[0].end() :]
+    rest = written[found[0].end() :]
+    if new[-2] == "l":  # `%ul` is `%lu` with its letters swapped
+        rest = re.sub(r"^ll?\b", "", rest)
+    mended = written[: found[0].start()] + new + rest
     return Fix(f"write `{new}`", (Edit(ctx.stream.span(format), mended),), safe=False)

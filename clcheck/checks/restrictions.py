@@ -6,6 +6,7 @@ from clcheck.analysis.spelling import inside_parentheses
 from clcheck.analysis.switches import is_include_guard, is_switched, tested_around
 from clcheck.analysis.usage import names_in, next_statements
 from clcheck.checks.features import in_use
+from clcheck.checks.fixed_types import safe_while_types_hold
 from clcheck.checks.grouping import first_and_rest
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import types as t
@@ -105,13 +106,16 @@ def declaration_after_label(label: Case | Label, ctx: Context) -> Iterator[Probl
     following = next_statements(ctx.definition).get(label, label)
     if not ctx.definition.broken and (following is None or isinstance(following, Declaration)):
         colon = label.end + (ctx.stream.token(label.end) != ":")
+        # With an `#if` on each side, other options may make it `if (a) end: f();`.
+        run, index = ctx.stream.order(label.start)
+        safe = index > 0 or len(ctx.stream.runs[run].tokens) > colon - label.start + 1
         what = "a declaration" if following else "a `}`"
         yield Problem(
             following or label,
             f"{what} follows a label, where C99 needs a statement",
             "put `;` after the label",
             [(label, "the label")] if following else [],
-            ctx.fix("add `;`", (colon, "{};"), safe=True),
+            ctx.fix("add `;`", (colon, "{};"), safe=safe),
         )
 
 
@@ -178,11 +182,12 @@ def qualified_image(function: Function, ctx: Context) -> Iterator[Problem]:
         if isinstance(parameter.type, t.Image):
             words = parameter.specifiers.words
             for word in sorted(words.keys() & {"const", "volatile", "private"}):
+                fix = ctx.fix(f"remove `{word}`", (words[word], ""), safe=True)
                 yield Problem(
                     words[word],
                     f"an image cannot be `{word}` in OpenCL C",
                     "remove it; `read_only` and `write_only` say what may be done with an image",
-                    fix=ctx.fix(f"remove `{word}`", (words[word], ""), safe=True),
+                    fix=safe_while_types_hold(fix, [parameter], ctx),
                 )
 
 

@@ -1,5 +1,6 @@
 """Typedefs that are made twice, and enums that are misused."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -77,7 +78,8 @@ def _hide_from_device(typedef: Typedef, ctx: Context) -> Fix | None:
     if not alone or len(declaration.symbols) > 1 or typedef.qualifiers or typedef.aligned:
         return None
     guarded = "#ifndef __OPENCL_VERSION__\n{}\n#endif"
-    return ctx.fix("hide the typedef from OpenCL compilers", (declaration, guarded), safe=True)
+    fix = ctx.fix("hide the typedef from OpenCL compilers", (declaration, guarded), safe=True)
+    return fix and fix._replace(not_macros=tuple(re.findall(r"\w+", written)))
 
 
 @rule("enumerator-range", t.Enum)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from clcheck.analysis.usage import is_pure, takes_pointer
+from clcheck.checks.fixed_types import safe_while_types_hold
 from clcheck.checks.grouping import first_and_rest
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import types as t
@@ -88,13 +89,16 @@ def vector_subscript(function: Function, ctx: Context) -> Iterator[Problem]:
     changes = [
         (_brackets(index, ctx), lane or "") for index, lane in zip(found, lanes, strict=True)
     ]
+    fix = (
+        ctx.fix("name the components", *changes, safe=True) if _is_mendable(changes, ctx) else None
+    )
     help = "store the vector in an array with `vstore`, or put both in a union, and index that"
     yield Problem(
         first,
         f"`[]` on a `{first.base.type}` is a compiler extension, which some drivers refuse",
         f"write `{ctx.stream.text(first.base)}{_lane(first)}`" if _lane(first) else help,
         notes,
-        ctx.fix("name the components", *changes, safe=True) if _is_mendable(changes, ctx) else None,
+        safe_while_types_hold(fix, found, ctx),
     )
 
 
@@ -131,7 +135,7 @@ def rgba_swizzle(function: Function, ctx: Context) -> Iterator[Problem]:
         f"`.{first.text}` needs OpenCL C 3.0; earlier versions name components `.xyzw`",
         f"write `.{first.text.translate(positional)}`",
         notes,
-        ctx.fix("use x, y, z and w", *changes, safe=True),
+        safe_while_types_hold(ctx.fix("use x, y, z and w", *changes, safe=True), found, ctx),
     )
 
 

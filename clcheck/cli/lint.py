@@ -36,6 +36,7 @@ def lint(format: str, html: str | None, **given: Any) -> None:
     paths, request, stdin = read_shared(given)
     if given["update_baseline"]:
         request = request._replace(use_baseline=False)
+    request = request._replace(fixing=given["fix"] or given["diff"])
 
     def plan_with(overlay: dict[str, str]) -> Plan:
         return make_plan(paths, request, stdin | overlay)

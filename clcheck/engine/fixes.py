@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
-from clcheck.files import decode, read_bytes, write_atomically
+from clcheck.files import decode, is_writable, read_bytes, write_atomically
 from clcheck.findings import Edit, Finding
 from clcheck.result import Result
 
@@ -160,15 +160,15 @@ class _Files:
 
     def __init__(self, result: Result) -> None:
         names = {path for program in result.programs for path in program.files}
-        self.real = {path: os.path.realpath(path) for path in sorted(names | set(result.texts))}
+        self.real: dict[str, str] = {}  # of all the names that a file has, the first
+        self._inodes: dict[object, str] = {}
+        for path in sorted(names | set(result.texts)):
+            self._real(path)
         self.unsaved = {self.real[path]: text for path, text in result.texts.items()}
         self.old: dict[str, str] = {}  # by real path, as are `texts`
         self.texts: dict[str, str] = {}
         self.names: dict[str, str] = {}
-        # A header that -I brings in from elsewhere belongs to someone else.
-        roots = {self.real[program.files[0]] for program in result.programs if program.files}
-        folders = {os.path.dirname(root) for root in roots} | {os.path.realpath(".")}
-        self.folders = tuple(os.path.join(folder, "") for folder in folders)
+        self.owns = result.owns
 
     def text(self, path: str) -> str:
         real = self._real(path)
@@ -222,23 +222,35 @@ class _Files:
         changes = {p: c for p, c in self.changes().items() if self.real[p] not in self.unsaved}
         # One fix may span several files, so none is written unless all can be.
         for path, change in changes.items():
-            if not os.access(path, os.W_OK):
+            if not is_writable(path):
                 raise ClcheckError(f"{path} is read-only, so nothing was fixed")
             if _read(path) != change.old:
                 raise ClcheckError(f"{path} changed while it was checked, so nothing was fixed")
-        for path, change in changes.items():
-            write_atomically(path, change.new.encode("utf-8", "surrogateescape"))
+        written: list[str] = []
+        try:
+            for path, change in changes.items():
+                _write(path, change.new)
+                written.append(path)
+        except (ClcheckError, KeyboardInterrupt) as error:
+            stuck = [path for path in written if not _restore(path, changes[path].old)]
+            if isinstance(error, KeyboardInterrupt):
+                raise
+            outcome = f"only {', '.join(stuck)} could be fixed" if stuck else "nothing was fixed"
+            raise ClcheckError(f"{error}, so {outcome}") from error
 
     def _real(self, path: str) -> str:
         if path not in self.real:
-            self.real[path] = os.path.realpath(path)
+            real = os.path.realpath(path)
+            status = os.stat(real) if os.path.isfile(real) else None
+            key = (status.st_dev, status.st_ino) if status and status.st_nlink > 1 else real
+            self.real[path] = self._inodes.setdefault(key, real)
         return self.real[path]
 
     def _is_ours(self, path: str) -> bool:
         """Whether to edit a file. Of the names that a file has, only the first is used."""
         real = self._real(path)
         known = real in self.texts or real in self.unsaved
-        if not known and not (real.startswith(self.folders) and os.path.isfile(real)):
+        if not known and not (self.owns(path) and os.path.isfile(real)):
             return False
         self.text(path)
         return self.names[real] == path
@@ -247,3 +259,15 @@ class _Files:
 def _read(path: str) -> str:
     data = read_bytes(path)
     return BOM * data.startswith(BOM.encode()) + decode(data, path)
+
+
+def _write(path: str, text: str) -> None:
+    write_atomically(path, text.encode("utf-8", "surrogateescape"))
+
+
+def _restore(path: str, text: str) -> bool:
+    try:
+        _write(path, text)
+    except ClcheckError:
+        return False
+    return True

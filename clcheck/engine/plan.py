@@ -85,10 +85,11 @@ def plan_for_texts(name: str, texts: dict[str, str], request: Request) -> Plan:
     """One program made of these texts, by path, with nothing taken from the project around it."""
     sources = tuple(Source(path, text) for path, text in texts.items())
     part = Part(NO_SETTINGS, request.selection, [request.recipe.program(name, sources, None)])
-    scope = Scope(os.getcwd(), headers=frozenset(map(os.path.abspath, texts)))
+    given = {os.path.abspath(path): text for path, text in texts.items()}
+    scope = Scope(os.getcwd(), headers=frozenset(given))
     alone = request._replace(use_baseline=False)
     ownership = Ownership(Tree(NO_SETTINGS), scope.headers)
-    return Plan([part], Review(alone, [part[:2]], scope, texts, [], ownership))
+    return Plan([part], Review(alone, [part[:2]], scope, texts, [], ownership, Includes(given)))
 
 
 def _nothing_in(path: str) -> str:
@@ -183,9 +184,11 @@ class _Planner:
         texts = {shown(path): text for path, text in self._texts.items()}
         chosen = [(part.settings, part.selection) for part in parts]
         given = (*self._folders, *self._named, *self._parts)
-        ownership = Ownership(self._tree, given, by_user=not self._named_by_tool)
+        ownership = Ownership(self._tree, given, by_user=self._editor or not self._named_by_tool)
         embedded = self._assembler.embedded
-        return Plan(parts, Review(self._request, chosen, scope, texts, embedded, ownership))
+        return Plan(
+            parts, Review(self._request, chosen, scope, texts, embedded, ownership, self._includes)
+        )
 
     def _settings_for(self, path: str) -> Settings:
         return self._tree.settings(os.path.dirname(path))

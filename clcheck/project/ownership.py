@@ -14,8 +14,8 @@ from clcheck.project.patterns import within
 class Ownership:
     def __init__(self, tree: Tree, given: Iterable[str], *, by_user: bool = True) -> None:
         """`given` are the absolute paths of a run. What a user names is theirs, even if it is
-        ignored; that does not go for what a hook or an editor names."""
-        self._tree = tree
+        ignored; that does not go for what a hook names."""
+        self.tree = tree
         self._given = list(given)
         self._by_user = by_user
         self._known: dict[str, bool] = {}
@@ -25,11 +25,16 @@ class Ownership:
         if path not in self._known:
             real = os.path.realpath(path)
             self._known[path] = real in self._named_files or any(
-                self._tree.reaches(root, os.path.join(root, os.path.relpath(real, real_root)))
+                self.tree.reaches(root, os.path.join(root, os.path.relpath(real, real_root)))
                 for root, real_root in self._roots.items()
                 if within(real, real_root)
             )
         return self._known[path]
+
+    @property
+    def project_folders(self) -> list[str]:
+        """Where to look for the project's other files."""
+        return [root for root in self._roots if _is_narrow(root)]
 
     @cached_property
     def _named_files(self) -> set[str]:
@@ -46,7 +51,7 @@ class Ownership:
 
     def _projects_around(self, folder: str) -> list[str]:
         """Its repository and its configuration's folder; for want of both, the working folder."""
-        marked = (repository_root(folder), self._tree.settings(folder).root)
+        marked = (repository_root(folder), self.tree.settings(folder).root)
         roots = [root for root in marked if root and within(folder, root) and _is_narrow(root)]
         if not roots and _is_narrow(here := os.getcwd()):
             return [here] if within(folder, here) else [here, folder]

@@ -8,7 +8,7 @@ from clcheck.errors import ClcheckError
 from clcheck.files import read_text
 from clcheck.findings import Finding, Span, merge
 from clcheck.project.discovery import repository_root
-from clcheck.project.includes import has_conditional_kernel
+from clcheck.project.includes import Includes, has_conditional_kernel
 from clcheck.project.ownership import Ownership
 from clcheck.project.paths import BASELINE_NAME, KERNEL_SUFFIXES, shown
 from clcheck.project.patterns import within
@@ -38,7 +38,10 @@ class Review:
         texts: dict[str, str],
         embedded: "list[Embedded]",
         ownership: Ownership,
+        includes: Includes,
     ) -> None:
+        self._ownership = ownership
+        self._includes = includes
         self.owns = ownership.owns
         self.request = request
         self.scope = scope
@@ -72,6 +75,11 @@ class Review:
         if self.request.use_baseline:
             findings = self._without_baselines(findings, result)
         result.findings = merge(findings)
+        if any(item.fix for item in findings):
+            from clcheck.project.fix_safety import FixSafety
+
+            safety = FixSafety(self.request, self._includes, self._ownership)
+            result.findings = safety.judged(result.findings, result)
         result.kernels = list(map(_plain_kernel, result.kernels))
         kept = {(item.span, item.rule) for item in findings}
         result.builds = [

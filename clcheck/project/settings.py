@@ -123,6 +123,7 @@ class Request(NamedTuple):
     baseline: str | None = None
     use_baseline: bool = True
     settings: Settings | None = None  # to use in place of any file's
+    fixing: bool = False  # the fixes are to be made, not just offered
 
 
 def override(base: Selection, over: Selection) -> Selection:

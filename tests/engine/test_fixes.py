@@ -105,12 +105,6 @@ def test_a_fix_that_never_settles_changes_nothing():
     assert Path("a.cl").read_text() == "x"
 
 
-def test_a_header_from_elsewhere_is_left_alone():
-    Path("../system.h").write_text("old")
-    after, result = fix(b"old", {"old": "new"}, paths=("a.cl", "../system.h"))
-    assert (after, Path("../system.h").read_text(), len(result.findings)) == (b"new", "old", 1)
-
-
 def test_standard_input_does_not_overwrite_the_file_that_it_is_named_after():
     after, result = fix(b"on disk", {"old": "new"}, texts={"a.cl": "old"})
     assert (after, result.texts) == (b"on disk", {"a.cl": "new"})
@@ -129,9 +123,9 @@ def test_a_file_that_is_saved_meanwhile_is_not_overwritten():
     assert Path("a.cl").read_text() == "saved by the editor"
 
 
-def test_one_read_only_file_stops_all_writing(monkeypatch):
+def test_one_read_only_file_stops_all_writing():
     Path("b.h").write_text("old")
-    monkeypatch.setattr(os, "access", lambda path, mode: path != "b.h")  # root may write anything
+    os.chmod("b.h", 0o444)
     with pytest.raises(ClcheckError, match=r"b\.h is read-only"):
         fix(b"old", {"old": "new"}, paths=("a.cl", "b.h"))
     assert Path("a.cl").read_text() == "old"

@@ -43,6 +43,7 @@ FIXES = [
     ("vector-literal-comma", False, "int4 f(int4 v, int2 a) { return v * [|(int4)](a, 1, 2); }"),
     ("printf-vector-format", False, 'void f(int4 v) { printf("%d {} " "%[|v4hl]d\\n", 1, v); }'),
     ("printf-format", False, 'void f(ulong n) { printf("100%% %5[z|l]u %[d|f]", n, 1.0f); }'),
+    ("printf-format", False, 'void f(ulong n) { printf("%[ul|lu]\\n%[u|lu]lines", n, n); }'),
     ("unknown-extension", False, "#pragma OPENCL EXTENSION cl_khr_fp[_|]64 : enable // why\n"),
     ("unknown-extension", False, "#if defined(cl_khr_[f|fp]64)\n#endif\n"),
     ("malformed-pragma", False, "#pragma [opencl extention|OPENCL EXTENSION] all : disable\n"),

@@ -1,0 +1,114 @@
+"""Whether a fix that is safe in one program is safe in all that its file is part of.
+
+A rule sees one program under one set of options. Here the text is searched instead: every branch of
+every `#if`, in every file that is ever compiled together with the one to be edited.
+"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from clcheck.errors import ClcheckError
+from clcheck.findings import Finding, Fix
+from clcheck.project.includes import Includes, without_comments
+from clcheck.project.ownership import Ownership
+from clcheck.project.settings import Recipe, Request
+from clcheck.result import Result
+
+_MACRO = r"#[ \t]*(?:define|undef|ifn?def)[ \t]+(\w+)|\bdefined[ \t(]+(\w+)"
+# `int f(` or `int *f(`. A line that opens with `a * f(x)` counts too, to be on the safe side.
+_FUNCTION = (
+    r"(?:\b(?!return\b|else\b|do\b|define\b)\w++\s++|(?m:^|[;}])[\w \t]++\*[\s*]*+)(?=(\w+)\s*\()"
+)
+
+
+class _Names(NamedTuple):
+    """What some text says in any of its branches."""
+
+    macros: set[str]  # defined, or tested and so perhaps the host's
+    functions: Counter[str]  # how often each is declared
+
+
+class FixSafety:
+    def __init__(self, request: Request, includes: Includes, ownership: Ownership) -> None:
+        self._request = request
+        self._tree = ownership.tree
+        self._includes = includes
+        self._ownership = ownership
+        self._in_file: dict[str, _Names] = {}
+
+    def judged(self, findings: list[Finding], result: Result) -> list[Finding]:
+        """The findings, less the fixes of others' files, and with doubtful fixes marked unsafe."""
+        around: dict[str, _Names | None] = {}
+
+        def judge(fix: Fix) -> Fix | None:
+            paths = {edit.span.path for edit in fix.edits}
+            if not all(path in result.texts or self._ownership.owns(path) for path in paths):
+                return None
+            if not (fix.safe and (fix.not_macros or fix.function)):
+                return fix
+            around.update((path, self._around(path, result)) for path in paths - around.keys())
+            return fix._replace(safe=all(_holds(fix, around[path]) for path in paths))
+
+        return [item._replace(fix=judge(item.fix)) if item.fix else item for item in findings]
+
+    def _around(self, path: str, result: Result) -> _Names | None:
+        """The names in all that is compiled together with a file; None if that cannot be told."""
+        programs = [program.files for program in result.programs if path in program.files]
+        starts = {os.path.abspath(file) for files in programs for file in files}
+        try:
+            # It takes a walk to find the programs that were not checked, and they hardly ever
+            # include a program of this run. That is left until its text is really to change.
+            if self._request.fixing or any(files[0] != path for files in programs):
+                starts.update(self._other_programs(os.path.realpath(path)))
+        except ClcheckError:
+            return None
+        names = _Names({name for r in self._recipes() for name, _ in r.options.defines}, Counter())
+        for file in {
+            os.path.realpath(file): file for file in self._includes.reached(starts)
+        }.values():
+            own = self._names(file)
+            names.macros.update(own.macros)
+            names.functions.update(own.functions)
+        return names
+
+    def _other_programs(self, real: str) -> Iterator[str]:
+        """The sources of the project's programs that a file is part of."""
+        for sources, files in self._project_programs:
+            if real in files:
+                yield from sources
+
+    @cached_property
+    def _project_programs(self) -> list[tuple[list[str], set[str]]]:
+        """Each one's sources, and the real paths of all that it may include."""
+        roots = self._ownership.project_folders
+        programs = [([path], own) for root in roots for path, own in self._tree.walk(root)]
+        for settings in self._tree.settings_met():
+            programs += [(list(e.sources), settings) for e in settings.entries if e.sources]
+        self._includes.search(path for r in self._recipes() for path in r.options.include_dirs)
+        prepended = {
+            settings.path: [os.path.abspath(path) for r in settings.recipes() for path in r.prepend]
+            for settings in self._tree.settings_met()
+        }
+        joined = (sources + prepended.get(settings.path, []) for sources, settings in programs)
+        return [(it, set(map(os.path.realpath, self._includes.reached(it)))) for it in joined]
+
+    def _recipes(self) -> list[Recipe]:
+        configured = (r for settings in self._tree.settings_met() for r in settings.recipes())
+        return [self._request.recipe, *configured]
+
+    def _names(self, path: str) -> _Names:
+        if path not in self._in_file:
+            code = re.sub(r"\\\r?\n", "", without_comments(self._includes.text(path)))
+            macros = {defined or tested for defined, tested in re.findall(_MACRO, code)}
+            self._in_file[path] = _Names(macros, Counter(re.findall(_FUNCTION, code)))
+        return self._in_file[path]
+
+
+def _holds(fix: Fix, names: _Names | None) -> bool:
+    if names is None or not names.macros.isdisjoint(fix.not_macros):
+        return False
+    return fix.function is None or names.functions[fix.function] == len(fix.edits)
