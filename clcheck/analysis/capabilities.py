@@ -56,7 +56,7 @@ def uses_of(definition: Definition, dialect: Dialect, wanted: frozenset[str]) ->
     key = (Use, dialect, wanted)
     if key not in definition.facts:
         found = [*_of_types(definition, wanted), *_of_calls(definition, dialect)]
-        if dialect.version == 300:
+        if dialect.version >= 300:
             found += _of_global_variables(definition)
         if dialect.generic and _GENERIC in wanted:
             found += _of_address_spaces(definition)

@@ -29,6 +29,12 @@ _ALSO_TESTED_AS = {
     extensions.IMAGES: {"__IMAGE_SUPPORT__"},
     extensions.INT64: {"cles_khr_int64", "__EMBEDDED_PROFILE__"},
     "__opencl_c_subgroups": {"cl_khr_subgroups"},
+    "cl_ext_float_atomics": {
+        f"__opencl_c_ext_fp{bits}_{space}_atomic_{operation}"
+        for bits in (16, 32, 64)
+        for space in ("global", "local")
+        for operation in ("add", "min_max", "load_store")
+    },
     "cl_khr_integer_dot_product": {
         "__opencl_c_integer_dot_product_input_4x8bit",
         "__opencl_c_integer_dot_product_input_4x8bit_packed",

@@ -28,8 +28,8 @@ def _is_known(name: str, ctx: Context) -> bool:
 
 def _meant(name: str) -> str | None:
     """The extension or feature that an unknown name is a slip for."""
-    names = sorted(extensions.all_names())
-    # The prefixes that all names share would make any two of them look alike.
+    # Real names share long prefixes, so one of another length is more likely new than a slip.
+    names = sorted(other for other in extensions.all_names() if abs(len(other) - len(name)) <= 2)
     near = _nearest(name, names, 0.9) or (extensions.full_name(name) != name and name)
     return extensions.full_name(near) if near else None
 
@@ -50,7 +50,7 @@ def unknown_extension(unit: Unit, ctx: Context) -> Iterator[Problem]:
             continue
         meant = _meant(name)
         # Vendors have many extensions that no registry lists.
-        if meant or not re.match(r"cl_(?!khr_)[A-Za-z]+_\w", name):
+        if meant or not extensions.vendor_of(name):
             yield Problem(
                 position,
                 f"there is no extension `{name}`, so this pragma does nothing",
@@ -69,6 +69,24 @@ def unknown_extension(unit: Unit, ctx: Context) -> Iterator[Problem]:
                 f"did you mean `{meant}`?",
                 fix=Fix(f"write `{meant}`", (Edit(span, meant),), safe=False),
             )
+
+
+@rule("unmodelled-extension", Unit)
+def unmodelled_extension(unit: Unit, ctx: Context) -> Iterator[Problem]:
+    enabled: dict[str, int] = {}
+    for text, position in ctx.stream.pragmas:
+        match text.split():
+            case [_, "OPENCL", "EXTENSION", name, ":", "enable"] if extensions.vendor_of(name):
+                if extensions.is_opaque(name) and ctx.dialect.may_have(name):
+                    enabled.setdefault(name, position)
+    names = [name for name in enabled if _is_known(name, ctx) or not _meant(name)]
+    if names:
+        yield Problem(
+            enabled[names[0]],
+            f"clcheck does not know what `{'` and `'.join(names)}` add{'s' * (len(names) == 1)}",
+            "undeclared names that may come from there are taken on trust; `clcheck build` on "
+            "such a device checks them",
+        )
 
 
 def _tests_of(name: str, ctx: Context) -> list[Span]:

@@ -52,7 +52,7 @@ def _check(call: Call, ctx: Context, *, vectors: bool) -> Iterator[Problem]:
         del remaining[max(len(remaining) - conversion["layout"].count("*"), 0) :]
         argument = remaining.pop() if remaining else None
         is_vector = bool(conversion["vector"]) or isinstance(argument and argument.type, t.Vector)
-        fault = _form_fault(conversion) or _argument_fault(conversion, argument)
+        fault = _form_fault(conversion) or _argument_fault(conversion, argument, ctx)
         if fault and is_vector == vectors:
             notes = [(argument, f"this is `{argument.type}`")] if argument else []
             fix = _rewrite(format, number, conversion[0], fault.better, ctx)
@@ -83,12 +83,15 @@ def _form_fault(conversion: re.Match[str]) -> _Fault | None:
     return None
 
 
-def _argument_fault(conversion: re.Match[str], argument: Expr | None) -> _Fault | None:
+def _argument_fault(
+    conversion: re.Match[str], argument: Expr | None, ctx: Context
+) -> _Fault | None:
     text, (layout, vector, size, letter) = conversion[0], conversion.groups("")
     if argument is None:
         return _Fault(f"`{text}` has no argument", "pass one, or write `%%` for a percent sign")
     if _is_unknown(argument):
         return None
+    version, address_size = ctx.dialect.version, ctx.dialect.address_bits // 8
     type, scalar = argument.type, t.scalar_of(argument.type)
     if letter == "s" and isinstance(type, t.Pointer | t.Array):
         if _is_literal(argument):
@@ -107,11 +110,14 @@ def _argument_fault(conversion: re.Match[str], argument: Expr | None) -> _Fault 
         right_size = "l" * (scalar.is_integer and scalar.size == 8)
         allowed = ("", "l") if scalar.is_float else ("l",) if right_size else ("", "h", "hh")
         right_kind |= letter == "c" and scalar.is_integer
-        fits = right_kind and not vector and size in allowed
+        is_address = size in ("z", "t") and scalar.is_integer and scalar.size == address_size
+        fits = right_kind and not vector and (size in allowed or (is_address and version >= 310))
     if fits:
         return None
     better = f"%{layout}{right_size}{right_letter}"
-    if size in ("ll", "j", "z", "t", "L"):
+    if size in ("z", "t") and version < 310:
+        return _Fault(f"the length modifier `{size}` of `{text}` needs OpenCL C 3.1", better=better)
+    if size in ("ll", "j", "L"):
         return _Fault(f"OpenCL C has no length modifier `{size}`, as in `{text}`", better=better)
     if vector and not size and isinstance(type, t.Vector):
         return _Fault(f"`{text}` lacks the length modifier that a vector needs", better=better)

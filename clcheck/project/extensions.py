@@ -1,5 +1,6 @@
 """What is known of each extension and optional feature, from `grammar/extensions.txt`."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from clcheck.files import data_path, read_text
 
 FEATURE = "__opencl_c_"
+WIDE_VECTORS = "cl_qcom_extra_vector_types"
 FP64, FP16, INT64, IMAGES = "cl_khr_fp64", "cl_khr_fp16", "__opencl_c_int64", "__opencl_c_images"
 
 # Names that stand for one capability: a device that has any of a group has them all.
@@ -56,7 +58,24 @@ def full_name(name: str) -> str:
 
 
 @cache
+def _listed() -> list[frozenset[str]]:
+    """The extensions that add nothing to a kernel, and those that add what is not modelled."""
+    _, *lists = re.split("#.*", read_text(data_path("grammar", "extension_names.txt")))
+    return [frozenset(names.split()) for names in lists]
+
+
+@cache
 def all_names() -> frozenset[str]:
     """The name of every extension and feature, also of those that change nothing in a kernel."""
-    _, _, others = read_text(data_path("grammar", "extension_names.txt")).partition("\n")
-    return frozenset((*known(), *others.split()))
+    return frozenset(known()).union(*_listed())
+
+
+def vendor_of(name: str) -> str:
+    """`qcom` for `cl_qcom_perf_hint`; nothing for an extension of Khronos's, or any other name."""
+    match = re.match(r"cl_(?!khr_)([A-Za-z]+)_\w", name)
+    return match[1] if match else ""
+
+
+def is_opaque(name: str) -> bool:
+    """Whether this is a vendor's extension that may add names which clcheck does not know."""
+    return bool(vendor_of(name)) and name not in known() and name not in _listed()[0]

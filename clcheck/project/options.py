@@ -112,6 +112,12 @@ def parse_sizes(text: str) -> tuple[int, ...]:
     return tuple(map(int, parts))
 
 
+def parse_sub_group_size(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 5 and 0 < int(text) <= 1024):
+        raise ClcheckError(f"`{text}` is not a sub-group size: write one number from 1 to 1024")
+    return int(text)
+
+
 def parse_requirement(name: str) -> str:
     """Vendors have too many extensions to know them all, so theirs are taken on trust."""
     from clcheck.project import extensions

@@ -41,6 +41,7 @@ class Target(NamedTuple):
     optional: frozenset[str] = frozenset()  # those that only some have; assumed while parsing
     macros: tuple[tuple[str, str], ...] = ()
     limits: Limits = Limits()
+    sub_group_sizes: tuple[int, ...] = ()  # that its compilers choose from; empty if not known
 
     @property
     def is_minimum(self) -> bool:
@@ -110,10 +111,15 @@ def _parse(data: Any, name: str) -> Target:
         "macros": dict,
         "limits": dict,
     }
+    sizes = data.pop("sub_group_sizes", [])
+    if type(sizes) is not list or not all(type(size) is int and size > 0 for size in sizes):
+        raise ValueError("`sub_group_sizes` must be a list of positive numbers")
     words = {int: "a number", str: "a string", list: "a list of strings", dict: "an object"}
     for key, value in data.items():
         if key not in shapes:
-            raise ValueError(f"`{key}` is not one of its keys ({', '.join(shapes)})")
+            raise ValueError(
+                f"`{key}` is not one of its keys ({', '.join(shapes)}, sub_group_sizes)"
+            )
         strings = not isinstance(value, list) or all(isinstance(item, str) for item in value)
         if type(value) is not shapes[key] or not strings:
             raise ValueError(f"`{key}` must be {words[shapes[key]]}")
@@ -137,6 +143,7 @@ def _parse(data: Any, name: str) -> Target:
         frozenset(data.get("optional", [])),
         tuple(macros.items()),
         Limits(**limits),
+        tuple(sizes),
     )
 
 
@@ -172,6 +179,7 @@ def _dialect(
         frozenset(features),
         frozenset(flags),
         target.macros,
+        target.is_minimum,
     )
 
 

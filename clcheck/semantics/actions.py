@@ -3,6 +3,8 @@
 import unicodedata
 from typing import Any
 
+from clcheck.project import extensions
+from clcheck.semantics.predeclared import wide_vectors
 from clcheck.semantics.statements import Statements
 from clcheck.semantics.tree import Variable
 from clcheck.syntax.terminals import terminals
@@ -50,13 +52,26 @@ class Actions(Statements):
             self._loop_pragma(words, position, following)
         elif words[:2] == ["OPENCL", "EXTENSION"] and len(words) == 5:
             name, enabled = words[2], self.pragmas.extensions
-            if words[4] == "enable" and name in self.dialect.extensions:
-                enabled |= {name}
+            if words[4] == "enable":
+                self._enable(name)
             elif words[4] == "disable":
                 enabled = frozenset() if name == "all" else enabled - {name}
-            self.pragmas = self.pragmas._replace(extensions=enabled)
+                self.pragmas = self.pragmas._replace(extensions=enabled)
         elif words[0] == "pack":
             self.pragmas = self.pragmas._replace(packs=packs_after(self.pragmas.packs, words))
+
+    def _enable(self, name: str) -> None:
+        if name in self.dialect.extensions:
+            self.pragmas = self.pragmas._replace(extensions=self.pragmas.extensions | {name})
+        if not extensions.vendor_of(name) or not self.dialect.may_have(name):
+            return
+        if name == extensions.WIDE_VECTORS:
+            for typedef in wide_vectors():
+                self.other_keys.add(typedef.name)
+                if typedef.name not in self.names:
+                    self.bind(typedef.name, typedef)
+        elif extensions.is_opaque(name):
+            self.pragmas = self.pragmas._replace(opaque=self.pragmas.opaque | {name})
 
     def _loop_pragma(self, words: list[str], position: int, following: str) -> None:
         if following not in ("for", "while", "do", "__attribute__"):

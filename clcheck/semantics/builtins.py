@@ -31,7 +31,6 @@ _FAMILIES = {
     "__builtin_amdgcn_": "__AMDGCN__",
     "__nvvm_": "__NVPTX__",
     "intel_sub_group_avc_": "cl_intel_device_side_avc_motion_estimation",
-    "intel_sub_group_media_block_": "cl_intel_media_block_io",
     "qcom_read_image": "cl_qcom_vector_image_ops",
     "qcom_write_image": "cl_qcom_vector_image_ops",
 }
@@ -93,10 +92,24 @@ def resolve(
         return _reinterpret(name, arguments, dialect)
     if _family(name):
         return t.signature(t.UNKNOWN, arguments, False)
-    chosen = choose(name, _candidates(name, dialect), arguments, dialect, null)
+    candidates = _candidates(name, dialect)
+    if not candidates:
+        return _lacks_types(name)
+    chosen = choose(name, candidates, arguments, dialect, null)
     if isinstance(chosen, Mismatch) or not any(type in _KINDS for type in chosen.parameters):
         return chosen
     return _specialise(name, chosen, arguments)
+
+
+def _lacks_types(name: str) -> Mismatch:
+    """Every overload of a built-in has a `half` or a `double` in it, and the target has none."""
+    if any("half" in entry.template for entry in table.entries(name)):
+        message = f"`{name}` needs the extension {extensions.FP16}, which this target lacks"
+        other = f"call `{name[:-1]}f`" if name.endswith("_imageh") else "compute in `float`"
+        help = f"{other}, or put this inside `#ifdef {extensions.FP16}`"
+        return Mismatch("half-without-extension", message, help)
+    help = f"use `float`, or put this inside `#ifdef {extensions.FP64}`"
+    return Mismatch("double-unsupported", f"`{name}` needs `double`, which this target lacks", help)
 
 
 @cache

@@ -160,4 +160,7 @@ class Calls(Expressions):
 
 
 def _is_open(type: t.Type) -> bool:
-    return type.is_unknown or (isinstance(type, t.Pointer) and _is_open(type.target))
+    """Whether the table cannot tell what takes this: an unknown type, or a vendor's wide vector."""
+    if isinstance(type, t.Pointer):
+        return _is_open(type.target)
+    return type.is_unknown or (isinstance(type, t.Vector) and type.length > 16)

@@ -15,7 +15,7 @@ EXACT, QUALIFIED, PROMOTED, CONVERTED, TO_BOOL, SPLAT, FROM_VOID, WRONG_POINTER 
 
 
 class Mismatch(NamedTuple):
-    rule: str  # ambiguous-overload or no-matching-overload
+    rule: str
     message: str
     help: str
 

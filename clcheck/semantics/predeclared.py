@@ -36,6 +36,12 @@ def _enum(name: str) -> t.Enum:
 
 MEMORY_ORDER, MEMORY_SCOPE = _enum("memory_order"), _enum("memory_scope")
 
+# Qualcomm does not publish the values.
+_SHUFFLE_WIDTH = t.Enum(None, 0)
+_SHUFFLE_WIDTH.enumerators = dict.fromkeys(
+    f"CLK_SUB_GROUP_SHUFFLE_WIDTH_{width}_QCOM" for width in ("W4", "W8", "WAVE_SIZE")
+)
+
 
 @cache
 def _all_types(address_bits: int) -> dict[str, tuple[t.Type, str]]:
@@ -79,11 +85,23 @@ def builtin_names(dialect: Dialect) -> dict[str, Symbol]:
             if dialect.meets(needs):
                 name = f"{enum}_{key}"
                 names[name] = Enumerator(0, 0, name, t.INT, value, enum)
+    if dialect.has("cl_qcom_subgroup_shuffle"):
+        for name in _SHUFFLE_WIDTH.enumerators:
+            names[name] = Enumerator(0, 0, name, t.INT, None, _SHUFFLE_WIDTH)
     return names
+
+
+@cache
+def wide_vectors() -> list[Typedef]:
+    """The types that Qualcomm's pragma declares, such as `float32`."""
+    types = [t.vector(element, length) for element in t.ELEMENTS.values() for length in (32, 64)]
+    return [Typedef(0, 0, str(type), type) for type in types]
 
 
 def condition_of(name: str) -> str | None:
     """What a predeclared type or enumerator needs; None for any other name."""
+    if name in _SHUFFLE_WIDTH.enumerators:
+        return "cl_qcom_subgroup_shuffle"
     for enum, enumerators in _ENUMERATORS.items():
         if name.startswith(enum) and (key := name[len(enum) + 1 :]) in enumerators:
             return enumerators[key][1]

@@ -9,6 +9,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from clcheck import catalogue
+from clcheck.project import extensions
 from clcheck.project.dialect import Dialect
 from clcheck.project.program import PLACEHOLDER
 from clcheck.semantics import builtins, suggestions
@@ -31,6 +32,7 @@ class Pragmas(NamedTuple):
 
     extensions: frozenset[str] = frozenset()
     packs: tuple[int | None, ...] = (None,)  # a stack
+    opaque: frozenset[str] = frozenset()  # enabled extensions that may add names of their own
 
 
 class Scopes:
@@ -118,13 +120,23 @@ class Scopes:
         if PLACEHOLDER in name:
             self.has_unknown_macro = True
             return
-        if name in self.forgiven:
+        if name in self.forgiven or self._is_vendors(name, role):
             return
         near = self.names if self.undeclared_names < _SUGGESTIONS else None
         rule, message, help = suggestions.explain_undeclared(name, role, near, self.dialect)
         self.undeclared_names += rule == "undeclared-name"
         self.has_unknown_macro |= rule == "undefined-macro"
         self.complaints.append(Complaint(rule, Problem(position, message, help), name))
+
+    def _is_vendors(self, name: str, role: str) -> bool:
+        """Whether an enabled extension that we have no table for may declare a name."""
+        if not self.pragmas.opaque:
+            return False
+        vendors = {extensions.vendor_of(extension).lower() for extension in self.pragmas.opaque}
+        if not vendors.isdisjoint(name.lower().split("_")):
+            return True
+        # Its types and functions need not bear the vendor's name, but they are no typos of others.
+        return role != "value" and suggestions.is_novel(name, role, self.names, self.dialect)
 
     def needs_half(self, where: Where, what: str) -> None:
         if "cl_khr_fp16" in self.pragmas.extensions:

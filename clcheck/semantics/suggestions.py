@@ -91,5 +91,11 @@ def explain_undeclared(
     return "undeclared-name", f"`{name}` is not declared", hint or _if_macro(name)
 
 
+def is_novel(name: str, role: str, names: Mapping[str, Any], dialect: Dialect) -> bool:
+    """Whether an undeclared name is neither a macro's, nor C's, nor close to any that is known."""
+    rule, _, help = explain_undeclared(name, role, names, dialect)
+    return rule == "undeclared-name" and not help.startswith(("did you", "use ", "write "))
+
+
 def _if_macro(name: str) -> str:
     return f"declare it, or pass `-D {name}=...` if the host defines it"

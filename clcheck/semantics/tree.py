@@ -431,6 +431,19 @@ class Function(Definition):
         sizes = tuple(e.value for e in self.required_size_exprs)
         return sizes if sizes and all(type(n) is int and n > 0 for n in sizes) else None
 
+    @property
+    def required_sub_group_size(self) -> int | None:
+        """From Intel's or Qualcomm's attribute, if its value is known."""
+        attributes = self.prototype.attributes
+        for size in attributes.get("intel_reqd_sub_group_size", ()):
+            return size.value if type(size.value) is int else None
+        for wave in attributes.get("qcom_reqd_sub_group_size", ()):
+            return _ADRENO_WAVES.get(wave.text) if isinstance(wave, String) else None
+        return None
+
+
+_ADRENO_WAVES = {"half": 64, "full": 128}
+
 
 def as_written(expr: Expr) -> Expr:
     """The expression without the implicit conversions around it."""

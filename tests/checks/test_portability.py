@@ -137,7 +137,7 @@ def test_each_targets_branch_is_checked_and_findings_name_their_targets():
 
 def test_unsupported_target():
     text = kernel("x[0] = 1;")
-    assert "CL2.0" in only("unsupported-target", text, "-cl-std=CL2.0", targets=("nvidia",)).message
+    assert "CL2.0" in only("unsupported-target", text, "-cl-std=CL2.0", targets=("apple",)).message
     assert (
         only("unsupported-target", text, targets=("apple",), requires=("fp64",)).severity == "note"
     )

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -100,8 +101,11 @@ def test_portable_defines_the_macros_that_clang_does(std):
     lines = subprocess.run(command, input="", capture_output=True, text=True, check=True).stdout
     theirs = dict(line[len("#define ") :].partition(" ")[::2] for line in lines.splitlines())
     ours = macros(std=std)
-    assert ours.keys() - theirs.keys() == {"__OPENCL_VERSION__"}
+    added = ours.keys() - theirs.keys()
+    later_formats = {name for name in added if re.search(r"(?i)_2_101010|\dx[246]_", name)}
+    assert added - later_formats == {"__OPENCL_VERSION__", "CL_VERSION_3_1"}
     public = {name for name in theirs if not name.startswith(("_", "as_", "CLK_AVC"))}
     assert public - ours.keys() <= {"cl_intel_device_side_avc_motion_estimation"}
     constants = [name for name in ours if name.startswith("CLK_") and "NULL" not in name]
+    constants = [name for name in constants if name not in later_formats]
     assert [ours[name] for name in constants] == [theirs[name] for name in constants]
