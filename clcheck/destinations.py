@@ -32,7 +32,7 @@ _TEXT = OutputKind(
     "a result of clcheck as text",
     r"(error|warning|note)\[[a-z0-9-]+\]: |::(error|warning|notice) title=clcheck"
     r"|.*: (error|warning|note): .* \[[a-z0-9-]+\]\r?\n"
-    r"|(?sm:.*^(No findings|Found \d).* \d[\d,]* programs?\b)",
+    r"|(?sm:.*^(No findings|Found \d|The check is).* \d[\d,]* programs?\b)",
 )
 REPORT = OutputKind("an HTML report of clcheck", r"(?is)\s*<!doctype html>.*<title>clcheck: ")
 PROFILE = OutputKind.json("a device profile", "version", "languages", "address_bits", "source")

@@ -137,6 +137,7 @@ class Result:
     failure: str | None = None  # why part of the job could not be done
     baselined: int = 0  # how many findings the baseline hid
     fixed: int = 0  # how many findings --fix mended; they are no longer in `findings`
+    shards: list[tuple[int, int]] = field(default_factory=list)  # each K and N of --shard
     # By path, in a result that was read from JSON. The files on this disk are then never opened.
     excerpts: dict[str, Excerpt] | None = None
     # Whether a file is the project's own (`project/ownership.py`). `Plan.finish` sets it.

@@ -53,7 +53,16 @@ class _Commands(click.Group):
             hint = did_you_mean(name, COMMANDS) or meant or f"choose from {', '.join(COMMANDS)}"
             ctx.fail(f"No such command `{name}`; {hint}")
         ctx.meta["arguments"] = tuple(args[1:])  # for the order of -D and -U
-        return super().resolve_command(ctx, args)
+        found, command, rest = super().resolve_command(ctx, args)
+        if command and sys.platform == "win32":
+            from clcheck.cli.wildcards import expand_paths
+
+            rest = expand_paths(command, rest)
+        return found, command, rest
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        # click would expand `--exclude "gen/*.cl"` too.
+        return super().main(*args, windows_expand_args=False, **options)  # type: ignore[misc]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _clean_ending():  # --help and --version print from here

@@ -73,7 +73,7 @@ def lint(format: str, html: str | None, **given: Any) -> None:
     result.fixed = fixed
 
     if given["update_baseline"]:
-        from clcheck.project.baseline import update_baselines
+        from clcheck.project.baseline_update import update_baselines
 
         for path, count in update_baselines(plan.review, result).items():
             said = f"The baseline {path} now holds {count:,} finding{'s' * (count != 1)}."

@@ -16,6 +16,7 @@ Work = Callable[[Session, Program], T]
 Progress = Callable[[int, int], None]
 
 _WORTH_A_PROCESS = 60_000  # bytes of source
+_MOST_ON_WINDOWS = 61  # processes, which is all that one call there can wait for
 _WORTH_COLLECTING = 400_000  # objects
 
 
@@ -30,6 +31,8 @@ def run_all(
     report = progress or (lambda done, total: None)
     sizes = [_size(program) for program in programs]
     jobs = min(jobs or _cores(), len(programs), sum(sizes) // _WORTH_A_PROCESS)
+    if sys.platform == "win32":
+        jobs = min(jobs, _MOST_ON_WINDOWS)
     if session is None and jobs > 1:
         return _in_processes(work, programs, sizes, jobs, report)
     session, results = session or Session(), []

@@ -43,6 +43,11 @@ def emit(
             write_output(output, text.encode(), RESULTS[format], inputs=result.inputs)
         else:
             terminal.write(text, error=stderr, for_people=format in ("text", "concise"))
+    if format == "sarif":
+        from clcheck.output.sarif import what_is_cut
+
+        if cut := what_is_cut(result):
+            terminal.write(f"note: {cut}\n", error=True)
     if result.failure:
         from clcheck.output.text import describe_failure
 

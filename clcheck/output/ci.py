@@ -6,32 +6,38 @@ from functools import cache
 from hashlib import sha256
 from typing import NamedTuple
 
-from clcheck.findings import Finding, Span
+from clcheck.findings import SEVERITIES, Finding, Span
 from clcheck.output import wording
 from clcheck.output.sources import Sources
+from clcheck.project.discovery import repository_root
+from clcheck.project.paths import shown
+from clcheck.project.patterns import within
 from clcheck.result import Result
+
+_WRONG_RESULTS = ("concurrency", "memory", "launch", "interface")  # on any device, and in silence
 
 
 class Repository:
     """Services want paths from the root of the checkout, wherever in it clcheck was run."""
 
     def __init__(self) -> None:
-        folder = self.root = os.getcwd()
-        while folder != os.path.dirname(folder):
-            if os.path.exists(os.path.join(folder, ".git")):
-                self.root = folder
-                break
-            folder = os.path.dirname(folder)
-        else:  # a checkout may come as an archive
-            named = os.environ.get("GITHUB_WORKSPACE") or os.environ.get("CI_PROJECT_DIR")
-            if named and self.root.startswith(os.path.join(os.path.realpath(named), "")):
-                self.root = os.path.realpath(named)
+        here = os.getcwd()
+        # A checkout may come as an archive.
+        named = os.environ.get("GITHUB_WORKSPACE") or os.environ.get("CI_PROJECT_DIR")
+        workspace = named and os.path.realpath(named)
+        self.root = repository_root(here) or (
+            workspace if workspace and within(here, workspace) else here
+        )
         self.path = cache(self._path)
 
     def _path(self, path: str) -> str:
         """With forward slashes; absolute if the file is outside the checkout."""
-        inside = os.path.abspath(path).removeprefix(os.path.join(self.root, ""))
-        return inside.replace(os.sep, "/")
+        return shown(path, self.root).replace(os.sep, "/")
+
+
+def gravity(finding: Finding) -> tuple[int, bool]:
+    """A key that puts first what must survive a service's limit on the number of findings."""
+    return SEVERITIES.index(finding.severity), finding.family not in _WRONG_RESULTS
 
 
 def fingerprints(result: Result, repository: Repository) -> list[str]:

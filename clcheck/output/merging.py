@@ -1,8 +1,10 @@
 """Several stored results as one: the shards of a project, or the runners of a CI matrix."""
 
 from dataclasses import replace
+from itertools import islice
 
 from clcheck.findings import Finding, Span, merge
+from clcheck.output import wording
 from clcheck.result import (
     Build,
     CheckedLaunch,
@@ -40,8 +42,10 @@ def merge_results(runs: dict[str, Result]) -> Result:
             known = programs.get(program[:2], program)
             files = tuple(dict.fromkeys(known.files + program.files))
             programs[program[:2]] = program._replace(files=files)
-        if run.failure:
-            failures.append(f"{name}: {run.failure}" if len(runs) > 1 else run.failure)
+        merged.shards = sorted({*merged.shards, *run.shards})
+        # A result that was merged before may lack shards that are here now.
+        if failure := (run.failure or "").removesuffix(_missing_shards(run.shards)).strip():
+            failures.append(f"{name}: {failure}" if len(runs) > 1 else failure)
 
     merged.kernels = _merge_kernels(list(kernels))
     # A shard cannot match a launch whose kernel is in another shard.
@@ -54,8 +58,21 @@ def merge_results(runs: dict[str, Result]) -> Result:
     merged.findings = merge(merged.findings)
     merged.programs = list(programs.values())
     merged.devices = [device for device in columns.devices.values() if device]
-    merged.failure = "\n".join(failures) or None
+    merged.failure = "\n".join([*failures, _missing_shards(merged.shards)]).strip() or None
     return merged
+
+
+def _missing_shards(shards: list[tuple[int, int]]) -> str:
+    """A sentence on those that were not given, or nothing."""
+    given, totals = set(shards), sorted({total for _, total in shards})
+    lacking = sum(totals) - len(given)
+    every = ((number, total) for total in totals for number in range(1, total + 1))
+    named = [f"{n}/{total}" for n, total in islice((s for s in every if s not in given), 10)]
+    if not named:
+        return ""
+    named += [f"{lacking - len(named):,} more"] * (lacking > len(named))
+    subject = f"shards {wording.join(named)} are" if lacking > 1 else f"shard {named[0]} is"
+    return f"{subject} missing, so some programs were not checked; give the result of every shard"
 
 
 def _merge_kernels(kernels: list[Kernel]) -> list[Kernel]:

@@ -16,6 +16,7 @@ SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
 DESCRIPTION_LIMIT = 1024  # GitHub's
+MOST_RESULTS = 25_000  # GitHub refuses a file that has more
 
 Json = dict[str, Any]
 
@@ -24,7 +25,8 @@ def render(result: Result) -> str:
     repository = ci.Repository()
     examples = {finding.rule: finding for finding in result.findings}
     index = {name: number for number, name in enumerate(sorted(examples))}
-    prints = ci.fingerprints(result, repository)
+    marked = zip(result.findings, ci.fingerprints(result, repository), strict=True)
+    kept = sorted(marked, key=lambda pair: ci.gravity(pair[0]))[:MOST_RESULTS]
     notifications = [
         {
             "level": gap.severity,
@@ -35,6 +37,8 @@ def render(result: Result) -> str:
     ]
     if result.failure:
         notifications.append({"level": "error", "message": _message(result.failure)})
+    if said := what_is_cut(result):
+        notifications.append({"level": "warning", "message": _message(said)})
     run = {
         "tool": {
             "driver": {
@@ -49,10 +53,21 @@ def render(result: Result) -> str:
         "columnKind": "unicodeCodePoints",
         "results": [
             _result(finding, index[finding.rule], fingerprint, repository)
-            for finding, fingerprint in zip(result.findings, prints, strict=True)
+            for finding, fingerprint in kept
         ],
     }
     return dump({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=1) + "\n"
+
+
+def what_is_cut(result: Result) -> str:
+    """A sentence on the findings for which the file has no room, or nothing."""
+    if len(result.findings) <= MOST_RESULTS:
+        return ""
+    cut = sorted(result.findings, key=ci.gravity)[MOST_RESULTS:]
+    return (
+        f"GitHub takes at most {MOST_RESULTS:,} results, so the SARIF has the gravest and leaves "
+        f"out {wording.join(wording.severity_counts(cut))}; --format json has them all"
+    )
 
 
 def _rule(example: Finding) -> Json:

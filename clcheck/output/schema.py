@@ -48,7 +48,13 @@ class _Source(Struct):
     lines: dict[Annotated[str, Meta(pattern="^[0-9]{1,18}$")], str]
 
 
+class _Shard(Struct):
+    number: Annotated[int, Meta(ge=1)]
+    of: Annotated[int, Meta(ge=1)]
+
+
 class _Document(Struct):
+    shards: tuple[_Shard, ...] = ()
     sources: tuple[_Source, ...] = ()
     doctor: _Doctor | None = None
     failure: str | None = None

@@ -37,6 +37,7 @@ def render(result: Result) -> str:
         "failure": result.failure,
         "fixed": result.fixed,
         "baselined": result.baselined,
+        "shards": [{"number": number, "of": total} for number, total in result.shards],
         **{key: to_json(getattr(result, key)) for key in LISTS},
         "sources": sources,
         "doctor": result.doctor,
@@ -92,4 +93,5 @@ def _result(data: dict[str, Any]) -> Result:
     fields = {key: data[key] for key in ("doctor", "failure", "fixed", "baselined") if key in data}
     for key, kind in LISTS.items():
         fields[key] = [from_json(kind, item) for item in data.get(key, ())]
-    return Result(**fields, excerpts=excerpts)
+    shards = [(shard["number"], shard["of"]) for shard in data.get("shards", ())]
+    return Result(**fields, shards=shards, excerpts=excerpts)

@@ -162,7 +162,8 @@ def summary(result: Result) -> list[str]:
     if result.kernels:
         extent += f" with {count(len(result.kernels), 'kernel')}"
     found = join(severity_counts(result.findings))
-    lines = [f"Found {found} in {extent}." if found else f"No findings in {extent}."]
+    nothing = "The check is incomplete. It found nothing" if result.failure else "No findings"
+    lines = [f"Found {found} in {extent}." if found else f"{nothing} in {extent}."]
     if result.baselined:
         lines.append(f"The baseline hid {count(result.baselined, 'finding')}.")
     if result.fixed:

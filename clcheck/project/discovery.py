@@ -115,7 +115,7 @@ class Tree:
             waived = [layer for layer in layers if layer.verdict(top, is_folder=True)]
         else:
             parent = self._folder(top, os.path.dirname(path))
-            if parent is None or not parent.admits(path, is_folder=True) or _is_installed(path):
+            if parent is None or not parent.admits(path, is_folder=True) or is_installed(path):
                 return None
             gitignores, waived = parent.gitignores, parent.waived
         gitignores += _gitignore(path, ".gitignore")
@@ -146,7 +146,7 @@ def repository_root(folder: str) -> str | None:
     return folder
 
 
-def _is_installed(folder: str) -> bool:
+def is_installed(folder: str) -> bool:
     """Whether a package manager fills the folder."""
     marks = (os.path.join(folder, mark) for mark in _ENVIRONMENT_MARKS)
     return os.path.basename(folder) in _INSTALLED_NAMES or any(map(os.path.exists, marks))

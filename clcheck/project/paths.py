@@ -4,6 +4,7 @@ import os
 
 from clcheck.catalogue import did_you_mean
 from clcheck.errors import ClcheckError
+from clcheck.project.patterns import within
 
 KERNEL_SUFFIXES = (".cl", ".opencl", ".ocl")
 PYTHON_SUFFIXES = (".py", ".pyw")
@@ -12,12 +13,12 @@ STDIN = "<stdin>"
 BASELINE_NAME = "clcheck-baseline.json"
 
 
-def shown(path: str) -> str:
-    """A path as findings show it: relative to the working folder if it lies within."""
-    full, here = os.path.abspath(path), os.path.join(os.getcwd(), "")
-    if os.path.join(full, "") == here:
-        return "."
-    return full.removeprefix(here)
+def shown(path: str, folder: str | None = None) -> str:
+    """A path as findings show it: relative to the working folder, or another, if it lies within."""
+    full, folder = os.path.abspath(path), folder or os.getcwd()
+    if within(full, folder):
+        return full[len(folder) :].lstrip(os.sep) or "."
+    return full[0].upper() + full[1:]  # one spelling of a Windows drive
 
 
 def missing(path: str, what: str = "file or folder") -> ClcheckError:

@@ -15,7 +15,9 @@ MAX_ALTERNATIVES = 1000
 
 
 def within(path: str, folder: str) -> bool:
-    """Whether one absolute path is the other, or lies under it."""
+    """Whether one absolute path is the other, or lies under it. On Windows, `c:` is `C:`."""
+    if os.name == "nt":
+        path, folder = os.path.normcase(path), os.path.normcase(folder)
     return path == folder or path.startswith(os.path.join(folder, ""))
 
 
@@ -34,7 +36,7 @@ class Ignores:
 
     def verdict(self, path: str, *, is_folder: bool = False) -> bool | None:
         """True if the path is left out, False if a `!` line takes it back, else None."""
-        if not path.startswith(self.prefix):
+        if not within(path, self.prefix):
             return None
         relative = path[len(self.prefix) :].replace(os.sep, "/") + "/" * is_folder
         if not any(part in relative for part in self._parts):

@@ -54,6 +54,7 @@ class Review:
     def apply(self, result: Result, *, linted: bool) -> Result:
         result.texts.update(self.texts)
         result.owns = self.owns
+        result.shards = [self.request.shard] if self.request.shard[1] > 1 else []
         findings = result.findings
         notices: list[Finding] = []
         if self.embedded:
@@ -217,7 +218,7 @@ class Review:
             if path in named or (os.path.exists(path) and not self.request.isolated):
                 from clcheck.project.baseline import Baseline
 
-                own = Baseline(path, self.text).load().new_among(own)
+                own = Baseline(path, self.text, self.owns).load().new_among(own)
             kept += own
         result.baselined = len(findings) - len(kept)
         return kept

@@ -106,3 +106,67 @@ def test_version_1_opens(project):
     stored = Path(__file__).with_name("baseline_v1.json").read_bytes()
     project.write({NAME: stored, "k/a.cl": source("x + 1;")})
     assert (project.found(), project.found("--no-baseline")) == ([], [f"k/a.cl:3 {WARNING}"])
+
+
+BRANCHES = source(
+    "#ifdef A",
+    "x + 1;",
+    "#endif",
+    "#ifdef __NV_CL_C_VERSION",
+    "x + 2;",
+    "#else",
+    "x + 3;",
+    "#endif",
+)
+
+
+def test_updating_for_one_target_keeps_the_entries_of_the_others(project):
+    project.write({"clcheck.toml": "targets = ['nvidia', 'portable']", "a.cl": BRANCHES})
+    project.run("lint", "--update-baseline")
+    assert len(accepted(project)) == 2
+    project.run("lint", "--update-baseline", "--target", "nvidia")
+    assert project.found() == [] and len(accepted(project)) == 2
+
+
+@pytest.mark.parametrize("flags", [(), ("-D", "B"), ("--std", "CL3.0"), ("--options", "-DB")])
+def test_an_entry_stays_until_its_own_flags_show_it_mended(project, flags):
+    project.write({"a.cl": BRANCHES}).run("lint", "--update-baseline", "-DA")
+    project.run("lint", "--update-baseline", *flags)
+    assert project.found("-DA") == []
+    project.write({"a.cl": BRANCHES.replace("#ifdef A", "#if 0")})
+    project.run("lint", "--update-baseline", "--options", "-D A=1")
+    assert len(accepted(project)) == 1
+
+
+def test_an_entry_goes_under_any_flags_once_its_line_is_gone(project):
+    project.write({"a.cl": BRANCHES}).run("lint", "--update-baseline", "-DA")
+    project.write({"a.cl": source()}).run("lint", "--update-baseline")
+    assert accepted(project) == []
+
+
+@pytest.mark.parametrize(
+    ("here", "there", "stored"),
+    [
+        (".venv/lib/site-packages/p", "../hook/dist-packages/p", "<external>/p/h.h"),
+        ("env/include", "../hook/include", "<external>/h.h"),
+        ("../sdk-1", "../sdk-2", "<external>/h.h"),
+    ],
+)
+def test_a_finding_in_an_installed_header_holds_in_another_environment(
+    project, here, there, stored
+):
+    header = "// private\n" + source("x + 1;")
+    project.write({"a.cl": '#include "h.h"\n', "env/pyvenv.cfg": ""})
+    project.write({f"{here}/h.h": header, f"{there}/h.h": header})
+    project.run("lint", "--update-baseline", "-I", here)
+    assert accepted(project) == [stored] and "int x" not in project.read(NAME)
+    assert project.found("-I", there) == []
+    project.write({f"{here}/h.h": source()}).run("lint", "--update-baseline", "-I", here)
+    assert accepted(project) == []
+
+
+def test_a_stored_path_in_site_packages_holds_in_another_environment(project):
+    entry = {"path": "../env/site-packages/p/h.h", "rule": WARNING, "text": "x + 1;", "after": ""}
+    project.write({NAME: json.dumps({"version": 1, "findings": [entry]})})
+    project.write({"a.cl": '#include "h.h"\n', "../hook/site-packages/p/h.h": source("x + 1;")})
+    assert project.found("-I", "../hook/site-packages/p") == []
