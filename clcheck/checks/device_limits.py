@@ -14,11 +14,11 @@ from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem, Where
 
 
-def _bytes(count: int) -> str:
+def in_bytes(count: int) -> str:
     return f"{count >> 10:,} KiB" if count >= 1024 and not count % 1024 else f"{count:,} bytes"
 
 
-def _allows(ctx: Context, amount: str) -> str:
+def target_allows(ctx: Context, amount: str) -> str:
     if ctx.target.is_minimum:
         device = "an embedded device" if ctx.target.name == "embedded" else "a device"
         return f"{device} need only have {amount}"
@@ -51,25 +51,29 @@ def _reached(kernel: Function, space: int, ctx: Context) -> dict[Variable, int]:
     return sizes
 
 
+def declared_local_memory(kernel: Function, ctx: Context) -> dict[Variable, int]:
+    # Only kernels declare local memory, and few of them call one another.
+    calls_kernel = any(callee.is_kernel for callee in ctx.unit.callees(kernel))
+    return (_reached if calls_kernel else _stored)(kernel, t.LOCAL, ctx)
+
+
 def _largest(sizes: dict[Variable, int]) -> tuple[Variable, list[tuple[Where, str]]]:
     first, *rest = sorted(sizes, key=lambda variable: -sizes[variable])
-    return first, [(it, f"`{it.name}` takes {_bytes(sizes[it])}") for it in rest[:MOST_NOTES]]
+    return first, [(it, f"`{it.name}` takes {in_bytes(sizes[it])}") for it in rest[:MOST_NOTES]]
 
 
 @rule("local-mem-over-limit", Unit)
 def local_mem_over_limit(unit: Unit, ctx: Context) -> Iterator[Problem]:
     limit = ctx.target.limits.local_memory
     for kernel in unit.kernels if limit is not None else ():
-        # Only kernels declare local memory, and few of them call one another.
-        calls_kernel = any(callee.is_kernel for callee in unit.callees(kernel))
-        sizes = (_reached if calls_kernel else _stored)(kernel, t.LOCAL, ctx)
+        sizes = declared_local_memory(kernel, ctx)
         total = sum(sizes.values())
         if limit is not None and total > limit:
             largest, notes = _largest(sizes)
             yield Problem(
                 largest,
-                f"kernel `{kernel.name}` declares {_bytes(total)} of local memory, "
-                f"but {_allows(ctx, _bytes(limit))}",
+                f"kernel `{kernel.name}` declares {in_bytes(total)} of local memory, "
+                f"but {target_allows(ctx, in_bytes(limit))}",
                 "use smaller arrays, or let the host size a `__local` argument to suit the device",
                 notes,
             )
@@ -84,9 +88,9 @@ def constant_over_limit(variable: Variable, ctx: Context) -> Iterator[Problem]:
     if variable.place & t.SPACES == t.CONSTANT and limit is not None:
         size = size_of(variable.type, ctx.dialect.address_bits) or 0
         if size > limit:
-            message = f"`{variable.name}` takes {_bytes(size)} of constant memory"
+            message = f"`{variable.name}` takes {in_bytes(size)} of constant memory"
             yield Problem(
-                variable, f"{message}, but {_allows(ctx, _bytes(limit))}", _MOVE_TO_GLOBAL
+                variable, f"{message}, but {target_allows(ctx, in_bytes(limit))}", _MOVE_TO_GLOBAL
             )
 
 
@@ -98,8 +102,8 @@ def constant_argument_over_limit(kernel: Function, ctx: Context) -> Iterator[Pro
         if isinstance(pointer, t.Pointer) and pointer.space == t.CONSTANT and limit is not None:
             size = size_of(parameter.written_as or pointer.target, ctx.dialect.address_bits) or 0
             if size > limit:
-                message = f"`{parameter.name}` points to {_bytes(size)} of constant memory"
-                message += f", but {_allows(ctx, _bytes(limit))}"
+                message = f"`{parameter.name}` points to {in_bytes(size)} of constant memory"
+                message += f", but {target_allows(ctx, in_bytes(limit))}"
                 yield Problem(parameter, message, _MOVE_TO_GLOBAL)
 
 
@@ -122,8 +126,8 @@ def constants_over_limit(unit: Unit, ctx: Context) -> Iterator[Problem]:
                 said.add(largest)
                 yield Problem(
                     largest,
-                    f"`{largest.name}` and the tables used with it take {_bytes(total)} of "
-                    f"constant memory, but {_allows(ctx, _bytes(limit))}",
+                    f"`{largest.name}` and the tables used with it take {in_bytes(total)} of "
+                    f"constant memory, but {target_allows(ctx, in_bytes(limit))}",
                     _MOVE_TO_GLOBAL,
                     [*notes, (kernel.prototype, "this kernel uses them all")],
                 )
@@ -139,7 +143,7 @@ def constant_args_over_limit(kernel: Function, ctx: Context) -> Iterator[Problem
         yield Problem(
             kernel.prototype,
             f"kernel `{kernel.name}` has {len(buffers)} __constant arguments, "
-            f"but {_allows(ctx, f'room for {limit}')}",
+            f"but {target_allows(ctx, f'room for {limit}')}",
             "make some of them `__global const`, or gather them in one struct",
             [(buffers[limit], "this is the first one too many")],
         )
@@ -156,10 +160,10 @@ def parameters_over_limit(kernel: Function, ctx: Context) -> Iterator[Problem]:
         largest, _ = _largest(sizes)
         yield Problem(
             kernel.prototype,
-            f"the arguments of kernel `{kernel.name}` take {_bytes(total)}, "
-            f"but {_allows(ctx, f'room for {_bytes(limit)}')}",
+            f"the arguments of kernel `{kernel.name}` take {in_bytes(total)}, "
+            f"but {target_allows(ctx, f'room for {in_bytes(limit)}')}",
             "pass large structs by a `__constant` or `__global` pointer",
-            [(largest, f"`{largest.name}` takes {_bytes(sizes[largest])}")],
+            [(largest, f"`{largest.name}` takes {in_bytes(sizes[largest])}")],
         )
 
 

@@ -1,4 +1,7 @@
-"""How a rule is declared, and what it is given. Every module in this package is loaded."""
+"""How a rule is declared, and what it is given.
+
+Every module in this package is loaded, and so is each in a folder that is named for a family.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
@@ -6,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from clcheck.findings import Edit, Fix
 from clcheck.project.program import Program
 from clcheck.project.targets import Target
+from clcheck.result import Contract
 from clcheck.semantics.tree import Definition, Node
 from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Located, Problem
@@ -24,6 +28,7 @@ class Context:
         self.stream = unit.stream
         self.definition: Definition  # the one that a node rule's node is in
         self.gave_up: dict[str, str] = {}  # why an analysis did not finish, by kernel name
+        self.contracts: dict[str, Contract] = {}  # by kernel name, for the result
         self.files_read: set[str] = set()  # any that a rule reads or looks for, for the cache
         self._shared: dict[object, Any] = {}
 
@@ -79,7 +84,7 @@ def rule(name: str, *on: object) -> Callable[[C], C]:
     `on` holds keys of `Definition.index`, or `Function`, `Global` or `Unit`. Only a `Unit` rule
     runs for every program. The others run once for each definition, however many programs include
     it, so they must depend on nothing but that definition, the dialect, the target and
-    `program.requires`.
+    `program.requires`. For the rules on a host's calls, see `clcheck.checks.launch`.
     """
 
     def register(check: C) -> C:

@@ -16,7 +16,8 @@ from clcheck.errors import ClcheckError
 from clcheck.files import data_path, read_bytes, write_atomically
 from clcheck.findings import Finding
 from clcheck.project.program import Program
-from clcheck.result import Kernel
+from clcheck.records import from_json, to_json
+from clcheck.result import CheckedLaunch, Kernel
 
 MAX_BYTES = 64 << 20
 _BLOCK = 4096  # the least that a file takes on disk
@@ -69,8 +70,9 @@ class Cache:
         if any(self._digest(file) != digest for file, digest in data["inputs"].items()):
             return None
         findings = [Finding.from_json(finding) for finding in data["findings"]]
-        kernels = [Kernel(*kernel) for kernel in data["kernels"]]
-        return Outcome(findings, kernels, data["files"], data["inputs"])
+        kernels = [from_json(Kernel, kernel) for kernel in data["kernels"]]
+        launches = tuple(from_json(CheckedLaunch, launch) for launch in data["launches"])
+        return Outcome(findings, kernels, data["files"], data["inputs"], launches=launches)
 
     def store(self, outcomes: list[tuple[Program, Outcome]]) -> None:
         with suppress(OSError, ClcheckError):
@@ -83,7 +85,8 @@ class Cache:
     def _store(self, program: Program, outcome: Outcome) -> None:
         data = {
             "findings": [finding.to_json() for finding in outcome.findings],
-            "kernels": [kernel[:6] for kernel in outcome.kernels],
+            "kernels": to_json(outcome.kernels),
+            "launches": to_json(outcome.launches),
             "files": outcome.files,
             "inputs": outcome.inputs,
         }

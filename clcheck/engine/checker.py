@@ -6,7 +6,6 @@ from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
-import clcheck.checks
 from clcheck import catalogue
 from clcheck.catalogue import Selection
 from clcheck.checks.registry import RULES, Context, Rule
@@ -14,9 +13,10 @@ from clcheck.engine.outcome import Outcome, digest_of_file, digest_of_text
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Span
+from clcheck.project.launches import HostUse
 from clcheck.project.program import Program
 from clcheck.project.targets import load_target, profile_path
-from clcheck.result import Kernel
+from clcheck.result import CheckedLaunch, Kernel
 from clcheck.semantics.tree import Definition
 from clcheck.semantics.unit import Section, Unit
 from clcheck.syntax.limits import LimitExceeded
@@ -25,15 +25,19 @@ Rules = dict[object, list[Rule]]  # by what they run on
 
 
 @cache
-def _load_rules() -> None:
-    for file in sorted(os.listdir(clcheck.checks.__path__[0])):
+def _load_rules(package: str = "clcheck.checks") -> None:
+    for file in sorted(os.listdir(import_module(package).__path__[0])):
         if file.endswith(".py") and file != "__init__.py":
-            import_module(f"clcheck.checks.{file[:-3]}")
+            import_module(f"{package}.{file[:-3]}")
+        elif file in catalogue.FAMILIES and file != "launch":
+            _load_rules(f"{package}.{file}")
 
 
 @cache
-def selected_rules(selection: Selection) -> Rules:
+def selected_rules(selection: Selection, with_host: bool = False) -> Rules:
     _load_rules()
+    if with_host:
+        _load_rules("clcheck.checks.launch")
     rules: Rules = defaultdict(list)
     for rule in sorted(RULES, key=lambda rule: rule.name):
         if selection.enables(rule.name):
@@ -52,7 +56,11 @@ def check_program(session: Session, program: Program, selection: Selection) -> O
         try:
             context = Context(program, target, session.parse(program, target))
             found += [f for f in context.unit.findings if selection.enables(f.rule)]
-            _run_rules(context, selection, found)
+            if program.host == HostUse():
+                _run_rules(context, selection, found)
+            else:
+                launches = _run_with_host(context, selection, found)
+                outcome = outcome._replace(launches=_worse(outcome.launches, launches))
             _describe(context, outcome)
         except Exception as error:
             found.append(failure_finding(error, program))
@@ -61,6 +69,36 @@ def check_program(session: Session, program: Program, selection: Selection) -> O
         targets = (target.name,) if len(program.targets) > 1 else ()
         outcome.findings.extend(f._replace(variants=variants, targets=targets) for f in found)
     return outcome
+
+
+def _run_with_host(
+    context: Context, selection: Selection, found: list[Finding]
+) -> list[CheckedLaunch]:
+    from clcheck.engine.launches import check_host, in_launched_code, launched_part
+
+    whole, rules = context.unit, selected_rules(selection, with_host=True)
+    if context.program.host.recorded:
+        context.unit = launched_part(whole, context.program.host)
+    _run_rules(context, selection, found)
+    found[:] = in_launched_code(found, whole, context.unit)
+
+    def apply(key: object, thing: object) -> list[Finding]:
+        return [
+            finding for rule in rules.get(key, ()) for finding in _apply(rule, [thing], context)
+        ]
+
+    findings, launches = check_host(context, apply)
+    found += findings
+    return launches
+
+
+def _worse(
+    earlier: tuple[CheckedLaunch, ...], launches: list[CheckedLaunch]
+) -> tuple[CheckedLaunch, ...]:
+    """With several targets, each launch has the worst of its verdicts."""
+    order = ("safe", "unknown", "faulty")
+    pairs = zip(earlier or launches, launches, strict=True)
+    return tuple(max(pair, key=lambda launch: order.index(launch.verdict)) for pair in pairs)
 
 
 def failure_finding(error: Exception, program: Program) -> Finding:
@@ -81,6 +119,7 @@ def _describe(context: Context, outcome: Outcome) -> None:
     for kernel in context.unit.kernels:
         span, reason = stream.span(kernel.prototype), context.gave_up.get(kernel.name)
         entry = Kernel(kernel.name, span.path, span.line, context.program.variant, None, reason)
+        entry = entry._replace(contract=context.contracts.get(kernel.name))
         if len(context.program.targets) == 1 or entry not in outcome.kernels:
             outcome.kernels.append(entry)
     outcome.files[:] = dict.fromkeys([*outcome.files, *stream.files])

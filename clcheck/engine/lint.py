@@ -47,6 +47,7 @@ def lint_programs(
         assert outcome
         result.findings += outcome.findings
         result.kernels += outcome.kernels
+        result.launches += outcome.launches
         result.programs.append(CheckedProgram(program.name, program.variant, tuple(outcome.files)))
         failed += outcome.failed
     result.findings = merge(result.findings)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from clcheck.errors import ClcheckError
 from clcheck.files import read_text
 from clcheck.findings import Finding
-from clcheck.result import Kernel
+from clcheck.result import CheckedLaunch, Kernel
 
 
 class Outcome(NamedTuple):
@@ -16,6 +16,7 @@ class Outcome(NamedTuple):
     files: list[str]  # the sources, and then the headers
     inputs: dict[str, str | None]  # the digest of each file read; None for one looked for in vain
     failed: bool = False  # the check did not get to its end
+    launches: tuple[CheckedLaunch, ...] = ()
 
 
 def digest_of_text(text: str) -> str:

@@ -35,6 +35,7 @@ def lint_plan(
         whole.findings += result.findings
         whole.programs += result.programs
         whole.kernels += result.kernels
+        whole.launches += result.launches
         whole.texts |= result.texts
         whole.failure = whole.failure or result.failure
     return whole

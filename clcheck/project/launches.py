@@ -186,6 +186,7 @@ class Hazard(NamedTuple):
     kind: str  # mapped, two-queues, out-of-order or unfinished-transfer
     first: Use
     second: Use
+    source: Use | None = None  # the launch whose results an unfinished read is fetching
 
 
 class FailedCall(NamedTuple):
@@ -206,3 +207,4 @@ class HostUse(NamedTuple):
     all_launches_seen: bool = False  # so the analyses need not consider any other
     hazards: tuple[Hazard, ...] = ()
     failures: tuple[FailedCall, ...] = ()
+    unknown_options: bool = False  # it may build with options that `Program.options` lacks

@@ -36,7 +36,7 @@ class Suppressions:
         for path, text in texts.items():
             text = re.sub(r"\r\n?", "\n", text)
             code = _code_lines(path, text)
-            conditional = _conditional_lines(code)
+            conditional = conditional_lines(code)
             for item in self._read(path, text.split("\n"), code):
                 # Under other defines, code that this run did not see may need the comment.
                 first = bisect_left(conditional, item.lines.start)
@@ -142,7 +142,7 @@ def _code_lines(path: str, text: str) -> list[str]:
     return re.sub(pattern, blank, text).split("\n")
 
 
-def _conditional_lines(code: list[str]) -> list[int]:
+def conditional_lines(code: list[str]) -> list[int]:
     """The numbers of the lines under an `#if`, other than an include guard."""
     found = []
     guards: list[bool] = []

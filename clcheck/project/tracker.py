@@ -40,7 +40,9 @@ class _Pending(NamedTuple):
     use: Use
     memory: "Memory | None"
     program: Hashable = None
-    part: Hashable = None  # a mapping's pointer, or a launch's work where it may be only a part
+    part: Hashable = (
+        None  # a mapping's pointer, a launch's count, or the launch that a read follows
+    )
     whole: bool = True  # it covers all of `memory`
 
 
@@ -66,7 +68,7 @@ class Memory:
         self.opaque = opaque  # made elsewhere, so it may be the same as any other
         self.typed = False  # it keeps its element type whatever is written to it
         self.overwritten = False
-        self.last_launch: tuple[CountedLaunch, int] | None = None  # with the argument's position
+        self.last_launch: _Pending | None = None  # since the host last wrote to it
 
     def overlaps(self, other: "Memory | None") -> bool:
         """For sure, given that the two share an allocation."""
@@ -228,9 +230,10 @@ class Tracker:
             if memory:
                 writes = False if memory.value.access == "read-only" else None
                 use = Use("launch", span, writes, kernel.name, position, False, argument.text)
-                self._use(_Pending(event, use, memory, kernel.program, counted))
+                launched = _Pending(event, use, memory, kernel.program, counted)
+                self._use(launched)
                 _may_be_written(memory)
-                memory.last_launch = (counted, position)
+                memory.last_launch = launched
         return event
 
     def _count(self, kernel: KernelObject, launch: Launch, times: int) -> CountedLaunch:
@@ -316,10 +319,10 @@ class Tracker:
         event = self._order.enqueue(queue, wait)
         if memory:
             self._transfer(event, Use("read", span, False), memory, offset, size)
-            if element and offset == 0 and memory.last_launch:
-                counted, position = memory.last_launch
-                counted.read_back.setdefault(position, (element, span))
-        self._await(event, blocking, array, Use("read", span, True))
+        source = memory.last_launch if memory else None
+        if element and offset == 0 and source and isinstance(source.part, CountedLaunch):
+            source.part.read_back.setdefault(source.use.position or 0, (element, span))
+        self._await(event, blocking, array, Use("read", span, True), source)
         return event
 
     def copy(
@@ -443,15 +446,25 @@ class Tracker:
         if pending and not self._order.is_over(pending.event) and (writes or pending.use.writes):
             del self._transfers[array]
             use = Use("host", span, writes, text=array.partition("#")[0])
-            self._said[pending.program][Hazard("unfinished-transfer", pending.use, use)] = None
+            source = pending.part if isinstance(pending.part, Use) else None
+            self._said[pending.program][Hazard("unfinished-transfer", pending.use, use, source)] = (
+                None
+            )
 
     def _await(
-        self, event: Event, blocking: bool | None, array: str | None = None, use: Use | None = None
+        self,
+        event: Event,
+        blocking: bool | None,
+        array: str | None = None,
+        use: Use | None = None,
+        source: _Pending | None = None,
     ) -> None:
         if blocking is not False:
             self.wait([event])
         elif array and use:
-            self._transfers[array] = _Pending(event, use, None, self._program)
+            self._transfers[array] = _Pending(
+                event, use, None, source.program if source else self._program, source and source.use
+            )
 
     def _use(self, new: _Pending) -> None:
         assert new.memory

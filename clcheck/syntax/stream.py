@@ -229,6 +229,11 @@ class Stream:
         text = " ".join(text.split())
         return text if len(text) <= 60 else text[:57] + "..."
 
+    def whole_text(self, where: Where) -> str:
+        """All that is written from the first token to the last, directives included."""
+        first, last = self._ends(where)
+        return first.file.clean[first.start : (last if last.file is first.file else first).end]
+
     def written(self, where: Where) -> str | None:
         """The exact text, if editing it in place is sure to change just these tokens."""
         assert not isinstance(where, Span)

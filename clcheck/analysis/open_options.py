@@ -1,0 +1,58 @@
+"""What may be different in the real build, when not all of the host's options are known."""
+
+import re
+
+from clcheck.project.program import Program
+from clcheck.project.suppressions import conditional_lines
+from clcheck.semantics import types as t
+from clcheck.syntax.problems import Located, Tokens
+from clcheck.syntax.stream import Stream
+
+_WORD = re.compile(r"\w+")
+_DEFINITION = re.compile(r"#\s*define\s+(\w+)(.*)|\btypedef\b(.*?)(\w+)\s*;")
+_COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
+
+
+class OpenOptions:
+    def __init__(self, program: Program, stream: Stream) -> None:
+        self._stream = stream
+        self._files = stream.files if program.host.unknown_options else {}
+        self._names: set[str] = set()  # of macros and typedefs that an option may change
+        uses: list[tuple[str, set[str]]] = []
+        for file in self._files.values():
+            lines = file.text.split("\n")
+            conditional = set(conditional_lines(lines))
+            # A default, `#ifndef T` and `#define T float`, looks like an include guard.
+            self._names.update(re.findall(r"#\s*ifndef\s+(\w+)", file.text))
+            for number, line in enumerate(lines, 1):
+                if match := _DEFINITION.search(line):
+                    name = match[1] or match[4]
+                    uses.append((name, set(_WORD.findall(match[2] or match[3] or ""))))
+                    if number in conditional:
+                        self._names.add(name)
+        self._names -= {name for name, _ in program.options.defines}
+        while more := {name for name, words in uses if words & self._names} - self._names:
+            self._names |= more
+
+    def may_change(self, node: Located) -> bool:
+        """Whether it is spelt with a name that is defined under an `#if`."""
+        return bool(self._names and self._names & set(_WORD.findall(self._text(node))))
+
+    def may_change_members(self, type: t.Type) -> bool:
+        """The same for a struct, or a pointer to one, which may also have a directive inside."""
+        type = t.innermost(type.target if isinstance(type, t.Pointer) else type)
+        if not (self._files and isinstance(type, t.Struct) and type.fields):
+            return False
+        members = Tokens(type.start, type.fields[-1].end + 1)
+        inner = (it.type for it in type.fields if not isinstance(t.innermost(it.type), t.Pointer))
+        changed = "#" in self._text(members) or self.may_change(members)
+        return changed or any(map(self.may_change_members, inner))
+
+    def may_add_parameters(self, head: Located) -> bool:
+        """Whether a stretch of a parameter list has a directive, or a macro for more of them."""
+        text = self._text(head) if self._files else ""
+        # A name that no other follows is no type: `int n EXTRA_ARGS)`, or `, EXTRA_ARGS,`.
+        return "#" in text or not self._names.isdisjoint(re.findall(r"(\w+)\s*(?:[,()]|$)", text))
+
+    def _text(self, node: Located) -> str:
+        return _COMMENT.sub(" ", self._stream.whole_text(node))
