@@ -121,7 +121,9 @@ def _plan(source: str | Sequence[str], path: Path, choices: Choices) -> Plan:
 
 
 def _is_source(text: object) -> bool:
-    return isinstance(text, str) and not (text.endswith(KERNEL_SUFFIXES) and os.path.isfile(text))
+    return isinstance(text, str) and not (
+        text.lower().endswith(KERNEL_SUFFIXES) and os.path.isfile(text)
+    )
 
 
 def _request(choices: Choices) -> Request:

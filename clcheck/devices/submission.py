@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from clcheck.project.paths import absolute
 from clcheck.project.program import Program
 
 # Drivers agree on how to split options only while these have no space, quote or backslash.
@@ -50,7 +51,7 @@ def prepare(program: Program, scratch: str) -> Submission:
     include_dirs: dict[str, str] = {}
     for folder in _searched(program, own, texts):
         if os.path.isdir(folder or "."):
-            include_dirs.setdefault(_plain_name(os.path.abspath(folder), scratch), folder)
+            include_dirs.setdefault(_plain_name(absolute(folder), scratch), folder)
     options += [f"-I {d}" if _PLAIN_PATH.fullmatch(d) else f'-I "{d}"' for d in include_dirs]
     options += program.options.flags
     folder = os.path.abspath(own[0] if os.path.isdir(own[0]) else ".")

@@ -38,7 +38,7 @@ class Assembler:
             self.embedded += kernels
             for kernel in kernels:
                 if not kernel.problem:
-                    in_host = path.endswith(PYTHON_SUFFIXES + C_SUFFIXES)
+                    in_host = path.lower().endswith(PYTHON_SUFFIXES + C_SUFFIXES)
                     name = shown(path) + f":{kernel.span.line}" * in_host
                     programs.append(self._program(name, [kernel.source], recipe, variant))
         return programs
@@ -61,7 +61,7 @@ class Assembler:
 
     def _kernels(self, path: str, recipe: Recipe) -> "list[Embedded] | None":
         """The kernels in a host file's strings or a template; None for plain OpenCL C."""
-        if not path.endswith(PYTHON_SUFFIXES + C_SUFFIXES):
+        if not path.lower().endswith(PYTHON_SUFFIXES + C_SUFFIXES):
             if self._includes.form(path) != "marked":
                 return None
             from clcheck.project.embedded import template_file
@@ -73,7 +73,7 @@ class Assembler:
 
         text = self._includes.text(path, strict=True)
         kernels = embedded_kernels(shown(path), text, dict(recipe.placeholders))
-        if kernels or path.endswith(PYTHON_SUFFIXES) or not is_kernel_source(text):
+        if kernels or path.lower().endswith(PYTHON_SUFFIXES) or not is_kernel_source(text):
             return kernels
         return None
 

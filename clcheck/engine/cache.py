@@ -8,6 +8,7 @@ match, or cannot be read or written, is a miss, so the cache cannot change a res
 import json
 import os
 from contextlib import suppress
+from functools import cache
 
 import clcheck
 from clcheck.catalogue import Selection
@@ -48,10 +49,17 @@ class Cache:
         installed = {clcheck.__path__[0], data_path("grammar"), data_path("rules")}
         own = [_stamps(folder) for folder in sorted(installed)]
         self._salt = digest_of_text(repr((clcheck.__version__, own, os.getcwd(), selection)))
+        self._real_folder = cache(os.path.realpath)
         self._digests: dict[str, str | None] = {}
 
     def _path(self, program: Program) -> str:
-        return os.path.join(self._folder, digest_of_text(self._salt + repr(program)) + ".json")
+        # Where a folder's link leads decides what `#include "../a.h"` reads.
+        folders = (
+            *(os.path.dirname(s.path) for s in program.sources),
+            *program.options.include_dirs,
+        )
+        key = repr((program, *map(self._real_folder, folders)))
+        return os.path.join(self._folder, digest_of_text(self._salt + key) + ".json")
 
     def _digest(self, path: str) -> str | None:
         if path not in self._digests:

@@ -16,6 +16,7 @@ from clcheck.project.paths import (
     KERNEL_SUFFIXES,
     PYTHON_SUFFIXES,
     STDIN,
+    absolute,
     missing,
     shown,
 )
@@ -62,7 +63,7 @@ def make_plan(paths: list[str], request: Request, texts: dict[str, str] | None =
     """`texts` stand in for the files on disk, by path."""
     planner = _Planner(request, texts or {})
     for path in paths:
-        planner.add(os.path.abspath(path))
+        planner.add(absolute(path))
     plan = planner.plan()
     if planner.fruitless and not (request.changed or plan.programs or plan.review.embedded):
         raise ClcheckError(_nothing_in(planner.fruitless[0]))
@@ -118,7 +119,7 @@ class _Planner:
         self._request = request
         self._editor = editor
         self._named_by_tool = request.force_exclude or request.changed or editor
-        self._texts = {os.path.abspath(path): text for path, text in texts.items()}
+        self._texts = {absolute(path): text for path, text in texts.items()}
         self._tree = Tree(_only_settings(request), request.excludes)
         self._includes = Includes(self._texts)
         self._assembler = Assembler(request.recipe, self._includes)
@@ -139,7 +140,7 @@ class _Planner:
         settings = self._settings_for(path)
         if self._request.changed and _configures(path, settings):
             return self._add_folder(settings.root or _nearest_folder(path))
-        if self._request.changed and path.endswith(PYTHON_SUFFIXES):
+        if self._request.changed and path.lower().endswith(PYTHON_SUFFIXES):
             if path in self._includes.deleted or not settings.claims(path):
                 return None
         if self._may_be_part(path, settings):
@@ -180,6 +181,7 @@ class _Planner:
             tuple(self._folders) if whole else (),
             frozenset(self._parts) if whole else frozenset(),
             frozenset(fragments) if whole else frozenset(),
+            self._idle(fragments, [p for made in programs.values() for p in made]),
         )
         texts = {shown(path): text for path, text in self._texts.items()}
         chosen = [(part.settings, part.selection) for part in parts]
@@ -190,6 +192,19 @@ class _Planner:
             parts, Review(self._request, chosen, scope, texts, embedded, ownership, self._includes)
         )
 
+    def _idle(self, fragments: set[str], programs: list[Program]) -> tuple[str, ...]:
+        """The paths that the user gave, and that no program came of."""
+        if self._named_by_tool or self._request.shard[0] > 1:
+            return ()
+        used = {os.path.abspath(source.path) for it in programs for source in it.sources}
+        used |= fragments | {os.path.abspath(it.span.path) for it in self._assembler.embedded}
+        return tuple(
+            path
+            for path in self.fruitless
+            if path not in used
+            and not (path in self._folders and any(within(file, path) for file in used))
+        )
+
     def _settings_for(self, path: str) -> Settings:
         return self._tree.settings(os.path.dirname(path))
 
@@ -198,7 +213,7 @@ class _Planner:
         return self._named_by_tool and self._tree.excluded(path, settings)
 
     def _may_be_part(self, path: str, settings: Settings) -> bool:
-        if path.endswith(PYTHON_SUFFIXES) or os.path.basename(path) == STDIN:
+        if path.lower().endswith(PYTHON_SUFFIXES) or os.path.basename(path) == STDIN:
             return False
         if self._request.changed or self._editor or path in settings.pieces():
             return True
@@ -249,7 +264,9 @@ class _Planner:
             self._gather(folder, project)
         for path, settings in self._parts.items():
             gone = path in self._includes.deleted
-            if path.endswith(KERNEL_SUFFIXES) and not (gone or self._refused(path, settings)):
+            if path.lower().endswith(KERNEL_SUFFIXES) and not (
+                gone or self._refused(path, settings)
+            ):
                 project.files.setdefault(path, settings)
         fragments = self._fragments(project)
         users: dict[str, list[str | Entry]] = {}  # of each file, the programs that name it
@@ -277,9 +294,11 @@ class _Planner:
 
     def _add_orphan(self, path: str, settings: Settings) -> None:
         text = self._includes.text(path)
-        if has_kernel(text) or (path.endswith(C_SUFFIXES) and not path.endswith(".h")):
+        if has_kernel(text) or (
+            path.lower().endswith(C_SUFFIXES) and not path.lower().endswith(".h")
+        ):
             self.fruitless.append(path)
-        elif self._editor and path.endswith(".h"):
+        elif self._editor and path.lower().endswith(".h"):
             return  # most likely the host's own
         else:
             self._plain.add(path)
@@ -304,7 +323,9 @@ class _Planner:
         self._includes.search(folder for r in recipes for folder in r.options.include_dirs)
         pieces = {path for settings in every for path in settings.pieces()}
         pieces.update(self._defined_includes(recipes))
-        files = [path for path in found.files if not path.endswith(PYTHON_SUFFIXES + C_SUFFIXES)]
+        files = [
+            path for path in found.files if not path.lower().endswith(PYTHON_SUFFIXES + C_SUFFIXES)
+        ]
         fragments = pieces & found.files.keys()
         if len(files) > 1 or pieces:
             fragments |= self._includes.fragments(files, pieces)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 
 from clcheck.catalogue import Selection, check_rule_name
 from clcheck.errors import ClcheckError
@@ -16,8 +17,8 @@ from clcheck.project.options import (
     parse_undefine,
     parse_version,
 )
-from clcheck.project.paths import KERNEL_SUFFIXES, missing, shown
-from clcheck.project.patterns import Glob, Ignores, expand_braces, is_ignore_pattern
+from clcheck.project.paths import KERNEL_SUFFIXES, absolute, missing, shown
+from clcheck.project.patterns import Glob, Ignores, any_case, expand_braces, is_ignore_pattern
 from clcheck.project.program import PLACEHOLDER, Options
 from clcheck.project.settings import Entry, Recipe, Settings, Variants, override
 from clcheck.project.tables import Table, choose, kind_of
@@ -252,7 +253,7 @@ def _target(table: Table, name: str) -> str:
 
 
 def _absolute(table: Table, name: str) -> str:
-    return os.path.abspath(os.path.join(table.folder, name.replace("\\", "/")))
+    return absolute(os.path.join(table.folder, name.replace("\\", "/")))
 
 
 def _existing(table: Table, what: str) -> Callable[[str], str]:
@@ -270,11 +271,15 @@ def _globs(table: Table) -> Callable[[str], list[Glob]]:
         found = []
         for text in expand_braces(pattern.replace("\\", "/")):
             path = _absolute(table, text)
-            glob = Glob(path, ()) if os.path.exists(path) else Glob.parse(table.folder, text)
+            glob = (
+                Glob(path, ())
+                if os.path.exists(path)
+                else Glob.parse(partial(_absolute, table), text)
+            )
             if not os.path.exists(glob.base):
                 raise missing(glob.base)
             if not glob.rest and os.path.isdir(glob.base):
-                found += [Glob(glob.base, ("**", f"*{suffix}")) for suffix in KERNEL_SUFFIXES]
+                found += [Glob(glob.base, ("**", any_case(f"*{it}"))) for it in KERNEL_SUFFIXES]
             else:
                 found.append(glob)
         return found

@@ -20,7 +20,7 @@ Wanted = Callable[[str, Settings], bool]
 
 
 def is_program_file(path: str, settings: Settings) -> bool:
-    return path.endswith(KERNEL_SUFFIXES) or settings.claims(path)
+    return path.lower().endswith(KERNEL_SUFFIXES) or settings.claims(path)
 
 
 def _matching(glob: Glob) -> Wanted:
@@ -191,7 +191,7 @@ def _own_settings(folder: str) -> Settings | None:
 def _mentions_us(path: str) -> bool:
     """Most `pyproject.toml` files do not, and need not be parsed, or even valid."""
     as_key = rb"""\.\s*["']?clcheck|clcheck["']?\s*(?:\.[a-z"'-]+\s*[.=]|=\s*\{)"""
-    return re.search(as_key, read_bytes(path)) is not None
+    return re.search(as_key, read_bytes(path).replace(b"\0", b"")) is not None  # UTF-16 too
 
 
 def _gitignore(folder: str, name: str) -> tuple[Ignores, ...]:

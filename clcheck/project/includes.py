@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from clcheck.errors import ClcheckError
 from clcheck.files import read_text
-from clcheck.project.paths import shown
+from clcheck.project.paths import absolute, shown
 from clcheck.project.program import Source
 
 # `#include ...`, or a macro that ends in a file's name, which is there to be included.
@@ -58,7 +58,7 @@ class Includes:
 
     def search(self, folders: Iterable[str]) -> None:
         """Look for includes in these folders too."""
-        if new := [path for path in map(os.path.abspath, folders) if path not in self._folders]:
+        if new := [path for path in map(absolute, folders) if path not in self._folders]:
             self._folders += dict.fromkeys(new)
             self._direct.clear()
             self._found.clear()
@@ -157,7 +157,7 @@ class Includes:
     def find(self, name: str, folder: str) -> str | None:
         if (name, folder) not in self._found:
             places = (os.path.join(place, name) for place in (folder, *self._folders, ""))
-            paths = map(os.path.abspath, places)
+            paths = map(absolute, places)
             known = (p for p in paths if p in self._texts or p in self.deleted or os.path.isfile(p))
             found = next(known, None)
             self._found[name, folder] = found

@@ -16,6 +16,7 @@ STANDARD_FLAGS = (
     "-cl-fp32-correctly-rounded-divide-sqrt",
     "-cl-kernel-arg-info",
     "-cl-mad-enable",
+    "-cl-no-signed-zeroes",  # as the specification long spelt it
     "-cl-no-signed-zeros",
     "-cl-no-subgroup-ifp",
     "-cl-opt-disable",

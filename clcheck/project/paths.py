@@ -13,9 +13,25 @@ STDIN = "<stdin>"
 BASELINE_NAME = "clcheck-baseline.json"
 
 
+def normalised(path: str) -> str:
+    """`os.path.normpath`, but that `link/..` is the folder above the link's target, as on disk."""
+    if ".." not in path or os.name == "nt":  # Windows itself drops `x\..` as text
+        return os.path.normpath(path)
+    done = "/" * path.startswith("/")
+    for name in path.split("/"):
+        if name == ".." and os.path.islink(done):
+            done = shown(os.path.realpath(done))
+        done = os.path.normpath(os.path.join(done, name))
+    return done
+
+
+def absolute(path: str) -> str:
+    return os.path.abspath(normalised(path) if ".." in path else path)
+
+
 def shown(path: str, folder: str | None = None) -> str:
     """A path as findings show it: relative to the working folder, or another, if it lies within."""
-    full, folder = os.path.abspath(path), folder or os.getcwd()
+    full, folder = absolute(path), folder or os.getcwd()
     if within(full, folder):
         return full[len(folder) :].lstrip(os.sep) or "."
     return full[0].upper() + full[1:]  # one spelling of a Windows drive

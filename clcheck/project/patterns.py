@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -73,12 +74,12 @@ class Glob(NamedTuple):
     rest: tuple[str, ...]  # empty if the pattern names just one path
 
     @classmethod
-    def parse(cls, folder: str, pattern: str) -> "Glob":
+    def parse(cls, absolute: Callable[[str], str], pattern: str) -> "Glob":
         parts = pattern.split("/")
         first = next((n for n, part in enumerate(parts) if set(part) & set("*?[")), len(parts))
         base = "/".join(parts[:first]) or "/" * pattern.startswith("/")
         rest = tuple(part for part in parts[first:] if part)
-        return cls(os.path.abspath(os.path.join(folder, base)), rest)
+        return cls(absolute(base), rest)
 
     def matches(self, path: str) -> bool:
         if not within(path, self.base):
@@ -91,6 +92,11 @@ class Glob(NamedTuple):
             else:
                 reached = {n + 1 for n in reached if n < len(names) and fnmatchcase(names[n], part)}
         return len(names) in reached
+
+
+def any_case(pattern: str) -> str:
+    """`*.cl` as `*.[cC][lL]`."""
+    return re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", pattern)
 
 
 def expand_braces(pattern: str) -> list[str]:

@@ -27,6 +27,7 @@ class Scope(NamedTuple):
     folders: tuple[str, ...] = ()
     headers: frozenset[str] = frozenset()  # checked through every program that includes them
     fragments: frozenset[str] = frozenset()  # left to the programs that seem to include them
+    idle: tuple[str, ...] = ()  # the paths that it was given, and found no kernel in
 
 
 class Review:
@@ -65,6 +66,9 @@ class Review:
                 unread = {item.span for item in self.embedded if item.problem}
                 notices = [notice for notice in notices if notice.span not in unread]
         read = {path for program in result.programs for path in program.files}
+        notices += self._idle(read, result)
+        if unreadable := {item.message for item in findings if item.rule == "unreadable-file"}:
+            result.failure = result.failure or min(unreadable)
         if not self.request.variants:
             self._covered = self._covered_in(result, read)
             notices += self._unread(read) + self._switched_off(read, result) if linted else []
@@ -140,6 +144,22 @@ class Review:
             or any(within(full, folder) for folder in self.scope.folders)
         }
 
+    def _idle(self, read: set[str], result: Result) -> list[Finding]:
+        """Say which of the paths that were given played no part."""
+        used = read | {launch.span.path for launch in result.launches if launch.span}
+        used |= {item.span.path for item in result.findings}
+        return [
+            finding(
+                "unchecked-file",
+                Span(path),
+                "nothing here was checked: "
+                + ("no kernel file is under it" if os.path.isdir(path) else "it shows no kernel"),
+                "name the files that hold the kernels, or leave this path out",
+            )
+            for path in map(shown, self.scope.idle)
+            if path not in used
+        ]
+
     def _unread(self, read: set[str]) -> list[Finding]:
         """Say which files seemed to be included, so were no programs, and then never were."""
         seen = set(map(os.path.realpath, read)) if self.scope.fragments else set()
@@ -169,7 +189,7 @@ class Review:
                 "define the macro that switches them on, or exclude the file",
             )
             for path in sorted(idle)
-            if path.endswith(KERNEL_SUFFIXES)
+            if path.lower().endswith(KERNEL_SUFFIXES)
             and self.covers(path)
             and has_conditional_kernel(self.text(path))
         ]

@@ -37,20 +37,20 @@ class Survey:
         suffixes = KERNEL_SUFFIXES + _HEADER_SUFFIXES + C_SUFFIXES + PYTHON_SUFFIXES
         walk = Tree(NO_SETTINGS).walk(root, lambda path, _: path.endswith(suffixes))
         self.files = [path for path, _ in walk]
-        self.kernel_files = [path for path in self.files if path.endswith(KERNEL_SUFFIXES)]
+        self.kernel_files = [path for path in self.files if path.lower().endswith(KERNEL_SUFFIXES)]
         # Those that are checked only if listed: hosts, and OpenCL C under a name of C's.
         self.listed = [path for path in self.files if self._hides_kernels(path)]
         self.include_dirs = self._find_include_dirs()
 
     def _hides_kernels(self, path: str) -> bool:
-        if path.endswith(KERNEL_SUFFIXES + _HEADER_SUFFIXES):
+        if path.lower().endswith(KERNEL_SUFFIXES + _HEADER_SUFFIXES):
             return False
         text = self.includes.text(path)
         if embedded_kernels(path, text, {}):
             return True
         # Metal and CUDA have kernels too, so this asks for OpenCL's own functions.
         calls = re.search(r"\bget_(?:global|local|group)_id\s*\(|\bGLOBAL_ID\b", text)
-        is_header = path.endswith((".h", ".hh", ".hpp", ".hxx", ".inc", *PYTHON_SUFFIXES))
+        is_header = path.lower().endswith((".h", ".hh", ".hpp", ".hxx", ".inc", *PYTHON_SUFFIXES))
         return bool(calls) and not is_header and is_kernel_source(text)
 
     def _find_include_dirs(self) -> list[str]:
@@ -85,7 +85,9 @@ class Survey:
     @cached_property
     def device_files(self) -> list[str]:
         """All that may be OpenCL C."""
-        own = (path for path in self.files if path.endswith(KERNEL_SUFFIXES + _HEADER_SUFFIXES))
+        own = (
+            path for path in self.files if path.lower().endswith(KERNEL_SUFFIXES + _HEADER_SUFFIXES)
+        )
         return sorted(self.includes.reached(own))
 
     @cached_property

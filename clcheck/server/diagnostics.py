@@ -104,7 +104,10 @@ def _diagnostic(finding: Finding, document: Document, documents: Documents) -> l
 def _suppression(finding: Finding, document: Document) -> Edit | None:
     """A comment on a line of its own, where one is sure to be a comment and to do some good."""
     number = finding.span.line
-    in_host = document.path.endswith(PYTHON_SUFFIXES + C_SUFFIXES) and document.path[-2:] != ".h"
+    in_host = (
+        document.path.lower().endswith(PYTHON_SUFFIXES + C_SUFFIXES)
+        and document.path[-2:].lower() != ".h"
+    )
     hopeless = finding.family in ("syntax", "language") or finding.rule.endswith("-suppression")
     if in_host or hopeless or document.line(number - 1).rstrip().endswith("\\"):
         return None

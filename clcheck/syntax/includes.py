@@ -1,8 +1,10 @@
 """Where an `#include` is looked for, and what to say when it is nowhere."""
 
 import os
+import re
 from collections.abc import Iterator
 
+from clcheck.project.paths import normalised
 from clcheck.syntax.tokens import is_identifier, tokenize
 
 # What these declare is built in.
@@ -22,7 +24,7 @@ def header_name(text: str) -> str | None:
 def candidates(name: str, includer: str, include_dirs: tuple[str, ...]) -> Iterator[str]:
     """Beside the including file, in the -I folders, and in the working folder, as drivers do."""
     for folder in (os.path.dirname(includer), *include_dirs, ""):
-        yield os.path.normpath(os.path.join(folder, name))
+        yield normalised(os.path.join(folder, name))
     if name.startswith("pyopencl-"):  # pyopencl adds its own headers to every build
         from importlib.util import find_spec
 
@@ -31,8 +33,26 @@ def candidates(name: str, includer: str, include_dirs: tuple[str, ...]) -> Itera
             yield os.path.join(os.path.dirname(spec.origin), "cl", name)
 
 
-def why_missing(name: str | None, written: str) -> tuple[str, str] | None:
-    """A message and a remedy; None if nothing is lacking."""
+def found_on_windows(name: str, includer: str, include_dirs: tuple[str, ...]) -> str | None:
+    """The right spelling of a name that leads to a file only on a system like Windows."""
+    wanted = [part for part in re.split(r"[\\/]+", name) if part]
+    for folder in (os.path.dirname(includer), *include_dirs, ""):
+        parts: list[str] = []
+        for part in wanted:
+            try:
+                names = [".", "..", *sorted(os.listdir(os.path.join(folder or ".", *parts)))]
+            except (OSError, ValueError):
+                break
+            alike = (it for it in names if it.lower() == part.lower())
+            parts.append(part if part in names else next(alike, part))
+        else:
+            if os.path.isfile(os.path.join(folder, *parts)):
+                return "/".join(parts)
+    return None
+
+
+def why_missing(name: str | None, written: str, meant: str | None = None) -> tuple[str, str] | None:
+    """A message and a remedy; None if nothing is lacking. `meant` is from `found_on_windows`."""
     unchecked = "; names that it may declare were not checked"
     if name is None:
         first = [*tokenize(written), "?"][0]
@@ -45,4 +65,9 @@ def why_missing(name: str | None, written: str) -> tuple[str, str] | None:
     if name.removesuffix(".h") in _C_LIBRARY.split():
         help = "remove the include, or put it inside `#ifndef __OPENCL_VERSION__`"
         return f"OpenCL C has no C library header `{name}`", help
-    return f"cannot find `{name}`{unchecked}", "pass `-I FOLDER` for the folder that holds it"
+    help = "pass `-I FOLDER` for the folder that holds it"
+    if meant and meant != name:
+        causes = ["a backslash separates folders only on Windows"] * ("\\" in name)
+        causes += ["letter case counts on Linux"] * (meant != re.sub(r"[\\/]+", "/", name))
+        help = f"write `{meant}`: {', and '.join(causes)}"
+    return f"cannot find `{name}`{unchecked}", help

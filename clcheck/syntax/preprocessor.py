@@ -16,7 +16,7 @@ from clcheck.project.program import PLACEHOLDER, Options, Source
 from clcheck.syntax import limits
 from clcheck.syntax.conditions import BadCondition, evaluate
 from clcheck.syntax.expander import Expander, spell
-from clcheck.syntax.includes import candidates, header_name, why_missing
+from clcheck.syntax.includes import candidates, found_on_windows, header_name, why_missing
 from clcheck.syntax.limits import LimitExceeded
 from clcheck.syntax.literals import unquote
 from clcheck.syntax.macros import COMPUTED, BadDefinition, Macro
@@ -119,6 +119,9 @@ class Preprocessor:
                 self._continue_condition(chunk)
             else:
                 self._other_directive(chunk)
+        for at in file.odd_spaces:
+            message = f"U+{ord(file.written_text(at, at + 1)):04X} is not an ASCII space"
+            self._report("unicode-space", file.span(at, at + 1), message, "use a space")
         if span := file.unterminated_comment():
             self._report("syntax-error", span, "this comment has no `*/`")
 
@@ -397,7 +400,10 @@ class Preprocessor:
             self._give_up_on_what_follows()
             return
         if file is None:
-            if not self._skip_missing and (why := why_missing(name, written)):
+            if self._skip_missing:
+                return
+            meant = name and found_on_windows(name, chunk.file.path, self._include_dirs)
+            if why := why_missing(name, written, meant):
                 if PLACEHOLDER not in written:
                     self._report("missing-include", chunk.span(), *why)
                 self._give_up_on_what_follows()

@@ -25,6 +25,8 @@ _COMMENT_OR_QUOTED = re.compile(
     re.VERBOSE,
 )
 _DIRECTIVE = re.compile(r"\n[ \t\f\v\r]*+(#|%:)[ \t]*([A-Za-z_]\w*|)[^\n]*")
+_ANY_DIRECTIVE = r"(?m)^[^\S\n]*+(?:#|%:).*"
+_ODD_SPACE = r"[^\S\x00-\x7f]"
 
 
 class Chunk:
@@ -73,6 +75,9 @@ class SourceFile:
         self._shifts = [(0, 0)]  # from this offset in `clean` on, `text` is so much further
         # Without splices, trigraphs and comments. Each comment leaves as many spaces.
         self.clean = _COMMENT_OR_QUOTED.sub(self._blank, self._spliced(text))
+        self.odd_spaces: list[int] = []  # in `clean`: the first of each directive that had any
+        if not self.clean.isascii() and re.search(_ODD_SPACE, self.clean):
+            self.clean = re.sub(_ANY_DIRECTIVE, self._with_plain_spaces, self.clean)
         self.chunks = self._cut()
 
     def _spliced(self, text: str) -> str:
@@ -92,6 +97,16 @@ class SourceFile:
             return text[0].ljust(len(text)) if match.lastindex else text
         self.comments.append(match.span())
         return " " * len(text)
+
+    def _with_plain_spaces(self, line: re.Match[str]) -> str:
+        """clang reads a no-break space as a space. Outside directives, the parser sees to that."""
+        found = re.finditer(f"(?x){QUOTED}|({_ODD_SPACE})", line[0])
+        odd = [match.start() for match in found if match[1]]
+        self.odd_spaces += [line.start() + at for at in odd[:1]]
+        letters = list(line[0])
+        for at in odd:
+            letters[at] = " "
+        return "".join(letters)
 
     def _cut(self) -> list[Chunk]:
         chunks: list[Chunk] = []

@@ -42,7 +42,7 @@ def test_no_format_passes_over_an_unfinished_kernel(format):
 
 def test_sarif():
     run = sarif_run(sample())
-    barrier, literal, built = run["results"]
+    barrier, built, literal = run["results"]  # the errors first
     assert barrier["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "k/blur.cl", "uriBaseId": "%SRCROOT%"},
         "region": {"startLine": 5, "startColumn": 5, "endLine": 5, "endColumn": 33},

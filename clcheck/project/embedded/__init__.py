@@ -28,7 +28,7 @@ def embedded_kernels(path: str, host: str, values: dict[str, str]) -> list[Embed
     """The programs in a Python, C or C++ file. `values` fill placeholders, by name."""
     if "kernel" not in host and "KERNEL" not in host:
         return []
-    if not path.endswith(PYTHON_SUFFIXES):
+    if not path.lower().endswith(PYTHON_SUFFIXES):
         strings = c_strings(host)
     else:
         from clcheck.project.embedded.python import python_strings
