@@ -82,9 +82,10 @@ class Memory:
 
 
 class KernelObject:
-    __slots__ = ("arguments", "complete", "name", "program", "replaced", "unused")
+    __slots__ = ("arguments", "branch", "complete", "name", "program", "replaced", "unused")
 
-    def __init__(self, program: Hashable, name: str, complete: bool) -> None:
+    def __init__(self, program: Hashable, name: str, complete: bool, branch: object) -> None:
+        self.branch = branch  # the innermost one in which it was made
         self.program = program
         self.name = name
         self.complete = complete  # each call that set one of its arguments was seen
@@ -154,10 +155,10 @@ class Tracker:
         """`program` is any key. A kernel that is not `fresh` may have arguments already."""
         self._program = program
         self._said[program][KernelRequest(name, span, error)] = None
-        return KernelObject(program, name, fresh)
+        return KernelObject(program, name, fresh, self._branches[-1] if self._branches else None)
 
     def clone(self, kernel: KernelObject) -> KernelObject:
-        copy = KernelObject(kernel.program, kernel.name, kernel.complete)
+        copy = KernelObject(kernel.program, kernel.name, kernel.complete, kernel.branch)
         copy.arguments.update(kernel.arguments)
         return copy
 
@@ -189,7 +190,8 @@ class Tracker:
         kernel.arguments[position] = (Argument(position, value, text, span, error), memory)
         kernel.unused.add(position)
         self._not_launched[kernel] = None
-        if self._branches:
+        # Whenever a kernel that was made in this branch exists, so does the argument.
+        if self._branches and self._branches[-1] is not kernel.branch:
             self._branches[-1].append((kernel, position))
 
     def enqueue(
@@ -579,7 +581,9 @@ class Tracker:
 
 def whole(memory: Memory | None) -> Number:
     """The size of a transfer that covers all of a buffer or an image."""
-    return memory and (memory.value.size if isinstance(memory.value, Buffer) else 1)
+    if memory is None:
+        return None
+    return memory.value.size if isinstance(memory.value, Buffer) else 1
 
 
 def _may_be_written(memory: Memory | None) -> None:

@@ -163,6 +163,12 @@ def test_arguments_set_in_branches_are_neither_missing_nor_repeated(host):
     assert host.check(SCALE) == []
 
 
+def test_a_kernel_that_is_made_in_a_branch_keeps_its_arguments(host):
+    with host.branch():
+        host.set_argument(host.kernel("p", "k"), 1, INT, "", at(3))
+    assert host.check(SCALE) == [("argument-mismatch", 3)]
+
+
 @pytest.mark.parametrize(
     ("parameter", "argument", "words"),
     [

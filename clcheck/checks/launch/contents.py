@@ -21,7 +21,7 @@ def _device_lanes(type: t.Type) -> set[tuple[bool, int] | None]:
     if isinstance(type, t.Struct):
         return {lane for field in type.fields for lane in _device_lanes(field.type)}
     scalar = t.scalar_of(type)
-    return {scalar and (scalar.is_float, scalar.size)}
+    return {(scalar.is_float, scalar.size) if scalar else None}
 
 
 def _works_on_bits(call: KernelCall) -> bool:
