@@ -62,6 +62,8 @@ def check_program(session: Session, program: Program, selection: Selection) -> O
                 launches = _run_with_host(context, selection, found)
                 outcome = outcome._replace(launches=_worse(outcome.launches, launches))
             _describe(context, outcome)
+            if any(f.rule == "unreadable-file" for f in context.unit.findings):
+                outcome = outcome._replace(failed=True)
         except Exception as error:
             found.append(failure_finding(error, program))
             outcome = outcome._replace(failed=True)

@@ -132,7 +132,7 @@ class Suppressions:
 def _code_lines(path: str, text: str) -> list[str]:
     """A file's lines, with spaces in place of the comments."""
     pattern = f"{_LITERAL}|({_COMMENT})"
-    if path.endswith(PYTHON_SUFFIXES + C_SUFFIXES) or is_wrapped(text):
+    if path.lower().endswith(PYTHON_SUFFIXES + C_SUFFIXES) or is_wrapped(text):
         # A kernel's comments stand in strings here, and `/*` may be a wildcard of the host's.
         pattern = rf"((?!/\*[.\"'])(?:{_COMMENT})|#[^\n]*clcheck:.*|(?<!\S)# .*)"
 
