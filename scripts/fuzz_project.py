@@ -18,6 +18,7 @@ from pathlib import Path
 import clcheck
 from clcheck.engine.plan import make_plan
 from clcheck.errors import ClcheckError
+from clcheck.host import languages
 from clcheck.project.embedded import embedded_kernels, unwrap
 from clcheck.project.settings import Request
 
@@ -120,9 +121,14 @@ def read_config(name, text, lint):
         make_plan(["."], Request(config=name))
 
 
+def kernels_in(name, text, values):
+    strings = languages.read_host(name, text, lambda _: None).written_strings()
+    return embedded_kernels(name, text, strings, values)
+
+
 def read_host(name, text, lint):
     lines = re.split(r"\r\n?|\n", text)
-    kernels = embedded_kernels(name, text, {"n": "4"})
+    kernels = kernels_in(name, text, {"n": "4"})
     for source in (unwrap(name, text), *(kernel.source for kernel in kernels)):
         for _, line, column in source.anchors:
             assert 1 <= line <= len(lines) and 1 <= column <= len(lines[line - 1]) + 2

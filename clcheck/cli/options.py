@@ -116,6 +116,7 @@ def shared_options(command: F) -> F:
             help="Hide the findings that this file has accepted.",
         ),
         option("--no-baseline", is_flag=True, help="Show those findings too."),
+        option("--no-hosts", is_flag=True, help="Do not look for host code, or read its calls."),
         option("--stdin-filename", metavar="PATH", help="The path that standard input stands for."),
         option("--shard", metavar="K/N", help="Check only the Kth of N equal shares of programs."),
         option("--exit-zero", is_flag=True, help="Exit with 0 despite findings; 2 stays 2."),
@@ -179,6 +180,8 @@ def read_shared(shared: dict[str, Any]) -> tuple[list[str], Request, dict[str, s
         _shard(shared["shard"] or "1/1"),
         shared["baseline"],
         not shared["no_baseline"],
+        read_hosts=not shared["no_hosts"],
+        cache=bool(shared["cache"]),
     )
     stdin_path = shared["stdin_filename"]
     paths = list(shared["paths"])

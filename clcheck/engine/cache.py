@@ -43,12 +43,20 @@ def _stamps(folder: str) -> list[tuple[str, int]]:
     return sorted(stamps)
 
 
+def results_folder() -> str:
+    return os.path.join(cache_folder(), "results")
+
+
+def installation() -> str:
+    """A digest of clcheck itself."""
+    installed = {clcheck.__path__[0], data_path("grammar"), data_path("rules")}
+    return digest_of_text(repr((clcheck.__version__, list(map(_stamps, sorted(installed))))))
+
+
 class Cache:
     def __init__(self, selection: Selection) -> None:
-        self._folder = os.path.join(cache_folder(), "results")
-        installed = {clcheck.__path__[0], data_path("grammar"), data_path("rules")}
-        own = [_stamps(folder) for folder in sorted(installed)]
-        self._salt = digest_of_text(repr((clcheck.__version__, own, os.getcwd(), selection)))
+        self._folder = results_folder()
+        self._salt = digest_of_text(repr((installation(), os.getcwd(), selection)))
         self._real_folder = cache(os.path.realpath)
         self._digests: dict[str, str | None] = {}
 

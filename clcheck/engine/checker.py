@@ -20,6 +20,7 @@ from clcheck.result import CheckedLaunch, Kernel
 from clcheck.semantics.tree import Definition
 from clcheck.semantics.unit import Section, Unit
 from clcheck.syntax.limits import LimitExceeded
+from clcheck.syntax.stream import Stream
 
 Rules = dict[object, list[Rule]]  # by what they run on
 
@@ -125,11 +126,16 @@ def _describe(context: Context, outcome: Outcome) -> None:
         if len(context.program.targets) == 1 or entry not in outcome.kernels:
             outcome.kernels.append(entry)
     outcome.files[:] = dict.fromkeys([*outcome.files, *stream.files])
-    outcome.inputs.update(dict.fromkeys(stream.not_found))
     outcome.inputs.update((path, digest_of_file(path)) for path in context.files_read)
+    outcome.inputs.update(inputs_of(stream))
+
+
+def inputs_of(stream: Stream) -> dict[str, str | None]:
+    inputs: dict[str, str | None] = dict.fromkeys(stream.not_found)
     for path, file in stream.files.items():
         if file.source.text is None:  # given text is part of the program itself
-            file.digest = outcome.inputs[path] = file.digest or digest_of_text(file.text)
+            file.digest = inputs[path] = file.digest or digest_of_text(file.text)
+    return inputs
 
 
 class _Checked(NamedTuple):

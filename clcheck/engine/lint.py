@@ -31,12 +31,13 @@ def lint_programs(
     missing = [at for at, outcome in enumerate(outcomes) if outcome is None]
     if missing:
         # Only now, so that a run with nothing changed loads no front end.
-        from clcheck.engine.checker import check_program, selected_rules
+        from clcheck.engine.checker import selected_rules
+        from clcheck.engine.fallback import check_with_fallback
         from clcheck.engine.workers import run_all
 
         selected_rules(selection)  # once, before workers are forked
         pending = [programs[at] for at in missing]
-        work = partial(check_program, selection=selection)
+        work = partial(check_with_fallback, selection=selection)
         fresh = run_all(work, pending, jobs, progress, session)
         for at, new in zip(missing, fresh, strict=True):
             outcomes[at] = new

@@ -6,21 +6,25 @@ from typing import NamedTuple
 
 from clcheck.catalogue import Selection
 from clcheck.engine.assembly import Assembler
+from clcheck.engine.host_search import HostSearch
+from clcheck.engine.hosts import Hosts
 from clcheck.errors import ClcheckError
 from clcheck.project.discovery import NO_SETTINGS, Tree, repository_root
-from clcheck.project.includes import Includes, file_names, has_kernel
+from clcheck.project.includes import Includes, file_names
+from clcheck.project.kernel_text import has_kernel
 from clcheck.project.ownership import Ownership
 from clcheck.project.paths import (
     BASELINE_NAME,
     C_SUFFIXES,
+    HOST_SUFFIXES,
     KERNEL_SUFFIXES,
-    PYTHON_SUFFIXES,
     STDIN,
     absolute,
     missing,
     shown,
 )
 from clcheck.project.patterns import within
+from clcheck.project.planned import Planned
 from clcheck.project.program import Program, Source
 from clcheck.project.review import Review, Scope
 from clcheck.project.settings import Entry, Recipe, Request, Settings, override
@@ -122,7 +126,12 @@ class _Planner:
         self._texts = {absolute(path): text for path, text in texts.items()}
         self._tree = Tree(_only_settings(request), request.excludes)
         self._includes = Includes(self._texts)
-        self._assembler = Assembler(request.recipe, self._includes)
+        self._search = HostSearch(
+            self._includes, request.excludes, cache=request.cache, editor=editor
+        )
+        self._assembler = Assembler(request.recipe, self._includes, self._search.read)
+        self._hosts = Hosts(self._search, self._assembler)
+        self._met: set[str] = set()  # hosts that nobody named, whose strings are checked too
         self._found = _Found()
         self._folders: list[str] = []
         self._named: dict[str, Settings] = {}
@@ -140,33 +149,61 @@ class _Planner:
         settings = self._settings_for(path)
         if self._request.changed and _configures(path, settings):
             return self._add_folder(settings.root or _nearest_folder(path))
-        if self._request.changed and path.lower().endswith(PYTHON_SUFFIXES):
-            if path in self._includes.deleted or not settings.claims(path):
+        is_host = self._meet_hosts(path, settings)
+        if self._request.changed and _is_never_opencl_c(path):
+            if path in self._includes.deleted or not (is_host or settings.claims(path)):
                 return None
+        return self._add_file(path, settings)
+
+    def _add_file(self, path: str, settings: Settings) -> None:
         if self._may_be_part(path, settings):
             self._parts[path] = settings
         elif not self._refused(path, settings):
             self._named[path] = settings
             self.fruitless.append(path)
-        return None
+
+    def _meet_hosts(self, path: str, settings: Settings) -> bool:
+        """Take as the run's own the hosts under a folder, or a file if it is one, and say so."""
+        if not (self._request.read_hosts and settings.read_hosts) or _is_stdin(path):
+            return False
+        if os.path.isdir(path):
+            self._search.look_around(path, settings)
+            # The search heeded the folder's own configuration, but not those further down.
+            nested = ((p, self._settings_for(p)) for p in self._search.hosts if within(p, path))
+            paths = [p for p, own in nested if own is settings or not self._tree.excluded(p, own)]
+        else:
+            is_host = self._search.is_host(path)
+            if is_host or not _is_never_opencl_c(path):
+                self._search.look_around(path, settings)
+            paths = [path] if is_host and not self._refused(path, settings) else []
+        paths = [host for host in paths if self._settings_for(host).read_hosts]
+        self._hosts.own |= dict.fromkeys(paths)
+        return path in paths
+
+    def _add_counterparts(self) -> None:
+        """Add the run's own hosts, for their strings, and the kernel files that they use."""
+        joined = self._found.sources()
+        for path in (*self._hosts.own, *self._hosts.counterparts()):
+            settings = self._settings_for(path)
+            if path in self._found.files or path in self._named or path in joined:
+                continue
+            if path in self._hosts.own or path in self._search.hosts:
+                self._found.files[path] = settings
+                self._met.update(() if settings.claims(path) else [path])
+            elif not self._tree.excluded(path, settings):
+                self._add_file(path, settings)
 
     def plan(self) -> Plan:
         found = self._found
+        given = (*self._folders, *self._named, *self._parts)
+        self._add_counterparts()
         found.files |= self._named
         if self._parts:
             self._add_users()
         fragments = self._fragments(found)
-        programs: dict[str | None, list[Program]] = {}
         owners = [*found.files.values(), *found.groups.values(), *self._parts.values()]
         every = {settings.path: settings for settings in owners} or {None: NO_SETTINGS}
-        for path, settings in sorted(found.files.items(), key=lambda item: item[0]):
-            if path not in fragments:
-                made = self._assembler.from_file(path, settings, plain=path in self._plain)
-                programs.setdefault(settings.path, []).extend(made)
-        for entry, settings in found.groups.items():
-            programs.setdefault(settings.path, []).extend(
-                self._assembler.from_entry(entry, settings)
-            )
+        programs = self._assemble(fragments)
         parts = [
             Part(
                 settings,
@@ -185,12 +222,27 @@ class _Planner:
         )
         texts = {shown(path): text for path, text in self._texts.items()}
         chosen = [(part.settings, part.selection) for part in parts]
-        given = (*self._folders, *self._named, *self._parts)
         ownership = Ownership(self._tree, given, by_user=self._editor or not self._named_by_tool)
         embedded = self._assembler.embedded
-        return Plan(
-            parts, Review(self._request, chosen, scope, texts, embedded, ownership, self._includes)
-        )
+        review = Review(self._request, chosen, scope, texts, embedded, ownership, self._includes)
+        review.unmatched = self._hosts.unmatched
+        return Plan(parts, review)
+
+    def _assemble(self, fragments: set[str]) -> dict[str | None, list[Program]]:
+        """The programs under each configuration file."""
+        made: list[tuple[Settings, Planned]] = []
+        for path, settings in sorted(self._found.files.items(), key=lambda item: item[0]):
+            if path not in fragments:
+                how = {"plain": path in self._plain, "sought": path not in self._met}
+                made += ((settings, p) for p in self._assembler.from_file(path, settings, **how))
+        for entry, settings in self._found.groups.items():
+            made += ((settings, p) for p in self._assembler.from_entry(entry, settings))
+        informed = self._hosts.inform([p for _, p in made], report=self._request.shard[0] == 1)
+        programs: dict[str | None, list[Program]] = {}
+        for (settings, planned), own in zip(made, informed, strict=True):
+            heard = own if settings.read_hosts else [planned.program]
+            programs.setdefault(settings.path, []).extend(heard)
+        return programs
 
     def _idle(self, fragments: set[str], programs: list[Program]) -> tuple[str, ...]:
         """The paths that the user gave, and that no program came of."""
@@ -198,6 +250,7 @@ class _Planner:
             return ()
         used = {os.path.abspath(source.path) for it in programs for source in it.sources}
         used |= fragments | {os.path.abspath(it.span.path) for it in self._assembler.embedded}
+        used.update(self._hosts.own)
         return tuple(
             path
             for path in self.fruitless
@@ -213,7 +266,7 @@ class _Planner:
         return self._named_by_tool and self._tree.excluded(path, settings)
 
     def _may_be_part(self, path: str, settings: Settings) -> bool:
-        if path.lower().endswith(PYTHON_SUFFIXES) or os.path.basename(path) == STDIN:
+        if _is_never_opencl_c(path) or _is_stdin(path):
             return False
         if self._request.changed or self._editor or path in settings.pieces():
             return True
@@ -231,6 +284,7 @@ class _Planner:
         self._folders.append(folder)
         self.fruitless.append(folder)
         self._gather(folder, self._found)
+        self._meet_hosts(folder, settings)
 
     def _gather(self, folder: str, found: _Found) -> None:
         """All under a folder, and all that a configuration file under it speaks of."""
@@ -294,9 +348,10 @@ class _Planner:
 
     def _add_orphan(self, path: str, settings: Settings) -> None:
         text = self._includes.text(path)
-        if has_kernel(text) or (
-            path.lower().endswith(C_SUFFIXES) and not path.lower().endswith(".h")
-        ):
+        self._met.discard(path)
+        is_host = path.lower().endswith(C_SUFFIXES) and not path.lower().endswith(".h")
+        is_host = is_host or (path in self._hosts.own and self._search.read(path).makes_calls())
+        if is_host or has_kernel(text):
             self.fruitless.append(path)
         elif self._editor and path.lower().endswith(".h"):
             return  # most likely the host's own
@@ -323,9 +378,7 @@ class _Planner:
         self._includes.search(folder for r in recipes for folder in r.options.include_dirs)
         pieces = {path for settings in every for path in settings.pieces()}
         pieces.update(self._defined_includes(recipes))
-        files = [
-            path for path in found.files if not path.lower().endswith(PYTHON_SUFFIXES + C_SUFFIXES)
-        ]
+        files = [path for path in found.files if not path.lower().endswith(HOST_SUFFIXES)]
         fragments = pieces & found.files.keys()
         if len(files) > 1 or pieces:
             fragments |= self._includes.fragments(files, pieces)
@@ -342,6 +395,14 @@ class _Planner:
         for name in wanted:
             choose(name, known, "variant")
         return [program for program in programs if program.variant in (None, *wanted)]
+
+
+def _is_never_opencl_c(path: str) -> bool:
+    return path.lower().endswith(HOST_SUFFIXES) and not path.lower().endswith(C_SUFFIXES)
+
+
+def _is_stdin(path: str) -> bool:
+    return os.path.basename(path) == STDIN
 
 
 def _only_settings(request: Request) -> Settings | None:

@@ -25,6 +25,8 @@ class SourceFile(NamedTuple):
     """
 
     name: str
+    edited: bool = False  # the host may leave out some of its lines, such as the includes
+    rewritten: bool = False  # the host replaces words in it, so its types and sizes may be others
 
 
 # A `Candidate` is text in the host file itself, and None a part that could not be followed.
@@ -53,3 +55,11 @@ class HostFile(NamedTuple):
     strings: tuple[Candidate, ...] = ()  # its other strings that hold OpenCL C
     all_launches_seen: bool = False  # each kernel that it creates was followed to every use
     problem: tuple[str, Span] | None = None  # why the file could not be read
+
+    def written_strings(self) -> list[Candidate]:
+        """All the OpenCL C that stands in the file itself."""
+        pieces = (piece for program in self.programs for piece in program.sources)
+        return [*(p for p in pieces if isinstance(p, Candidate) and not p.path), *self.strings]
+
+    def makes_calls(self) -> bool:
+        return bool(self.programs or self.by_name.launches or self.by_name.requests)

@@ -51,6 +51,7 @@ TOP_KEYS = (
     "per-file-ignores",
     "exclude",
     "respect-gitignore",
+    "read-hosts",
     "baseline",
     "variants",
     "programs",
@@ -78,6 +79,7 @@ def read_settings(table: Table, extending: tuple[str, ...] = ()) -> Settings:
     )
     severity, per_file = table.table("severity"), table.table("per-file-ignores")
     gitignore, baseline = table.get("respect-gitignore", bool), _one(table, "baseline")
+    hosts = table.get("read-hosts", bool)
     return Settings(
         path,
         override(base.selection, selection),
@@ -93,6 +95,7 @@ def read_settings(table: Table, extending: tuple[str, ...] = ()) -> Settings:
         base.respect_gitignore if gitignore is None else gitignore,
         _absolute(table, baseline) if baseline else base.baseline,
         (base.path, *base.extended) if base.path else (),
+        read_hosts=base.read_hosts if hosts is None else hosts,
     )
 
 

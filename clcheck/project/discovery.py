@@ -47,8 +47,14 @@ class _Folder(NamedTuple):
 class Tree:
     """The disk as one run sees it. Every path here is absolute."""
 
-    def __init__(self, only: Settings | None = None, excludes: tuple[str, ...] = ()) -> None:
-        """`only` stands in for every configuration file; `excludes` are the command line's."""
+    def __init__(
+        self, only: Settings | None = None, excludes: tuple[str, ...] = (), *, lenient: bool = False
+    ) -> None:
+        """`only` stands in for every configuration file; `excludes` are the command line's.
+
+        A `lenient` walk passes over the folders that it may not read.
+        """
+        self._lenient = lenient
         self._only = only
         self._excludes = Ignores(os.getcwd(), list(excludes))
         self._settings: dict[str, Settings] = {}
@@ -73,7 +79,9 @@ class Tree:
         layers = (*settings.excludes, self._excludes)
         return _left_out(layers, path, is_folder)
 
-    def walk(self, top: str, wanted: Wanted = is_program_file) -> Iterator[tuple[str, Settings]]:
+    def walk(
+        self, top: str, wanted: Wanted = is_program_file, *, deep: bool = True
+    ) -> Iterator[tuple[str, Settings]]:
         """The files under a folder, in order. What would leave out the folder itself is waived.
 
         Linked folders come last, so that a folder with two names goes by its own.
@@ -86,11 +94,15 @@ class Tree:
             if folder is None or (real := os.path.realpath(folder.path)) in entered:
                 continue
             entered.add(real)
+            if self._lenient and not os.access(real, os.R_OK | os.X_OK):
+                continue
             below: list[_Folder | None] = []
             for entry in _entries(folder.path):
                 if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
                     if wanted(entry.path, folder.settings) and folder.admits(entry.path):
                         yield entry.path, folder.settings
+                elif not deep:
+                    continue
                 elif not entry.is_symlink():
                     below.append(self._folder(top, entry.path))
                 elif not within(os.path.realpath(top), os.path.realpath(entry)):

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Fix
-from clcheck.project.includes import Includes, without_comments
+from clcheck.project.includes import Includes
+from clcheck.project.kernel_text import without_comments
 from clcheck.project.ownership import Ownership
 from clcheck.project.settings import Recipe, Request
 from clcheck.result import Result

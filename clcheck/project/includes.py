@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from clcheck.errors import ClcheckError
 from clcheck.files import read_text
+from clcheck.project.kernel_text import DIRECTIVE, has_kernel, without_comments
 from clcheck.project.paths import absolute, shown
 from clcheck.project.program import Source
 
@@ -18,29 +19,6 @@ _MENTION = (
     r"#[ \t]*(?:include\b[ \t]*(?=(.{0,400}))"
     r'|define[ \t]+\w+[ \t]+([^\n.]{0,200}(?:\.\.?/[^\n.]{0,200})*\.(?:cl|clh|h|inc|opencl)[">)]))'
 )
-_DIRECTIVE = r"#(?:.*\\\r?\n)*.*"
-# Also under a macro's name, such as `KERNEL_FQ void`, and with `#endif` or comments in between.
-_GAP = r"(?:\s|(?:#|//).*|/\*[^*]{0,400}\*/)"
-_KERNEL = (
-    rf"(?:kernel|KERNEL)\w*+{_GAP}++(?:[\w$]++\s*+(?:\([^;{{}}]{{0,400}}\))?{_GAP}*+){{0,3}}?void\b"
-)
-
-
-def has_kernel(text: str) -> bool:
-    return re.search(_KERNEL, text) is not None
-
-
-def has_conditional_kernel(text: str) -> bool:
-    """Whether there is a kernel after an `#if`, other than in a comment or a macro."""
-    if not has_kernel(text):
-        return False
-    code = without_comments(text)
-    first = re.search(r"#[ \t]*if", code)
-    return first is not None and has_kernel(re.sub(_DIRECTIVE, "", code[first.start() :]))
-
-
-def without_comments(text: str) -> str:
-    return re.sub(r"//.*|/\*(?s:.*?)(?:\*/|\Z)", " ", text)
 
 
 class Includes:
@@ -48,7 +26,7 @@ class Includes:
 
     def __init__(self, texts: dict[str, str]) -> None:
         """`texts` stand in for the files on disk."""
-        self._texts = texts
+        self.given = texts
         self.deleted: set[str] = set()  # files that are gone, and may still be included
         self._folders: list[str] = []
         self._direct: dict[str, dict[str, int]] = {}
@@ -66,7 +44,7 @@ class Includes:
     def text(self, path: str, *, strict: bool = False) -> str:
         """Empty for a file that cannot be read, of which the check itself will speak."""
         try:
-            return self._texts[path] if path in self._texts else read_text(shown(path))
+            return self.given[path] if path in self.given else read_text(shown(path))
         except ClcheckError:
             if strict:
                 raise
@@ -80,12 +58,21 @@ class Includes:
     def source(self, path: str) -> Source:
         """A file as a part of a program: unwrapped, if it is one C++ string."""
         if self.form(path) != "wrapped":
-            return Source(shown(path), self._texts.get(path))
+            return Source(shown(path), self.given.get(path))
         if path not in self._unwrapped:
             from clcheck.project.embedded import unwrap
 
             self._unwrapped[path] = unwrap(shown(path), self.text(path))
         return self._unwrapped[path]
+
+    def code(self, path: str) -> str:
+        """The text that a driver is given of a file."""
+        return self.source(path).text or self.text(path)
+
+    def named_in(self, text: str, path: str) -> list[str]:
+        """The files that a text in the file at `path` includes."""
+        found = (self.find(name, os.path.dirname(path)) for name, _ in mentions(text))
+        return [target for target in found if target]
 
     def direct(self, path: str) -> dict[str, int]:
         """The files that one includes, each with the offset at which it first does."""
@@ -158,7 +145,7 @@ class Includes:
         if (name, folder) not in self._found:
             places = (os.path.join(place, name) for place in (folder, *self._folders, ""))
             paths = map(absolute, places)
-            known = (p for p in paths if p in self._texts or p in self.deleted or os.path.isfile(p))
+            known = (p for p in paths if p in self.given or p in self.deleted or os.path.isfile(p))
             found = next(known, None)
             self._found[name, folder] = found
         return self._found[name, folder]
@@ -218,7 +205,7 @@ def defined_names(text: str, *, macros: bool = True) -> set[str]:
     for enumerators in re.findall(r"enum\b[^{;]{0,200}\{([^{}]*)\}", code):
         names.update(re.findall(r"\b[A-Za-z_]\w*", enumerators))
     depth = 0
-    for piece in re.split(r"([{}])", re.sub(_DIRECTIVE, "", code)):
+    for piece in re.split(r"([{}])", re.sub(DIRECTIVE, "", code)):
         if piece in ("{", "}"):
             depth = max(0, depth + (1 if piece == "{" else -1))
         elif depth == 0:

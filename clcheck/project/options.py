@@ -31,7 +31,7 @@ def parse_options(text: str) -> Options:
     """Take apart an option string. `-D`, `-U` and `-I` may be joined to their value or not."""
     defines: list[tuple[str, str | None]] = []
     include_dirs, flags, std = [], [], None
-    words = _words(text)
+    words = option_words(text)
     for word in words:
         if word[:2] in ("-D", "-U", "-I"):
             value = word[2:] or next(words, "")
@@ -53,7 +53,7 @@ def parse_options(text: str) -> Options:
     return Options(tuple(defines), tuple(include_dirs), std, tuple(flags))
 
 
-def _words(text: str) -> Iterator[str]:
+def option_words(text: str) -> Iterator[str]:
     """Split as drivers do. Unlike in a shell, `C:\\dir`, `#x` and `'a'` stay as they are."""
     if not text:
         return

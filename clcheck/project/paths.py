@@ -7,8 +7,11 @@ from clcheck.errors import ClcheckError
 from clcheck.project.patterns import within
 
 KERNEL_SUFFIXES = (".cl", ".opencl", ".ocl")
-PYTHON_SUFFIXES = (".py", ".pyw")
+DEVICE_SUFFIXES = (*KERNEL_SUFFIXES, ".clh")
+PYTHON_SUFFIXES = (".py", ".pyw", ".ipynb")
 C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".m", ".mm", ".h", ".hh", ".hpp", ".hxx", ".inc")
+OTHER_HOST_SUFFIXES = (".rs", ".java", ".cs", ".go")
+HOST_SUFFIXES = PYTHON_SUFFIXES + C_SUFFIXES + OTHER_HOST_SUFFIXES
 STDIN = "<stdin>"
 BASELINE_NAME = "clcheck-baseline.json"
 

@@ -46,6 +46,9 @@ class Program(NamedTuple):
     launches: tuple[tuple[str, Launch], ...] = ()  # by kernel name; "*" is for every kernel
     host_headers: tuple[str, ...] = ()
     host: HostUse = HostUse()  # from a recording, or from the host's text
+    # What to check if the options and sources that were read from the host's text do harm.
+    fallback: "Program | None" = None
+    certain: bool = False  # they were read in full, so a build error under them is the host's too
 
     def launch(self, kernel: str) -> Launch:
         """What the configuration and the flags state of every launch of a kernel."""

@@ -8,13 +8,14 @@ from clcheck.errors import ClcheckError
 from clcheck.files import read_text
 from clcheck.findings import Finding, Span, merge
 from clcheck.project.discovery import repository_root
-from clcheck.project.includes import Includes, has_conditional_kernel
+from clcheck.project.includes import Includes
+from clcheck.project.kernel_text import has_conditional_kernel
 from clcheck.project.ownership import Ownership
 from clcheck.project.paths import BASELINE_NAME, KERNEL_SUFFIXES, shown
 from clcheck.project.patterns import within
 from clcheck.project.program import PLACEHOLDER
 from clcheck.project.settings import Request, Settings
-from clcheck.result import Kernel, Result
+from clcheck.result import CheckedLaunch, Kernel, Result
 
 if TYPE_CHECKING:
     from clcheck.project.embedded import Embedded
@@ -48,6 +49,7 @@ class Review:
         self.scope = scope
         self.texts = texts
         self.embedded = embedded
+        self.unmatched: list[CheckedLaunch] = []  # launches in the hosts' text
         self._parts = parts
         self._governing: dict[str, tuple[Settings, Selection]] = {}
         self._covered: set[str] = set()
@@ -55,6 +57,7 @@ class Review:
     def apply(self, result: Result, *, linted: bool) -> Result:
         result.texts.update(self.texts)
         result.owns = self.owns
+        result.launches += self.unmatched if linted else []
         result.shards = [self.request.shard] if self.request.shard[1] > 1 else []
         findings = result.findings
         notices: list[Finding] = []

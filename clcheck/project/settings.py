@@ -83,6 +83,7 @@ class Settings(NamedTuple):
     respect_gitignore: bool = True
     baseline: str | None = None
     extended: tuple[str, ...] = ()  # the files that it builds on
+    read_hosts: bool = True
 
     @property
     def root(self) -> str | None:
@@ -124,6 +125,8 @@ class Request(NamedTuple):
     use_baseline: bool = True
     settings: Settings | None = None  # to use in place of any file's
     fixing: bool = False  # the fixes are to be made, not just offered
+    read_hosts: bool = True
+    cache: bool = True  # what was read of hosts may be kept on disk
 
 
 def override(base: Selection, over: Selection) -> Selection:

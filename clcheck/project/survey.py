@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from clcheck.project.discovery import NO_SETTINGS, Tree
-from clcheck.project.embedded import embedded_kernels, is_kernel_source
-from clcheck.project.includes import Includes, defined_names, has_kernel, mentions, without_comments
+from clcheck.project.embedded import has_embedded_kernel, is_kernel_source
+from clcheck.project.includes import Includes, defined_names, mentions
+from clcheck.project.kernel_text import has_kernel, without_comments
 from clcheck.project.paths import C_SUFFIXES, KERNEL_SUFFIXES, PYTHON_SUFFIXES
 
 _HEADER_SUFFIXES = (".clh", ".inl")
@@ -46,7 +47,7 @@ class Survey:
         if path.lower().endswith(KERNEL_SUFFIXES + _HEADER_SUFFIXES):
             return False
         text = self.includes.text(path)
-        if embedded_kernels(path, text, {}):
+        if has_embedded_kernel(path, text):
             return True
         # Metal and CUDA have kernels too, so this asks for OpenCL's own functions.
         calls = re.search(r"\bget_(?:global|local|group)_id\s*\(|\bGLOBAL_ID\b", text)
@@ -100,7 +101,7 @@ class Survey:
         return found
 
     def _code(self, path: str) -> str:
-        return without_comments(self.includes.source(path).text or self.includes.text(path))
+        return without_comments(self.includes.code(path))
 
     @cached_property
     def _included(self) -> set[str]:

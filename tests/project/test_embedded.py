@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from clcheck.host.python import read
 from clcheck.project.embedded import embedded_kernels, template_file
 
 HEAD = "kernel void k(global float *a)"
@@ -172,7 +173,7 @@ def test_hosts_are_checked_only_when_named_or_configured_and_never_run(project):
 
 def test_prose_and_docstrings_are_no_kernels():
     text = f'"""Use {HEAD} {{ ... }}"""\nraise Error("no kernel void function found")'
-    assert embedded_kernels("a.py", text, {}) == []
+    assert embedded_kernels("a.py", text, read("a.py", text, lambda _: None).strings, {}) == []
 
 
 def test_a_fix_is_made_inside_the_string(project):

@@ -1,13 +1,12 @@
 from clcheck.engine.plan import make_plan
-from clcheck.project.embedded import embedded_kernels
 from clcheck.project.settings import Request
-from scripts.fuzz_project import CONFIG, FILES, HOSTS, fuzz
+from scripts.fuzz_project import CONFIG, FILES, HOSTS, fuzz, kernels_in
 
 
 def test_the_samples_are_whole_before_they_are_damaged(project):
     project.write(FILES | {"clcheck.toml": CONFIG})
     assert [program.name for program in make_plan(["."], Request()).programs] == ["joined"]
-    assert [len(embedded_kernels(name, text, {})) for name, text in HOSTS.items()] == [2, 4, 1]
+    assert [len(kernels_in(name, text, {})) for name, text in HOSTS.items()] == [2, 4, 1]
 
 
 def test_damaged_configurations_and_hosts(project):

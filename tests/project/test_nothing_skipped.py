@@ -14,7 +14,7 @@ HOST = f'const char *source = R"({kernel(SLIP)})";\n'
 def test_a_suffix_counts_in_any_letter_case(project):
     project.write({"a.cl": kernel(), "k/B.CL": kernel(SLIP), "H.CPP": "#include <vector>\n" + HOST})
     project.write({"H.PY": f'source = """{kernel(SLIP)}"""'})
-    assert project.checked() == ["a.cl", "k/B.CL"]
+    assert project.checked("--no-hosts") == ["a.cl", "k/B.CL"]
     assert project.found("H.CPP", "H.PY") == [f"H.CPP:3 {WARNING}", f"H.PY:2 {WARNING}"]
     project.write({"clcheck.toml": "[[programs]]\nfiles = 'k'\nvariants.v = {}"})
     assert "k/B.CL [v]" in project.checked()

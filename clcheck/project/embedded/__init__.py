@@ -1,14 +1,15 @@
 """Kernels that stand in a host file's strings."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from clcheck.findings import Span
 from clcheck.project.embedded.c import c_strings, without_strings
 from clcheck.project.embedded.templates import fill, is_template
-from clcheck.project.embedded.text import Candidate, Lines, is_program, join, verbatim
-from clcheck.project.includes import has_kernel, without_comments
-from clcheck.project.paths import PYTHON_SUFFIXES
+from clcheck.project.embedded.text import Candidate, Lines, is_code, is_program, join, verbatim
+from clcheck.project.kernel_text import has_kernel, without_comments
+from clcheck.project.paths import C_SUFFIXES
 from clcheck.project.program import Source
 
 
@@ -22,45 +23,47 @@ class Embedded(NamedTuple):
     partial: bool = False  # the host may add declarations that it needs
     problem: str = ""  # why it cannot be checked
     elsewhere: frozenset[str] = frozenset()  # the words of code in the file's other strings
+    string: Candidate | None = None  # what it was made of
+    computed: frozenset[int] = frozenset()  # the lines into which the host puts values
+    sought: bool = True  # the user named its file, which was not just met under a folder
 
 
-def embedded_kernels(path: str, host: str, values: dict[str, str]) -> list[Embedded]:
-    """The programs in a Python, C or C++ file. `values` fill placeholders, by name."""
-    if "kernel" not in host and "KERNEL" not in host:
-        return []
-    if not path.lower().endswith(PYTHON_SUFFIXES):
-        strings = c_strings(host)
-    else:
-        from clcheck.project.embedded.python import python_strings
-
-        try:
-            strings = python_strings(host)
-        except (SyntaxError, RecursionError, MemoryError) as error:
-            line = getattr(error, "lineno", None) or 1
-            problem = f"the file cannot be read as Python ({getattr(error, 'msg', 'too deep')})"
-            span = Span(path, line, 1, line, 1)
-            unread = Embedded(Source(path), span, frozenset(), problem=problem)
-            return [unread] if has_kernel(host) else []
-
+def embedded_kernels(
+    path: str, host: str, strings: Iterable[Candidate], values: dict[str, str]
+) -> list[Embedded]:
+    """The programs among a host file's strings. `values` fill placeholders, by name."""
+    strings = list(dict.fromkeys(strings))
     programs = [string for string in strings if is_program(string.text.value)]
     # Code with no kernel in it is a preamble, which the host may join on in a way not seen here.
-    preambles = (
-        text
-        for text in (string.text.value for string in strings)
-        if re.search(r"#\s*(?:define|include)\s|\btypedef\s|[;}]\s*\Z", text)
-        and not has_kernel(text)
-    )
+    texts = (string.text.value for string in strings)
+    preambles = (text for text in texts if is_code(text) and not has_kernel(text))
     elsewhere = frozenset(re.findall(r"\w+", " ".join(preambles)))
     lines = Lines(host)
-    found = [_embed(path, lines, s, values)._replace(elsewhere=elsewhere) for s in programs]
-    return sorted({item.source: item for item in found}.values(), key=lambda item: item.span)
+    found = [embed(path, lines, s, values)._replace(elsewhere=elsewhere) for s in programs]
+    unique = {item.source: item for item in reversed(found)}.values()
+    return sorted(unique, key=lambda item: (item.span, item.source.text))
+
+
+def unreadable(host: str, problem: str, span: Span) -> list[Embedded]:
+    """Stands for the kernels of a host file that could not be read, if it seems to have any."""
+    unread = Embedded(Source(span.path), span, frozenset(), problem=problem)
+    return [unread] if has_kernel(host) else []
+
+
+def has_embedded_kernel(path: str, host: str) -> bool:
+    """At a glance, for a file that may not be worth reading."""
+    if not has_kernel(host):
+        return False
+    if path.lower().endswith(C_SUFFIXES):
+        return any(is_program(string.text.value) for string in c_strings(host))
+    return re.search(r"void\s[^;]{0,400}?\([^;]*\{", host) is not None
 
 
 def template_file(path: str, text: str, values: dict[str, str]) -> Embedded | None:
     """A kernel file that the host fills in before it builds it; None for an ordinary one."""
     if not is_template(text):
         return None
-    return _embed(path, Lines(text), Candidate(verbatim(text, 0, len(text))), values)
+    return embed(path, Lines(text), Candidate(verbatim(text, 0, len(text))), values)
 
 
 def unwrap(path: str, host: str) -> Source:
@@ -74,7 +77,7 @@ def is_kernel_source(host: str) -> bool:
     return has_kernel(without_strings(host))
 
 
-def _embed(path: str, lines: Lines, string: Candidate, values: dict[str, str]) -> Embedded:
+def embed(path: str, lines: Lines, string: Candidate, values: dict[str, str]) -> Embedded:
     filled = fill(string, values)
     text, problem = filled.text, filled.problem
     code = without_comments(text.value)
@@ -88,4 +91,7 @@ def _embed(path: str, lines: Lines, string: Candidate, values: dict[str, str]) -
     anchors = lines.anchors(text)
     covered = frozenset(anchor.line for anchor in anchors)
     source = Source(path, text.value, anchors)
-    return Embedded(source, span, covered, filled.templated, partial, problem)
+    starts = (string.text.offsets[start] for _, start, end in string.filled if start < end)
+    computed = frozenset(lines.at(offset)[0] for offset in starts if offset >= 0)
+    known = (source, span, covered, filled.templated, partial, problem)
+    return Embedded(*known, string=string, computed=computed)

@@ -33,7 +33,8 @@ def translate(
     for item in findings:
         around = by_line.get(item.span[:2])
         if not around or any(kernel.span not in skipped for kernel in around):
-            fix = item.fix if item.fix and _can_write(item.fix, hosts) else None
+            computed = any(item.span.line in kernel.computed for kernel in around or ())
+            fix = item.fix if item.fix and not computed and _can_write(item.fix, hosts) else None
             kept.append(item._replace(fix=fix))
     return kept, list(skipped.values())
 
@@ -59,7 +60,7 @@ def _excuse(kernel: Embedded, item: Finding) -> str:
 
 
 def _skipped(kernel: Embedded, reason: str, *notes: Note) -> Finding:
-    return finding(
+    skipped = finding(
         "skipped-template",
         kernel.span,
         f"this kernel was skipped: {reason}",
@@ -67,6 +68,7 @@ def _skipped(kernel: Embedded, reason: str, *notes: Note) -> Finding:
         "to `clcheck.lint()` in a test",
         notes,
     )
+    return skipped if kernel.sought else skipped._replace(severity="note")
 
 
 def _can_write(fix: Fix, hosts: dict[str, list[str]]) -> bool:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from clcheck.project.embedded.text import CLOSE, OPEN, Candidate, Text, hole, join
-from clcheck.project.includes import without_comments
+from clcheck.project.kernel_text import without_comments
 from clcheck.project.program import PLACEHOLDER
 
 _HOLE = f"{OPEN}[^{CLOSE}]*{CLOSE}"
@@ -30,6 +30,8 @@ class Filled(NamedTuple):
 
 def fill(candidate: Candidate, values: dict[str, str]) -> Filled:
     """Replace each placeholder by its configured value, or else by an unknown identifier."""
+    stated = [((start, end), values[n]) for n, start, end in candidate.filled if n in values]
+    candidate = candidate._replace(text=_replace(candidate.text, stated)) if stated else candidate
     text = candidate.text
     control = re.search(f"{_CONTROL}|<%.*", text.value)
     if control:
@@ -44,6 +46,8 @@ def fill(candidate: Candidate, values: dict[str, str]) -> Filled:
         if match[0][1:-1] in values
     ]
     text = _replace(text, given)
+    if OPEN not in text.value:
+        return Filled(text)
     if header := re.search(rf"#\s*include\b[^\n{OPEN}]*({_HOLE})", without_comments(text.value)):
         return Filled(text, problem=f"`{header[1][1:-1]}` stands for a header")
     return _name_holes(text)

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from typing import NamedTuple
 
-from clcheck.project.includes import has_kernel, without_comments
+from clcheck.project.kernel_text import has_kernel, without_comments
 from clcheck.project.program import Anchor
 
 # In `Text.value`, the characters that open and close a part that only the host knows.
@@ -73,6 +73,12 @@ def is_program(text: str) -> bool:
     return has_kernel(code) and re.search(r"void\b[^;]{0,400}?\([^;]*\{", code) is not None
 
 
+def is_code(text: str) -> bool:
+    """A program, or what may be a preamble to one."""
+    preamble = r"#\s*(?:define|include)\s|\btypedef\s|[;}]\s*\Z"
+    return re.search(preamble, text) is not None or is_program(text)
+
+
 class Lines:
     """From offsets in a host file to lines and columns."""
 
@@ -101,3 +107,13 @@ class Candidate(NamedTuple):
     styles: frozenset[str] = frozenset()  # of templates: "%", "{", "$"
     replaced: tuple[str, ...] = ()  # substrings that the host replaces
     partial: bool = False  # the host may put more code before it
+    path: str = ""  # the file that it is written in, if that is not the host itself
+    # Where a value that the host computes was put in: the placeholder's name, the start, the end.
+    filled: tuple[tuple[str, int, int], ...] = ()
+
+    def is_whole(self) -> bool:
+        """Whether this is just the text that the host has."""
+        return not (self.styles or self.replaced or self.partial or OPEN in self.text.value)
+
+    def is_mostly_in(self, offsets: set[int]) -> bool:
+        return 2 * len(offsets.intersection(self.text.offsets)) > len(self.text.offsets)

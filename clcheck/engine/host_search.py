@@ -1,0 +1,174 @@
+"""Finds a project's hosts and kernel files, and reads those hosts that concern a run.
+
+A file is opened again only when its size or time has changed, so that finding one kernel's hosts
+in a large repository costs little more than listing it.
+"""
+
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from clcheck.engine.host_cache import HostCache
+from clcheck.engine.outcome import digest_of_text
+from clcheck.errors import ClcheckError
+from clcheck.files import read_bytes
+from clcheck.host.languages import read_host, uses_opencl
+from clcheck.project.discovery import Tree, repository_root
+from clcheck.project.includes import Includes
+from clcheck.project.kernel_text import kernel_names
+from clcheck.project.paths import DEVICE_SUFFIXES, HOST_SUFFIXES, shown
+from clcheck.project.patterns import within
+from clcheck.project.settings import Settings
+
+if TYPE_CHECKING:
+    from clcheck.host.model import HostFile
+
+_SETTLED_NS = 2 * 10**9  # a file that is younger may change again and keep its time
+_LISTING_LASTS = 5.0  # seconds; an editor plans anew at every key
+_MOST_NAMES = 200  # with more to look for, reading every host is quicker
+
+
+class Sighting(NamedTuple):
+    stamp: tuple[int, int] | None  # the file's time and size
+    is_host: bool
+    kernels: tuple[str, ...]
+
+
+# Within one process, for an editor.
+_listings: dict[str, tuple[float, dict[str, Sighting]]] = {}
+_readings: dict[str, "tuple[str, HostFile, dict[str, str | None]]"] = {}
+
+
+class HostSearch:
+    """Every path here is absolute."""
+
+    def __init__(
+        self, includes: Includes, excludes: tuple[str, ...], *, cache: bool, editor: bool
+    ) -> None:
+        self.hosts: dict[str, None] = {}
+        self.includes = includes
+        self._excludes = excludes
+        self._cache = HostCache(cache)
+        self._editor = editor
+        self._listed: set[str] = set()
+        self._sightings: dict[str, Sighting] = {}
+        self._read: dict[str, HostFile] = {}
+
+    def look_around(self, path: str, settings: Settings) -> None:
+        """List the project that a file or a folder is part of."""
+        folder = path if os.path.isdir(path) else os.path.dirname(path)
+        root = _project_root(folder, settings)
+        self._list(root or folder, settings, deep=root is not None or folder == path)
+        # What the project ignores is waived for a place that the user names.
+        if path not in self._sightings and not any(within(p, path) for p in self._sightings):
+            self._list(folder, settings, deep=folder == path)
+
+    def kernels(self) -> dict[str, tuple[str, ...]]:
+        """The names of those in each kernel file, and in each host's strings."""
+        found = {
+            path: sighting.kernels
+            for path, sighting in self._sightings.items()
+            if sighting.kernels or path.lower().endswith(DEVICE_SUFFIXES)
+        }
+        unsaved = self.includes.given.items()
+        return found | {path: tuple(kernel_names(text)) for path, text in unsaved}
+
+    def is_host(self, path: str) -> bool:
+        data = self.includes.text(path).encode("utf-8", "replace")
+        return path.lower().endswith(HOST_SUFFIXES) and uses_opencl(path, data)
+
+    def speaking_of(self, paths: Iterable[str], others: Iterable[str]) -> list[str]:
+        """Those of the `others` that name one of these files, or a kernel in one."""
+        others = list(others)
+        names: set[str] = set()
+        for path in self.includes.reached(paths) if others else ():
+            if kernels := kernel_names(self.includes.text(path)):
+                names.update(kernels, [os.path.basename(path).partition(".")[0]])
+        names.update(os.path.basename(path) for path in paths)
+        if len(names) > _MOST_NAMES:
+            return others
+        return [path for path in others if _names_any(self.includes.text(path), names)]
+
+    def read(self, path: str) -> "HostFile":
+        if path not in self._read:
+            text = self.includes.text(path, strict=True)
+            key = digest_of_text(f"{os.getcwd()} {path} {text}")
+            known = _readings.get(path) if self._editor else None
+            known = known if known and known[0] == key else self._cache.load(key)
+            if not known or any(self._digest(p) != digest for p, digest in known[2].items()):
+                known = (key, *self._read_anew(path, text))
+                if path not in self.includes.given:
+                    self._cache.store(key, known)
+            if self._editor:
+                _readings[path] = known
+            self._read[path] = known[1]
+        return self._read[path]
+
+    def _read_anew(self, path: str, text: str) -> "tuple[HostFile, dict[str, str | None]]":
+        inputs: dict[str, str | None] = {}
+
+        def load(name: str) -> str | None:
+            full = os.path.abspath(name)
+            inputs[full] = self._digest(full)
+            return None if inputs[full] is None else self.includes.text(full)
+
+        return read_host(shown(path), text, load), inputs
+
+    def _digest(self, path: str) -> str | None:
+        exists = path in self.includes.given or os.path.isfile(path)
+        return digest_of_text(self.includes.text(path)) if exists else None
+
+    def _list(self, folder: str, settings: Settings, *, deep: bool) -> None:
+        key = f"{folder} {deep} {settings.path} {self._excludes}"
+        if key in self._listed:
+            return
+        self._listed.add(key)
+        when, found = _listings.get(key, (None, {})) if self._editor else (None, {})
+        if when is None or time.monotonic() - when > _LISTING_LASTS:
+            old = found or self._cache.load(key) or {}
+            suffixes = DEVICE_SUFFIXES + HOST_SUFFIXES
+            tree = Tree(settings, self._excludes, lenient=True)
+            paths = tree.walk(folder, lambda path, _: path.lower().endswith(suffixes), deep=deep)
+            found = {path: _sight(path, old.get(path)) for path, _ in paths}
+            if found != old:
+                self._cache.store(key, found)
+            if self._editor:
+                _listings[key] = (time.monotonic(), found)
+        self._sightings |= found
+        for path, sighting in found.items():
+            if sighting.is_host and os.path.splitext(path)[0] not in found:  # as `blur.cl.h` is
+                self.hosts[path] = None
+
+
+def _project_root(folder: str, settings: Settings) -> str | None:
+    """None for a file that lies loose, where a search would cover much that is no project."""
+    if settings.root and within(folder, settings.root):
+        return settings.root
+    too_wide = (os.path.expanduser("~"), tempfile.gettempdir(), os.path.abspath(os.sep))
+    places = (repository_root(folder), os.getcwd(), folder)
+    return next((p for p in places if p and within(folder, p) and p not in too_wide), None)
+
+
+def _sight(path: str, old: Sighting | None) -> Sighting:
+    with suppress(OSError, ClcheckError):
+        status = os.stat(path)
+        stamp = (status.st_mtime_ns, status.st_size)
+        if old and old.stamp == stamp:
+            return old
+        data = read_bytes(path)
+        is_host = (
+            path.lower().endswith(HOST_SUFFIXES) and uses_opencl(path, data) and b"\0" not in data
+        )
+        wanted = is_host or path.lower().endswith(DEVICE_SUFFIXES)
+        kernels = tuple(kernel_names(data.decode("latin-1"))) if wanted else ()
+        settled = time.time_ns() - status.st_mtime_ns > _SETTLED_NS
+        return Sighting(stamp if settled else None, is_host, kernels)
+    return Sighting(None, False, ())
+
+
+def _names_any(text: str, names: set[str]) -> bool:
+    return any(re.search(rf"{re.escape(name)}\b", text) for name in names if name in text)

@@ -1,0 +1,45 @@
+"""Which files are hosts, and which reader reads each."""
+
+import re
+from typing import TYPE_CHECKING
+
+from clcheck.project.paths import C_SUFFIXES, OTHER_HOST_SUFFIXES, PYTHON_SUFFIXES
+
+if TYPE_CHECKING:
+    from clcheck.host.model import HostFile, Load
+
+# A file with none of these is not parsed. Each is looked for alone, which is far quicker than one
+# regular expression is. Metal and CUDA have kernels too, so `kernel void` says too little.
+_KERNEL_MARKS = (b"__kernel ", b"get_global_id", b"get_local_id", b'.cl"', b".opencl")
+_C_MARKS = (b"cl_mem", b"cl_kernel", b"cl_program", b"cl::", b"clSetKernelArg", b"clCreate")
+_OTHER_MARKS = (b"opencl", b"OpenCL", b"Opencl", b".cl'")
+
+
+def uses_opencl(path: str, data: bytes) -> bool:
+    own = _C_MARKS if path.lower().endswith(C_SUFFIXES) else _OTHER_MARKS
+    return any(mark in data for mark in (*own, *_KERNEL_MARKS))
+
+
+def read_host(path: str, text: str, load: "Load") -> "HostFile":
+    if path.lower().endswith(OTHER_HOST_SUFFIXES):
+        from clcheck.host.other_languages import read
+    elif path.lower().endswith(PYTHON_SUFFIXES):
+        from clcheck.host.python import read
+    else:
+        return _read_c(path, text, load)
+    return read(path, text, load)
+
+
+def _read_c(path: str, text: str, load: "Load") -> "HostFile":
+    from clcheck.host.model import HostFile
+
+    host = HostFile(path)
+    if host.strings or not re.search("kernel|KERNEL", text):
+        return host
+    from clcheck.project.embedded.c import c_strings
+    from clcheck.project.embedded.text import Candidate, is_code
+
+    built = [p for program in host.programs for p in program.sources if isinstance(p, Candidate)]
+    taken = {offset for piece in built for offset in piece.text.offsets}
+    strings = (s for s in c_strings(text) if is_code(s.text.value))
+    return host._replace(strings=tuple(s for s in strings if not s.is_mostly_in(taken)))
