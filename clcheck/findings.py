@@ -106,6 +106,7 @@ def merge(findings: list[Finding]) -> list[Finding]:
                 variants=_union(first.variants, finding.variants),
                 targets=_union(first.targets, finding.targets),
                 devices=_union(first.devices, finding.devices),
+                notes=_notes(first, finding),
                 picture=first.picture or finding.picture,
                 fix=_common_fix(first.fix, finding.fix),
             )
@@ -116,6 +117,14 @@ def _common_fix(first: Fix | None, second: Fix | None) -> Fix | None:
     """A fix is safe only if every program and variant asks for just that one."""
     either = first or second
     return either if first == second or either is None else either._replace(safe=False)
+
+
+def _notes(first: Finding, second: Finding) -> tuple[Note, ...]:
+    """Drivers tell of more or fewer macro expansions, and each log's notes link to the source."""
+    if first.family != "build":
+        return first.notes
+    known = {note.span for note in first.notes}
+    return first.notes + tuple(note for note in second.notes if note.span not in known)
 
 
 def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:

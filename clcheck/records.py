@@ -7,7 +7,7 @@ finding has a `path` and a `line`. Records that share a field are told apart by 
 from collections.abc import Callable
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 Record = TypeVar("Record")
 
@@ -38,7 +38,7 @@ def to_json(value: Any) -> Any:
 
 def from_json(kind: type[Record], data: dict[str, Any]) -> Record:
     """Keys of later releases are passed over, and absent ones take their defaults."""
-    record: Record = _reader(kind)(data)
+    record: Record = _reader(cast(Any, kind))(data)
     return record
 
 

@@ -120,6 +120,14 @@ class Excerpt(NamedTuple):
     lines: dict[int, str]  # by line number
 
 
+class Change(NamedTuple):
+    """One difference from an earlier result."""
+
+    effect: str  # new, mended, changed, or unchecked for a fault that this run did not look for
+    subject: Finding | Build | Kernel
+    detail: str = ""
+
+
 def _any_file(path: str) -> bool:
     return True
 
@@ -140,6 +148,7 @@ class Result:
     shards: list[tuple[int, int]] = field(default_factory=list)  # each K and N of --shard
     # By path, in a result that was read from JSON. The files on this disk are then never opened.
     excerpts: dict[str, Excerpt] | None = None
+    changes: list[Change] | None = None  # with `report --since`; the exit status follows them
     # Whether a file is the project's own (`project/ownership.py`). `Plan.finish` sets it.
     owns: Callable[[str], bool] = field(default=_any_file, compare=False, repr=False)
 
@@ -149,10 +158,21 @@ class Result:
         checked = {path for program in self.programs for path in program.files}
         return checked | {finding.span.path for finding in self.findings}
 
+    def news(self) -> "Result":
+        """The findings, builds and verdicts that `changes` calls new."""
+        new = [change.subject for change in self.changes or () if change.effect == "new"]
+        return Result(
+            findings=[subject for subject in new if isinstance(subject, Finding)],
+            kernels=[subject for subject in new if isinstance(subject, Kernel)],
+            builds=[subject for subject in new if isinstance(subject, Build)],
+        )
+
     @property
     def exit_status(self) -> int:
         if self.failure:
             return 2
+        if self.changes is not None:
+            return self.news().exit_status
         wrong = (
             any(finding.severity != "note" for finding in self.findings)
             or any(build.status not in ("ok", "warnings", "skipped") for build in self.builds)

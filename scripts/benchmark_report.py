@@ -3,7 +3,6 @@
 python -m scripts.benchmark_report [SIZE]
 """
 
-import shutil
 import sys
 import tempfile
 import time
@@ -11,11 +10,10 @@ import tracemalloc
 from functools import partial
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
 from clcheck.output import FORMATS, render
 from clcheck.output.merging import merge_results
 from clcheck.output.stored import load
+from tests.output.browser import Page, launch
 from tests.output.samples import crowded, large
 
 SHAPES = {"programs on 4 devices": large, "findings in one file and one log": crowded}
@@ -43,26 +41,26 @@ def formats(result, folder):
 
 
 def in_browser(path):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page()
-        tools = page.context.new_cdp_session(page)
-        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+    """The processor time of the page's main thread, which is what a reader waits for."""
+    with launch("chromium") as driver:
+        page = Page(driver).open("about:blank")
+        driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
 
         def busy():
-            page.evaluate("new Promise(r => requestAnimationFrame(() => setTimeout(r)))")
-            metrics = tools.send("Performance.getMetrics")["metrics"]
+            page.settle()
+            metrics = driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
             return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
 
         def search(text):
-            page.evaluate(
-                "t => { search.value = t; search.dispatchEvent(new Event('input')) }", text
-            )
+            page.run("search.value = args[0]; search.dispatchEvent(new Event('input'))", text)
+
+        def show(choice):
+            page.run("document.getElementById(`show-${args[0]}`).click()", choice)
 
         steps = {
-            "open": lambda: page.goto(path.as_uri(), timeout=0),
-            "filter": lambda: page.evaluate("document.getElementById('show-errors').click()"),
-            "end the filter": lambda: page.evaluate("document.getElementById('show-all').click()"),
+            "open": lambda: driver.get(path.as_uri()),
+            "filter": lambda: show("errors"),
+            "end the filter": lambda: show("all"),
             "search": lambda: search("m77"),
             "search again": lambda: search("m777"),
             "end the search": lambda: search(""),

@@ -1,25 +1,30 @@
-"""The HTML report: one file that needs no network, and no JavaScript but for its search."""
+"""The HTML report: one file that needs no network, and can be read without JavaScript."""
 
 from base64 import b64encode
 from collections import Counter
+from functools import partial
 from hashlib import sha256
 from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from clcheck import __version__
 from clcheck.catalogue import page, rule_names
 from clcheck.files import data_path, read_text
-from clcheck.output import listings, matrix, wording
-from clcheck.output.manual import why
+from clcheck.findings import Span
+from clcheck.output import contracts, matrix, outline, pictures, resources, wording
+from clcheck.output.highlight import highlight
+from clcheck.output.listings import Listings
+from clcheck.output.log_links import linked_log
+from clcheck.output.manual import section
 from clcheck.output.terminal import printable_lines
-from clcheck.result import BUILD_STATUSES, Build, Device, KernelResources, Result
+from clcheck.result import BUILD_STATUSES, CheckedLaunch, Device, Kernel, Result
 
 # A browser does no work for what is folded away, so a large report starts with less unfolded.
 OPEN_FINDINGS = 300
-OPEN_PROGRAMS = 20
+OPEN_CARDS = 20
 LISTED_PLACES = 6  # links from a build to its findings
 LIMITS = {
     "work_group_size": "Work-group size",
@@ -29,6 +34,12 @@ LIMITS = {
     "parameter_size": "Parameter size",
 }
 _COUNTED = ("work_group_size", "constant_args")  # the other limits are in bytes
+LEGEND = {
+    "suspect": "The driver reported success, but a kernel is missing, or cannot be created or run.",
+    "crashed": "The driver's process died.",
+    "timeout": "The driver did not finish in time.",
+    "skipped": "Not built: the device lacks something that it needs, or the source is a template.",
+}
 
 
 class Rule(NamedTuple):
@@ -36,13 +47,15 @@ class Rule(NamedTuple):
     family: str
     summary: str
     why: Markup
+    examples: dict[str, Markup]  # "Bad" and "Good", where the page has them
 
 
 def render(result: Result) -> str:
-    rows = matrix.rows(result)
-    devices = matrix.device_ids(result)
+    listings = Listings(result)
+    parts = outline.Outline(result, listings)
+    described = {device.id: device for device in result.devices}
     # The page may run this script, and no other.
-    script = read_text(data_path("reports", "report.js")).replace("\r\n", "\n")
+    script = _asset("filters.js") + _asset("report.js")
     environment = Environment(
         loader=FileSystemLoader(data_path("reports")),
         autoescape=True,
@@ -51,36 +64,47 @@ def render(result: Result) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"prose": _prose, "count": wording.count, "level": listings.level}
-    listed = listings.Listings(result)
-    environment.tests["shown"] = listed.anchor
+    environment.filters |= {
+        "prose": lambda message: Markup(contracts.html_prose(message)),
+        "count": wording.count,
+        "status": outline.status,
+        "id": parts.id,
+        "tags": parts.tags,
+        "flags": parts.flags,
+    }
+    environment.tests |= {"shown": parts.id, "new": parts.is_new}
+    environment.globals |= {
+        "asset": _asset,
+        "contract": lambda kernel: Markup(contracts.html(kernel)),
+        "limits": _limits,
+        "log": partial(linked_log, listings=listings),
+        "resources": partial(resources.table, devices=described, columns=parts.columns),
+        "pictures": pictures,
+        "wording": wording,
+    }
+    statuses = {build.status for build in result.builds}
     page = environment.get_template("report.html").render(
         result=result,
         version=__version__,
-        style=Markup(read_text(data_path("reports", "report.css"))),
-        script=Markup(script),
+        script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        verdict=matrix.verdict(result, rows),
-        rows=rows,
-        devices=devices,
-        described={device.id: device for device in result.devices},
-        shares={device: _shares(result.builds, device) for device in devices},
-        listings=listed,
-        kernels=sorted(
-            (kernel for kernel in result.kernels if kernel.verdict or kernel.reason),
-            key=lambda kernel: -matrix.LEVELS.get(kernel.verdict or "", matrix.WARNING),
-        ),
+        verdict=matrix.verdict(result, parts.rows),
+        outline=parts,
+        listings=listings,
+        described=described,
+        shares={device: _shares(result, device) for device in parts.columns},
+        legend={status: text for status, text in LEGEND.items() if status in statuses},
+        launched=_launched_kernels(result),
         rules=_rules(result),
         open_findings=OPEN_FINDINGS,
-        open_programs=OPEN_PROGRAMS,
+        open_cards=OPEN_CARDS,
         listed_places=LISTED_PLACES,
-        levels=matrix.LEVELS,
-        limits=_limits,
-        resources=_resources,
-        usage=_usage,
-        wording=wording,
     )
     return page + "\n"
+
+
+def _asset(name: str) -> Markup:
+    return Markup(read_text(data_path("reports", name)).replace("\r\n", "\n"))
 
 
 def _text(value: object) -> object:
@@ -90,24 +114,46 @@ def _text(value: object) -> object:
     return value
 
 
-def _prose(message: str) -> Markup:
-    parts = ((escape(_text(part)), code) for part, code in wording.parts(message))
-    return Markup("".join(f"<code>{part}</code>" if code else part for part, code in parts))
-
-
-def _shares(builds: list[Build], device: str) -> Counter[str]:
-    counts = Counter(build.status for build in builds if build.device == device)
+def _shares(result: Result, device: str) -> Counter[str]:
+    """Of a column's cells, so without the extra builds of `--debug`."""
+    counts = Counter(b.status for b in result.builds if b.device == device and not b.debug)
     return Counter({status: counts[status] for status in BUILD_STATUSES if counts[status]})
+
+
+def _launched_kernels(result: Result) -> dict[CheckedLaunch, Kernel]:
+    files = {program.name: program.files for program in result.programs}
+    kernels = {(kernel.name, kernel.path): kernel for kernel in reversed(result.kernels)}
+    return {
+        launch: kernels[launch.kernel, path]
+        for launch in result.launches
+        for path in files.get(launch.program or "", ())
+        if (launch.kernel, path) in kernels
+    }
 
 
 def _rules(result: Result) -> dict[str, Rule]:
     """The rules that found something. A stored result may name those of another release."""
-    markdown = MarkdownIt("js-default").disable("image")
+    markdown = MarkdownIt("js-default", {"highlight": _example}).disable("image")
     rules = {}
     for name in sorted({finding.rule for finding in result.findings} & set(rule_names())):
         about = page(name)
-        rules[name] = Rule(name, about.family, about.summary, Markup(markdown.render(why(about))))
+        why, bad, good = (
+            Markup(markdown.render(section(about, t))) for t in ("Why", "Bad", "Good")
+        )
+        examples = {title: html for title, html in (("Bad", bad), ("Good", good)) if html}
+        rules[name] = Rule(name, about.family, about.summary, why, examples)
     return rules
+
+
+def _example(code: str, language: str, attributes: str) -> str:
+    """A block of code on a rule's page, with the line that the rule points at marked."""
+    lines = dict(enumerate(code.rstrip("\n").split("\n")))
+    marks = {
+        number: [(Span("", number, len(line) - len(line.lstrip()) + 1, number + 1), "error")]
+        for number, line in lines.items()
+        if line.endswith("// here")
+    }
+    return "\n".join(highlight(lines, marks))
 
 
 def _limits(device: Device) -> list[tuple[str, str]]:
@@ -118,41 +164,3 @@ def _limits(device: Device) -> list[tuple[str, str]]:
         )
         for key, value in device.limits.items()
     ]
-
-
-def _resources(row: matrix.Row) -> dict[str, dict[str, KernelResources]]:
-    """By kernel and then by device."""
-    table: dict[str, dict[str, KernelResources]] = {}
-    for build in row.builds:
-        for kernel in () if build.debug else build.kernels:
-            table.setdefault(kernel.name, {})[build.device] = kernel
-    return table
-
-
-def _usage(kernel: KernelResources, device: Device | None) -> Markup:
-    """One kernel's figures on one device. There may be 100,000, too many for a template's macro."""
-    limits = device.limits if device else {}
-    html = []
-
-    def gauge(name: str, used: int, limit: int | None, *, in_bytes: bool) -> None:
-        show = wording.size if in_bytes else str
-        if not limit:
-            html.append(f"<dt>{name}<dd>{show(used)}")
-            return
-        # A large work-group is good; much memory is not.
-        tone = "" if not in_bytes or used <= 0.8 * limit else "over" if used > limit else "high"
-        share = min(-(-100 * used // limit), 100)
-        html.append(f'<dt>{name}<dd class="bar {tone}" style="--p:{share}%">')
-        html.append(f"{show(used)} of {show(limit)}")
-
-    if kernel.local_memory is not None:
-        gauge("local", kernel.local_memory, limits.get("local_memory"), in_bytes=True)
-    if kernel.work_group_size is not None:
-        gauge("work-group", kernel.work_group_size, limits.get("work_group_size"), in_bytes=False)
-    if kernel.private_memory is not None:
-        gauge("private", kernel.private_memory, None, in_bytes=True)
-    if kernel.registers is not None:
-        gauge("registers", kernel.registers, None, in_bytes=False)
-    if kernel.spill_bytes:
-        gauge("spills", kernel.spill_bytes, None, in_bytes=True)
-    return Markup(f"<dl>{''.join(html)}</dl>")

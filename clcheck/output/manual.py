@@ -9,9 +9,13 @@ from clcheck.output import terminal
 from clcheck.output.stored import dump_list
 
 
+def section(page: Page, title: str) -> str:
+    """One section of the page, such as "Why", as Markdown."""
+    return page.text.partition(f"\n## {title}\n")[2].partition("\n## ")[0].strip()
+
+
 def why(page: Page) -> str:
-    """The page's section on the harm, as Markdown."""
-    return page.text.partition("\n## Why\n")[2].partition("\n## ")[0].strip()
+    return section(page, "Why")
 
 
 def rule_table(pages: list[Page]) -> str:

@@ -3,7 +3,7 @@
 from clcheck.findings import Finding
 from clcheck.output import matrix, wording
 from clcheck.output.markdown_text import code, plain, prose, table_head, table_row
-from clcheck.result import Build, CheckedLaunch, Kernel, Result
+from clcheck.result import Build, Change, CheckedLaunch, Kernel, Result
 
 # Together these keep a summary below the 1 MiB that GitHub accepts.
 ITEM_LIMIT = 100
@@ -17,8 +17,12 @@ def render(result: Result) -> str:
     blocks = [f"## {_SIGNS[level]} clcheck: {title}", " ".join(wording.summary(result))]
     if result.failure:
         blocks.insert(1, f"> {prose(result.failure)}")
+    for effect, heading in wording.CHANGE_HEADINGS.items():
+        if changes := [change for change in result.changes or () if change.effect == effect]:
+            blocks += [f"### {heading}", _listed([_change(change) for change in changes])]
     if result.builds:
-        blocks += ["### Builds", _table(rows, matrix.device_ids(result))]
+        new = set(result.news().builds)
+        blocks += ["### Builds", _table(rows, matrix.device_ids(result), new)]
         blocks.append(_listed([_build(build) for build in result.builds if build.reason]))
     if result.findings:
         gravest = sorted(result.findings, key=lambda finding: -matrix.LEVELS[finding.severity])
@@ -31,9 +35,12 @@ def render(result: Result) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _table(rows: list[matrix.Row], devices: list[str]) -> str:
+def _table(rows: list[matrix.Row], devices: list[str], new: set[Build]) -> str:
     def cell(builds: list[Build]) -> str:
-        return ", ".join(f"{_status(b.status)}{' (debug)' * b.debug}" for b in builds) or "not run"
+        marked = (
+            _status(b.status) + " (debug)" * b.debug + " **new**" * (b in new) for b in builds
+        )
+        return ", ".join(marked) or "not run"
 
     head = [table_head("Program", *map(plain, devices))]
     body = []
@@ -49,6 +56,11 @@ def _status(word: str) -> str:
         if word in ("skipped", "note", "unmatched")
         else f"{_SIGNS[matrix.LEVELS[word]]} {word}"
     )
+
+
+def _change(change: Change) -> str:
+    where, what = wording.change_parts(change)
+    return f"- {code(where)}: {prose(what)}"
 
 
 def _build(build: Build) -> str:

@@ -1,6 +1,6 @@
 """Programs against devices, with the rows that most need a look at the top."""
 
-from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from clcheck.findings import Finding
@@ -21,8 +21,7 @@ class Row:
     program: str
     variant: str | None
     builds: list[Build] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=Counter)  # of static findings, by severity
-    worst: Finding | None = None
+    findings: list[Finding] = field(default_factory=list)  # of the rules, not of the drivers
 
     @property
     def name(self) -> str:
@@ -45,7 +44,11 @@ class Row:
 
     @property
     def level(self) -> int:
-        return max(self.build_level, LEVELS[self.worst.severity] if self.worst else FINE)
+        return max(self.build_level, level(self.findings))
+
+
+def level(findings: Iterable[Finding]) -> int:
+    return max((LEVELS[finding.severity] for finding in findings), default=FINE)
 
 
 def device_ids(result: Result) -> list[str]:
@@ -54,24 +57,19 @@ def device_ids(result: Result) -> list[str]:
 
 
 def rows(result: Result) -> list[Row]:
+    checked = {path for program in result.programs for path in program.files}
     by_path: dict[str, list[Finding]] = {}
     for finding in result.findings:
         if finding.family != "build":
-            by_path.setdefault(finding.span.path, []).append(finding)
-    # Many programs share a header, so each file's findings are counted once for each variant.
-    tallies: dict[tuple[str, str | None], tuple[Counter[str], Finding | None]] = {}
+            # A finding in the host's code belongs to the kernel that one of its notes points at.
+            paths = (span.path for span in (finding.span, *(note.span for note in finding.notes)))
+            by_path.setdefault(next((p for p in paths if p in checked), ""), []).append(finding)
 
     found: dict[tuple[str, str | None], Row] = {}
     for name, variant, files in result.programs:
-        row = found[name, variant] = Row(name, variant)
-        for path in dict.fromkeys(files):
-            if (path, variant) not in tallies:
-                own = [f for f in by_path.get(path, ()) if not f.variants or variant in f.variants]
-                tallies[path, variant] = Counter(f.severity for f in own), _worst(*own)
-            counts, worst = tallies[path, variant]
-            if worst:
-                row.counts += counts
-                row.worst = _worst(row.worst, worst)
+        own = (finding for path in dict.fromkeys(files) for finding in by_path.get(path, ()))
+        findings = [f for f in own if not f.variants or variant in f.variants]
+        found[name, variant] = Row(name, variant, findings=findings)
     for build in result.builds:
         key = (build.program, build.variant)
         found.setdefault(key, Row(*key)).builds.append(build)
@@ -81,25 +79,40 @@ def rows(result: Result) -> list[Row]:
     )
 
 
-def _worst(*findings: Finding | None) -> Finding | None:
-    return max(filter(None, findings), key=lambda finding: LEVELS[finding.severity], default=None)
-
-
 def verdict(result: Result, table: list[Row]) -> tuple[int, str]:
     """How the run went, as a level and a title."""
     if result.failure:
         return ERROR, "The check could not be completed"
+    if result.changes is not None:
+        return _news(result.news())
     if broken := sum(row.build_level == ERROR for row in table):
         share = f"{broken:,} of {wording.count(len(table), 'program')}"
         where = "on at least one device" if len(device_ids(result)) > 1 else "to build"
         return ERROR, f"{share} {'fails' if broken == 1 else 'fail'} {where}"
+    for noun, word, verdicts in (
+        ("kernel", "racy", [kernel.verdict for kernel in result.kernels if kernel.verdict]),
+        ("launch", "faulty", [launch.verdict for launch in result.launches]),
+    ):
+        if bad := verdicts.count(word):
+            share = f"{bad:,} of {wording.count(len(verdicts), noun)}"
+            return ERROR, f"{share} {'is' if bad == 1 else 'are'} {word}"
     if wrong := [finding for finding in result.findings if finding.severity != "note"]:
-        level = max(LEVELS[finding.severity] for finding in wrong)
-        return level, f"{wording.join(wording.severity_counts(wrong))} to look at"
-    if unproved := [k.verdict for k in result.kernels if k.verdict in ("racy", "unknown")]:
-        level = ERROR if "racy" in unproved else WARNING
-        return level, f"{wording.count(len(unproved), 'kernel')} not proved race-free"
+        return level(wrong), f"{wording.join(wording.severity_counts(wrong))} to look at"
+    if unproved := sum(kernel.verdict == "unknown" for kernel in result.kernels):
+        return WARNING, f"{wording.count(unproved, 'kernel')} not proved race-free"
     skipped = any(build.status == "skipped" for build in result.builds)
-    if skipped or wording.unfinished(result) or any(f.family == "setup" for f in result.findings):
+    unjudged = wording.unfinished(result) or wording.doubtful(result.launches)
+    if skipped or unjudged or any(f.family == "setup" for f in result.findings):
         return FINE, "Nothing wrong in what could be checked"
     return FINE, "Nothing wrong"
+
+
+def _news(new: Result) -> tuple[int, str]:
+    wrong = [finding for finding in new.findings if finding.severity != "note"]
+    broken = [build.status for build in new.builds if LEVELS[build.status] == ERROR]
+    unproved = [kernel.verdict or "" for kernel in new.kernels]
+    told = [wording.count(len(broken), "failing build")] * bool(broken)
+    told += [wording.count(len(unproved), "unproved kernel")] * bool(unproved)
+    told += wording.severity_counts(wrong)
+    worst = max([level(wrong), *(LEVELS[word] for word in broken + unproved)])
+    return worst, f"New: {wording.join(told)}" if told else "No new faults"

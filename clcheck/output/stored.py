@@ -90,7 +90,8 @@ def _result(data: dict[str, Any]) -> Result:
         source["path"]: Excerpt(source["digest"], {int(n): t for n, t in source["lines"].items()})
         for source in data.get("sources", ())
     }
-    fields = {key: data[key] for key in ("doctor", "failure", "fixed", "baselined") if key in data}
+    plain = ["doctor", "failure", "fixed", "baselined"]
+    fields = {key: data[key] for key in plain if key in data}
     for key, kind in LISTS.items():
         fields[key] = [from_json(kind, item) for item in data.get(key, ())]
     shards = [(shard["number"], shard["of"]) for shard in data.get("shards", ())]

@@ -16,9 +16,11 @@ _CODES = {
     "cyan": "1;36",
 }
 # Severities, build statuses and verdicts
-_CODES |= dict.fromkeys(("error", "failed", "crashed", "timeout", "racy", "faulty"), _CODES["red"])
+_CODES |= dict.fromkeys(
+    ("error", "failed", "crashed", "timeout", "racy", "faulty", "new"), _CODES["red"]
+)
 _CODES |= dict.fromkeys(("warning", "warnings", "unknown", "unmatched"), _CODES["yellow"])
-_CODES |= dict.fromkeys(("ok", "race-free", "safe"), _CODES["green"])
+_CODES |= dict.fromkeys(("ok", "race-free", "safe", "mended"), _CODES["green"])
 _CODES |= {"note": _CODES["cyan"], "suspect": _CODES["magenta"], "skipped": _CODES["dim"]}
 
 

@@ -7,7 +7,7 @@ from clcheck.findings import SEVERITIES, Finding, Span
 from clcheck.output import wording
 from clcheck.output.sources import Sources
 from clcheck.output.terminal import Paint, printable, printable_lines, width
-from clcheck.result import Build, CheckedLaunch, Kernel, Result
+from clcheck.result import Build, Change, CheckedLaunch, Kernel, Result
 
 LINE_LIMIT = 160  # a longer source line is shown only around what is marked in it
 LOG_LIMIT = 12  # lines of a driver's own words
@@ -31,7 +31,11 @@ def render(result: Result) -> str:
     paint, sources = Paint(), Sources(result)
     blocks = [_finding(finding, sources, paint) for finding in result.findings]
     *paragraphs, summary = closing(result, paint) or [[]]
-    blocks += [*paragraphs, *_digest(result.findings, paint), summary]
+    blocks += [
+        *paragraphs,
+        *_digest(result.findings if result.changes is None else [], paint),
+        summary,
+    ]
     return "\n".join("\n".join(lines) + "\n" for lines in blocks if lines)
 
 
@@ -39,6 +43,7 @@ def closing(result: Result, paint: Paint, *, logs: bool = True) -> list[list[str
     """The paragraphs that follow the findings. The last is the summary."""
     blocks = _builds(result.builds, paint, logs)
     blocks += [_verdicts(result.kernels, paint), _launches(result.launches, paint)]
+    blocks.append(_changes(result.changes or [], paint))
     return [block for block in [*blocks, _summary(result, paint)] if block]
 
 
@@ -211,6 +216,13 @@ def _launches(launches: list[CheckedLaunch], paint: Paint) -> list[str]:
     if len(alike) > LAUNCH_LIMIT:
         lines.append(f"  and {len(alike) - LAUNCH_LIMIT:,} more, which --format json lists")
     return [paint("Launches", "bold"), *lines] if lines else []
+
+
+def _changes(changes: list[Change], paint: Paint) -> list[str]:
+    """What is new comes last, next to the summary."""
+    ordered = sorted(changes, key=lambda change: change.effect == "new")
+    lines = [_row(change.effect, *wording.change_parts(change), paint) for change in ordered]
+    return [paint("Changes", "bold"), *lines] if lines else []
 
 
 def _digest(findings: list[Finding], paint: Paint) -> list[list[str]]:

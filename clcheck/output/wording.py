@@ -10,11 +10,18 @@ from clcheck.result import (
     KERNEL_VERDICTS,
     LAUNCH_VERDICTS,
     Build,
+    Change,
     CheckedLaunch,
     Kernel,
     Result,
 )
 
+CHANGE_HEADINGS = {  # by effect, in the order in which they are listed
+    "new": "New",
+    "mended": "Mended",
+    "changed": "Other changes",
+    "unchecked": "Not checked again",
+}
 _STATUS_WORDS = {"warnings": "with warnings", "timeout": "timed out"}
 
 
@@ -149,6 +156,33 @@ def _launch_summary(launches: list[CheckedLaunch]) -> list[str]:
     return lines
 
 
+def change_parts(change: Change) -> tuple[str, str]:
+    """Where a change is, and what it is."""
+    subject = change.subject
+    if isinstance(subject, Build):
+        return f"{build_name(subject)} on {subject.device}", change.detail
+    if isinstance(subject, Kernel):
+        return f"{with_variant(subject.name, subject.variant)} in {subject.path}", change.detail
+    said = f"{subject.severity}: {subject.message} [{subject.rule}]"
+    return place(subject.span), f"{said}, {change.detail}" if change.detail else said
+
+
+def _change_counts(changes: list[Change]) -> str:
+    def told(effect: str) -> str:
+        kinds = Counter(type(c.subject) for c in changes if c.effect == effect)
+        nouns = {Finding: "finding", Build: "build", Kernel: "verdict"}
+        return join([count(kinds[kind], noun) for kind, noun in nouns.items() if kinds[kind]])
+
+    clauses = [f"{new} new or worse" if (new := told("new")) else "nothing new"]
+    if mended := told("mended"):
+        clauses.append(f"{mended} mended")
+    if other := sum(change.effect == "changed" for change in changes):
+        clauses.append(count(other, "other change"))
+    if unchecked := told("unchecked"):
+        clauses.append(f"{unchecked} not checked again")
+    return "; ".join(clauses)
+
+
 def unfinished(result: Result) -> list[Kernel]:
     """The kernels on which an analysis of `lint` gave up."""
     return [kernel for kernel in result.kernels if kernel.reason and not kernel.verdict]
@@ -173,11 +207,15 @@ def summary(result: Result) -> list[str]:
     lines += _launch_summary(result.launches)
     if result.builds:
         devices = count(len({build.device for build in result.builds}), "device")
-        builds = count(len(result.builds), "build")
+        debug = sum(build.debug for build in result.builds)
+        builds = count(len(result.builds) - debug, "build")
+        builds += f" and {count(debug, 'debug build')}" * bool(debug)
         lines.append(f"{builds} on {devices}: {status_counts(result.builds)}.")
     if gave_up := unfinished(result):
         kernels = count(len(gave_up), "kernel")
         lines.append(f"The analysis gave up on {kernels}, which may have more faults.")
+    if result.changes is not None:
+        lines.append(f"Since the earlier result: {_change_counts(result.changes)}.")
     return lines
 
 

@@ -10,6 +10,7 @@ from clcheck.findings import (
     Note,
     Span,
     Touch,
+    merge,
 )
 from clcheck.result import (
     BufferNeed,
@@ -150,6 +151,92 @@ def hosted():
         CheckedLaunch("blur", 1, (None,), (32,), "unknown", "`n` is unknown", "k/blur.cl", call),
         CheckedLaunch("gone", 1, None, None, "unknown", "no such kernel", None, call),
     ]
+    return result
+
+
+POCL, RUSTICL, NVIDIA = "PoCL: pthread-haswell", "rusticl: llvmpipe", "NVIDIA H200"
+FARM = (POCL, RUSTICL, "Oclgrind Simulator", NVIDIA, "gfx1100", "Intel Arc A770")
+RACE = Finding(
+    "data-race",
+    "concurrency",
+    "warning",
+    "work-item 3 reads `tile[4]` while work-item 4 writes it",
+    span(6, 5, 11, "k/scan.cl"),
+    picture=BufferPicture(
+        "tile", 64, (Touch("work-item 3", 4, False), Touch("work-item 4", 4, True))
+    ),
+)
+
+
+def farm():
+    """Six devices, variants, every status, a debug build, and logs as real drivers word them."""
+    result = hosted()
+    result.devices = [device(name)._replace(platform=name.partition(":")[0]) for name in FARM]
+    result.programs += [
+        CheckedProgram("k/blur.cl", "exact", ("k/blur.cl",)),
+        CheckedProgram("k/link.cl", None, ("k/link.cl",)),
+        CheckedProgram("k/scan.cl", None, ("k/scan.cl", "k/m.h")),
+    ]
+    result.kernels.append(Kernel("prefix_sum", "k/scan.cl", 1))
+    result.texts |= {
+        "k/link.cl": "float helper(float x);\n" + "\n" * 30 + "float y = helper(1);\n",
+        "k/scan.cl": SOURCE.replace("0.5 * missing", "SCALE(1)"),
+        "k/m.h": "#define INNER(x) (x * gain)\n#define SCALE(x) INNER(x)\n",
+    }
+    unlinked = UNDECLARED._replace(
+        message="function `helper` is not defined", span=span(32, 11, 17, "k/link.cl")
+    )
+    expansions = (
+        Note("expanded from macro 'SCALE'", span(2, 18, 23, "k/m.h")),
+        Note("expanded from macro 'INNER'", span(1, 23, 27, "k/m.h")),
+    )
+    in_macro = UNDECLARED._replace(
+        message="undeclared 'gain'", span=span(6, 14, 19, "k/scan.cl"), notes=expansions
+    )
+    macro_log = (
+        "input.cl:6:14: error: undeclared 'gain'\n"
+        "./m.h:2:18: note: expanded from macro 'SCALE'\n"
+        "./m.h:1:23: note: expanded from macro 'INNER'\n"
+    )
+    builds = {
+        (name, variant, about): Build(name, variant, about, "ok")
+        for name, variant, _ in result.programs
+        for about in FARM
+    }
+
+    def end(name, about, status, finding=None, variant=None, **more):
+        found = (finding._replace(devices=(about,)),) if finding else ()
+        builds[name, variant, about] = Build(name, variant, about, status, findings=found, **more)
+
+    end("k/blur.cl", RUSTICL, "failed", UNDECLARED, "fast", log=sample().builds[1].log)
+    end("k/link.cl", POCL, "failed", unlinked, log="Cannot find symbol helper in kernel library")
+    unresolved = '(file=input,line=0,column=0,index=0): Unresolved external reference to "helper".'
+    end("k/link.cl", RUSTICL, "failed", unlinked, log=unresolved)
+    end("k/link.cl", FARM[2], "suspect", unlinked, stderr="Undefined external function: helper")
+    end(
+        "k/link.cl",
+        NVIDIA,
+        "failed",
+        unlinked,
+        log="ptxas fatal   : Unresolved extern function 'helper'",
+    )
+    for about in FARM:
+        end("k/scan.cl", about, "failed", in_macro, log=macro_log)
+    end("k/deep.cl", RUSTICL, "crashed", reason="SIGSEGV", stderr="stack overflow")
+    end("k/deep.cl", FARM[4], "timeout", reason="no answer in 60 s")
+    end("k/clean.cl", FARM[5], "skipped", reason="it lacks CL2.0")
+    end(
+        "k/blur.cl",
+        NVIDIA,
+        "ok",
+        None,
+        "exact",
+        kernels=(KernelResources("blur", 256, 16384, 64, 40, 8),),
+    )
+    end("k/blur.cl", RUSTICL, "ok", None, "exact", kernels=(KernelResources("blur", 32, 0, 0),))
+    result.builds = [*builds.values(), Build("k/clean.cl", None, POCL, "crashed", debug=True)]
+    told = [finding for build in result.builds for finding in build.findings]
+    result.findings = merge([MISMATCH, BARRIER, OVERRUN, LITERAL, RACE, *told])
     return result
 
 

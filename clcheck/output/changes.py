@@ -1,0 +1,140 @@
+"""What differs between two results, for `clcheck report --since`."""
+
+import re
+from collections.abc import Callable, Hashable, Iterator
+
+from clcheck.findings import Finding
+from clcheck.output import wording
+from clcheck.output.matrix import FINE, LEVELS, device_ids
+from clcheck.output.sources import Sources
+from clcheck.result import Build, Change, Kernel, Result
+
+_FIGURES: dict[str, tuple[str, Callable[[int], str]]] = {
+    "registers": ("registers", str),
+    "spill_bytes": ("spills", wording.size),
+    "local_memory": ("local memory", wording.size),
+}
+
+
+def compare(old: Result, new: Result) -> list[Change]:
+    former = _former_devices(old, new)
+    changes = [*_builds(old, new, former), *_kernels(old, new), *_findings(old, new, former)]
+    return sorted(changes, key=lambda change: list(wording.CHANGE_HEADINGS).index(change.effect))
+
+
+def _former_devices(old: Result, new: Result) -> dict[str, str]:
+    """The earlier id of each device.
+
+    A CPU driver's id, such as `PoCL: pthread-haswell`, changes with the runner that CI hands out,
+    so a driver with one unpaired device on each side is taken for the same.
+    """
+    before, now = device_ids(old), device_ids(new)
+    former = {device: device for device in now if device in before}
+
+    def unpaired(devices: list[str], driver: str) -> list[str]:
+        return [d for d in devices if d not in former and d.startswith(f"{driver}: ")]
+
+    for driver in {device.partition(": ")[0] for device in now}:
+        came, went = unpaired(now, driver), unpaired(before, driver)
+        if len(came) == len(went) == 1:
+            former[came[0]] = went[0]
+    return former
+
+
+def _builds(old: Result, new: Result, former: dict[str, str]) -> Iterator[Change]:
+    earlier = {(b.program, b.variant, b.device, b.debug): b for b in old.builds}
+    for build in new.builds:
+        was = earlier.pop(
+            (build.program, build.variant, former.get(build.device, ""), build.debug), None
+        )
+        yield from _status_change(build, was and was.status, build.status)
+        if was and not build.debug:
+            yield from _figures(was, build)
+    for build in earlier.values():
+        if LEVELS[build.status] != FINE:
+            yield Change("unchecked", build, f"was {build.status}")
+
+
+def _figures(old: Build, new: Build) -> Iterator[Change]:
+    earlier = {kernel.name: kernel for kernel in old.kernels}
+    for kernel in new.kernels:
+        moves = [
+            f"{title} from {show(was)} to {show(now)}"
+            for field, (title, show) in _FIGURES.items()
+            if (was := getattr(earlier.get(kernel.name), field, None)) is not None
+            if (now := getattr(kernel, field)) not in (None, was)
+        ]
+        if moves:
+            yield Change("changed", new, f"`{kernel.name}`: {', '.join(moves)}")
+
+
+def _kernels(old: Result, new: Result) -> Iterator[Change]:
+    earlier = {(k.name, k.path, k.variant): k.verdict for k in old.kernels if k.verdict}
+    for kernel in new.kernels:
+        if kernel.verdict:
+            was = earlier.get((kernel.name, kernel.path, kernel.variant))
+            yield from _status_change(kernel, was, kernel.verdict)
+
+
+def _status_change(subject: Build | Kernel, was: str | None, now: str) -> Iterator[Change]:
+    """Of a build's status or a kernel's verdict."""
+    before = LEVELS[was] if was else FINE
+    detail = f"{now}, was {was}" if was else f"{now}, not checked before"
+    if LEVELS[now] > before:
+        yield Change("new", subject, detail)
+    elif was and was != now:
+        # A skipped build has mended nothing, and nor has a race that is now only unknown.
+        mended = LEVELS[now] < before and now not in ("skipped", "unknown")
+        yield Change("mended" if mended else "changed", subject, detail)
+
+
+def _findings(old: Result, new: Result, former: dict[str, str]) -> Iterator[Change]:
+    came, went = dict(enumerate(new.findings)), dict(enumerate(old.findings))
+    now, before = Sources(new), Sources(old)
+    for identity in (_at_place_with_text, _with_text, _at_place):
+        candidates: dict[Hashable, list[int]] = {}
+        for number, finding in reversed(went.items()):
+            candidates.setdefault(identity(finding, before), []).append(number)
+        for number, finding in list(came.items()):
+            if same := candidates.get(identity(finding, now)):
+                del came[number]
+                if gained := _gained(went.pop(same.pop()), finding, former):
+                    yield Change("new", finding, f"now also for {', '.join(gained)}")
+    yield from (Change("new", finding) for finding in came.values())
+
+    # A finding is mended only if this run would have seen it.
+    files = new.inputs | {launch.span.path for launch in new.launches if launch.span}
+    built = {former.get(build.device) for build in new.builds if build.status != "skipped"}
+    for finding in went.values():
+        seen = finding.span.path in files and built.issuperset(finding.devices)
+        yield Change("mended" if seen else "unchecked", finding)
+
+
+def _at_place(finding: Finding, sources: Sources) -> Hashable:
+    """The same finding on a line that was edited."""
+    return finding.span[:2], finding.rule, finding.severity, finding.message
+
+
+def _with_text(finding: Finding, sources: Sources) -> Hashable:
+    """The same finding on a line that moved, which changes the line numbers in its message."""
+    line = sources.line(finding.span.path, finding.span.line) or ""
+    words = re.sub(r"(?<=line )\d+|(?<=:)\d+", "", finding.message)
+    return finding.span.path, "".join(line.split()), finding.rule, finding.severity, words
+
+
+def _at_place_with_text(finding: Finding, sources: Sources) -> Hashable:
+    return _at_place(finding, sources), _with_text(finding, sources)
+
+
+def _gained(old: Finding, new: Finding, former: dict[str, str]) -> list[str]:
+    """Whom a finding concerns now and did not before. One that names nobody concerns all."""
+    gained = [
+        device for device in new.devices if old.devices and former.get(device) not in old.devices
+    ]
+    for noun, was, now in (
+        ("variant", old.variants, new.variants),
+        ("target", old.targets, new.targets),
+    ):
+        if was:
+            gained += [name for name in now or [f"every {noun}"] if name not in was]
+    return gained
