@@ -18,7 +18,8 @@ from pathlib import Path
 
 from clcheck.devices.inventory import Found, choose, take_inventory
 from clcheck.devices.processes import NO_CACHES, Workers
-from clcheck.doctor.drivers import Driver, isolating_environment
+from clcheck.doctor.drivers import isolating_environment
+from clcheck.doctor.model import Driver
 
 ONE_BUILD = """
 import os, sys

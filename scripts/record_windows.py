@@ -165,6 +165,9 @@ def record(windows: Windows) -> None:
     windows.set(VENDORS_32, {})
     windows.doctor("faults")
 
+    windows.set(VENDORS, {intel: 0, r"C:\drivers\long.dll": "enabled", nvidia: 0})
+    windows.doctor("long-value")
+
     windows.set(VENDORS, {})
     windows.add_adapter(10, "NVIDIA test GPU", "10DE", OpenCLDriverName=nvidia)
     windows.doctor("adapter")

@@ -24,6 +24,12 @@ __kernel void control(__global int *o)
     o[0] = tile[o[2]];
 }}
 """
+# What every compiler of OpenCL C 2.0 has, and one that only takes the option lacks.
+CONTROL_2_0 = """
+__global int total;
+static void add(int *to) { *to += total++; }
+__kernel void control(__global int *o) { add(o); }
+"""
 
 
 class Abilities:
@@ -33,7 +39,7 @@ class Abilities:
         self.found = found
         self.device = found.device
         self._workers = workers
-        self._controls: dict[str, Outcome] = {}
+        self._controls: dict[tuple[str, str], Outcome] = {}
         self._lock = threading.Lock()
         platform = found.device.platform
         self.is_nvidia = "cl_nv_compiler_options" in found.device.extensions
@@ -44,21 +50,21 @@ class Abilities:
         self.local_limit = self.device.limits["local_memory"] + WIDEST_ALIGNMENT * self.is_nvidia
         self.may_cache = not (self.is_nvidia or platform in (POCL, "Oclgrind", "rusticl", "Clover"))
 
-    def control(self, options: str = "") -> Outcome:
+    def control(self, options: str = "", source: str = CONTROL) -> Outcome:
         with self._lock:
-            if options not in self._controls:
-                self._controls[options] = self._workers.build(
+            if (options, source) not in self._controls:
+                self._controls[options, source] = self._workers.build(
                     self.found.address,
-                    source=CONTROL,
+                    source=source,
                     options=options,
                     folder=self._workers.scratch,
                     compile_only=False,
                 )
-            return self._controls[options]
+            return self._controls[options, source]
 
     def fault(self, options: str = "", *, ask: bool = True) -> str:
         """Why the device builds nothing at all with these options, if that is so."""
-        outcome = self.control(options) if ask else self._controls.get(options)
+        outcome = self.control(options) if ask else self._controls.get((options, CONTROL))
         if not outcome or outcome.succeeded or outcome.ended == "timeout":
             return ""
         errors = [m.text for m in parse_log(outcome.log) if m.severity == "error"]
@@ -69,13 +75,35 @@ class Abilities:
             f"the driver cannot build even a trivial kernel{with_options}: {cause or outcome.error}"
         )
 
+    def refuses(self, std: str | None) -> str:
+        """Why the driver will not build a language version that the device does not list.
+
+        The list is no answer: NVIDIA and Intel leave out CL2.0, and build it all the same.
+        """
+        if not std or std in self.device.languages:
+            return ""
+        lacks = f"the device lacks {std} (it has {', '.join(self.device.languages)})"
+        if fault := self.fault(f"-cl-std={std}"):
+            return f"{lacks}, and {fault}"
+        return ""
+
+    def lacks_part_of(self, std: str | None) -> str:
+        """Why a valid program may fail, on a driver that takes `-cl-std=CL2.0` in name only."""
+        if std != "CL2.0" or std in self.device.languages:
+            return ""
+        outcome = self.control("-cl-std=CL2.0", CONTROL_2_0)
+        if outcome.succeeded and not any("error" in kernel for kernel in outcome.kernels):
+            return ""
+        return (
+            "the device lacks CL2.0: its driver takes the option, but builds neither this program "
+            "nor a trivial one with a generic pointer and a program-scope variable"
+        )
+
     def lacks(self, program: Program) -> str:
         """Why the device, by its own account, cannot take the program."""
-        device, std = self.device, program.options.std
+        device = self.device
         if not self.found.has_compiler:
             return "the device has no compiler"
-        if std and std not in device.languages:
-            return f"the device lacks {std}; it has {', '.join(device.languages)}"
         offered = with_synonyms((*device.extensions, *device.features))
         # Before OpenCL 3.0 a device lists no features, and the compiler must decide.
         listed = "CL3.0" in device.languages

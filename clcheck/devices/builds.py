@@ -19,7 +19,7 @@ from clcheck.devices.verdict import Judge
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Span, merge
-from clcheck.project.program import PLACEHOLDER, Program
+from clcheck.project.program import Program
 from clcheck.result import Build, CheckedProgram, Kernel, Result
 
 Progress = Callable[[int, int, Build | None], None]
@@ -54,10 +54,10 @@ def build_programs(
         inventory = take_inventory(workers)
         chosen, failure = choose(inventory, device_filters)
         devices = [Abilities(found, workers) for found in chosen]
-        submissions = []
+        submissions, session = [], Session()
         for program in programs:
             try:
-                submissions.append(prepare(program, workers.scratch))
+                submissions.append(prepare(program, workers.scratch, session))
             except ClcheckError as error:  # one unreadable file must not cost the others' builds
                 failure = failure or str(error)
         run = _Run(workers, submissions, compile_only)
@@ -150,10 +150,14 @@ class _Run:
         submission, abilities = job.submission, job.abilities
         program, text = submission.program, submission.text
         std = f"-cl-std={program.options.std}" if program.options.std else ""
-        if PLACEHOLDER in text:
-            return Outcome(), "", "the source is a template, whose values only the host knows"
-        known_fault = abilities.fault(ask=False) or abilities.fault(std, ask=False)
-        if reason := abilities.lacks(program) or known_fault:
+        if submission.unknown:
+            return Outcome(), "", submission.unknown
+        reason = abilities.lacks(program) or abilities.fault(ask=False)
+        if (
+            reason := reason
+            or abilities.refuses(program.options.std)
+            or abilities.fault(std, ask=False)
+        ):
             return Outcome(), "", reason
 
         extra = abilities.debug_options() if job.debug else []
@@ -183,12 +187,17 @@ class _Run:
         program, device = job.submission.program, job.abilities.device.id
         locator = self._locators[job.number]
         build = Build(program.name, program.variant, device, "skipped", debug=job.debug)
+        expected = self._expected[job.number]
+        if not skipped:
+            judge = Judge(program, locator, expected, job.abilities)
+            status, reason, findings, kernels = judge.verdict(outcome)
+            built = outcome.succeeded and len(kernels) == len(outcome.kernels)
+            if expected.valid and not built:
+                skipped = job.abilities.lacks_part_of(program.options.std)
         if skipped:
             findings = [finding("build-skipped", locator.start(), f"not built: {skipped}")]
             build = build._replace(reason=skipped)
         else:
-            judge = Judge(program, locator, self._expected[job.number], job.abilities)
-            status, reason, findings, kernels = judge.verdict(outcome)
             build = build._replace(
                 status=status,
                 reason=reason,

@@ -28,6 +28,7 @@ class Expected(NamedTuple):
     complete: bool  # no driver should find a kernel that is not among them
     files: tuple[str, ...]
     unread: str = ""  # why the front end could not read the program at all
+    valid: bool = False  # the front end found no error in it
 
 
 def expect(program: Program, session: Session) -> Expected:
@@ -45,7 +46,7 @@ def expect(program: Program, session: Session) -> Expected:
         for kernel in unit.kernels
     }
     files = tuple(dict.fromkeys([*sources, *unit.stream.files]))
-    return Expected(kernels, understood and not varies, files)
+    return Expected(kernels, understood and not varies, files, valid=understood)
 
 
 def _kernel(kernel: Function, unit: Unit, sources: list[str], *, sure: bool) -> ExpectedKernel:

@@ -1,21 +1,20 @@
 """Worker processes: starting them, asking them with a time limit, reusing them and ending them."""
 
-import contextlib
 import json
 import os
-import signal
-import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, TypeVar
 
-from clcheck.doctor.drivers import Driver, isolating_environment
+from clcheck.doctor.drivers import isolating_environment
+from clcheck.doctor.model import Driver
+from clcheck.supervision import Supervised
 
 T = TypeVar("T")
 
@@ -77,52 +76,32 @@ class _Worker:
         environment.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy is loaded but never used
         self._stderr_path = os.path.join(folder, "stderr")
         self._stderr_read = 0
+        script = os.path.join(os.path.dirname(__file__), "worker.py")
         with open(self._stderr_path, "ab") as stderr:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", os.path.join(os.path.dirname(__file__), "worker.py")],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=stderr,
-                env=environment,
-                start_new_session=True,  # so that it can be ended with the linkers that it runs
-            )
+            self.process = Supervised([script], environment, stderr=stderr, own_session=True)
         self.opened: set[Address] = set()
 
     def ask(self, timeout: float, **request: Any) -> Outcome:
-        stdin, stdout = self._process.stdin, self._process.stdout
-        assert stdin and stdout
-        outcome = Outcome(ended="crashed")
-        late = threading.Event()
-
-        def give_up() -> None:
-            late.set()
-            self.kill()
-
-        timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), give_up)
-        start = time.monotonic()
-        timer.start()
-        try:
-            with contextlib.suppress(OSError):  # it has died, which reading finds out
-                stdin.write(json.dumps(request).encode() + b"\n")
-                stdin.flush()
-            while (line := stdout.readline()).endswith(b"\n"):
-                reply = json.loads(line)
-                if "done" in reply:
-                    outcome.ended = "done"
-                    break
-                vars(outcome).update(reply)
-            else:
-                self._process.wait()
-        finally:
-            timer.cancel()
-            timer.join()
+        outcome, start = Outcome(), time.monotonic()
+        self.process.send(json.dumps(request).encode() + b"\n")
+        for reply in self._replies(timeout):
+            if "done" in reply:
+                break
+            vars(outcome).update(reply)
+        else:
+            outcome.ended = "timeout" if self.process.ended == "timeout" else "crashed"
+            outcome.cause = self.process.cause
         outcome.seconds = time.monotonic() - start
-        if late.is_set():
-            outcome.ended, outcome.cause = "timeout", f"no answer within {timeout:g} s"
-        elif outcome.ended == "crashed":
-            outcome.cause = _exit_cause(self._process.returncode)
         outcome.stderr = self._new_stderr()
         return outcome
+
+    def _replies(self, timeout: float) -> Iterator[dict[str, Any]]:
+        unfinished = bytearray()
+        for chunk in self.process.output(timeout):
+            unfinished += chunk
+            if b"\n" in chunk:
+                *lines, unfinished = unfinished.split(b"\n")
+                yield from map(json.loads, lines)
 
     def _new_stderr(self) -> str:
         with open(self._stderr_path, "rb") as file:
@@ -130,26 +109,6 @@ class _Worker:
             data = file.read()
             self._stderr_read = file.tell()
         return data.decode("utf-8", "replace")
-
-    def kill(self) -> None:
-        if self._process.returncode is None:
-            with contextlib.suppress(OSError):
-                if sys.platform == "win32":
-                    self._process.kill()
-                else:
-                    os.killpg(self._process.pid, signal.SIGKILL)
-
-    def close(self) -> None:
-        self.kill()
-        with contextlib.suppress(OSError), self._process:
-            pass  # leaving the block closes its pipes and waits for it
-
-
-def _exit_cause(status: int) -> str:
-    if status < 0:
-        with contextlib.suppress(ValueError):
-            return signal.Signals(-status).name
-    return f"exit status {status:#x}" if status > 255 else f"exit status {status}"
 
 
 def _default_jobs() -> int:
@@ -180,10 +139,10 @@ class Workers:
         with self._lock:
             self._closed = True
             for worker in self._all:
-                worker.kill()
+                worker.process.kill()
         self._executor.shutdown()
         for worker in self._all:
-            worker.close()
+            worker.process.close()
         self._folder.cleanup()
 
     def submit(self, work: Callable[..., T], *arguments: Any) -> Future[T]:
@@ -224,4 +183,4 @@ class Workers:
                 self._idle[address.library, address.platform].append(worker)
                 return
             self._all.discard(worker)
-        worker.close()
+        worker.process.close()

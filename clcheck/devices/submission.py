@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from clcheck.engine.session import Session
+from clcheck.project.includes import without_comments
 from clcheck.project.paths import absolute
-from clcheck.project.program import Program
+from clcheck.project.program import PLACEHOLDER, Program
 
 # Drivers agree on how to split options only while these have no space, quote or backslash.
 _PLAIN_DEFINE = re.compile(r"""[^\s"'\\]*""")
@@ -23,6 +25,7 @@ class Submission(NamedTuple):
     options: tuple[str, ...]
     folder: str
     include_dirs: dict[str, str]  # from the driver's name for a folder to the user's
+    unknown: str = ""  # why it cannot be built without its host
 
     @property
     def text(self) -> str:
@@ -33,15 +36,17 @@ class Submission(NamedTuple):
         return hashlib.sha256(self.text.encode("utf-8", "surrogateescape")).hexdigest()
 
 
-def prepare(program: Program, scratch: str) -> Submission:
+def prepare(program: Program, scratch: str, session: Session | None = None) -> Submission:
     texts = tuple(_end_line(source.read()) for source in program.sources)
     options = [f"-cl-std={program.options.std}"] if program.options.std else []
-    prelude = ""
+    prelude, host_macros = "", []
     # The last word on a macro holds. `-U` is no OpenCL option: PoCL refuses it, and Mesa may crash.
     macros = {name.partition("(")[0]: (name, value) for name, value in program.options.defines}
     for name, value in macros.values():
         if value is None:
             prelude += f"#undef {name}\n"
+        elif PLACEHOLDER in value:
+            host_macros.append(name)
         elif _PLAIN_DEFINE.fullmatch(name + value):
             options.append(f"-D{name}={value}")
         else:
@@ -55,7 +60,25 @@ def prepare(program: Program, scratch: str) -> Submission:
     options += [f"-I {d}" if _PLAIN_PATH.fullmatch(d) else f'-I "{d}"' for d in include_dirs]
     options += program.options.flags
     folder = os.path.abspath(own[0] if os.path.isdir(own[0]) else ".")
-    return Submission(program, prelude, texts, tuple(options), folder, include_dirs)
+    unknown = _left_to_the_host(program, [prelude, *options, *texts], host_macros, session)
+    return Submission(program, prelude, texts, tuple(options), folder, include_dirs, unknown)
+
+
+def _left_to_the_host(
+    program: Program, texts: list[str], host_macros: list[str], session: Session | None
+) -> str:
+    if any(PLACEHOLDER in text for text in texts):
+        return "the source is a template, whose values only the host knows"
+    if not host_macros:
+        return ""
+    # The project's `host-macros` hold for all of its programs, and each uses only some.
+    files = (session or Session()).parse(program).stream.files
+    headers = (file.text for file in files.values())
+    words = {
+        word for text in (*texts, *headers) for word in re.findall(r"\w+", without_comments(text))
+    }
+    used = ", ".join(f"`{name}`" for name in host_macros if name in words)
+    return used and f"only the host knows the value of {used}; give it with -D or in `defines`"
 
 
 def _searched(program: Program, own: list[str], texts: tuple[str, ...]) -> Iterator[str]:

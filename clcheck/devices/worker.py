@@ -141,7 +141,11 @@ def _bytes(text: str) -> bytes:
 
 def _compile(context: Any, device: Any, source: bytes, options: bytes) -> tuple[Any, str]:
     # pyopencl's public `Program` adds options, drops quotes, and has a cache that loses the log.
-    program = cl._cl._Program(context, source)
+    try:
+        program = cl._cl._Program(context, source)
+    except TypeError:  # before 2026.1.2 it takes only text; a `?` for each stray byte keeps columns
+        text = source.decode("utf-8", "surrogateescape").encode("utf-8", "replace").decode()
+        program = cl._cl._Program(context, text)
     try:
         program._build(options=options, devices=[device])
     except cl.Error as error:

@@ -370,7 +370,10 @@ def _for_other_bitness(program: Executable) -> Iterator[Diagnosis]:
         from clcheck.doctor.windows import windows_facts
 
         facts = windows_facts()
-        own = [locate(driver, program) for driver in registered_drivers(facts, {}, program.bits)]
+        own = [
+            locate(driver, program)
+            for driver in registered_drivers(facts, {}, program.bits, program.machine)
+        ]
         others = [locate(driver, this_program()) for driver in registered]
         yield from only_for_other_bitness(facts, program.bits, own, others)
         yield from unusable_registrations(own, program.bits)

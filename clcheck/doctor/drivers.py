@@ -3,15 +3,10 @@
 import os
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from clcheck.doctor.loaders import LAYERS_FOLDER, Loader, pyopencl_loader, system_loader
-
-
-class Driver(NamedTuple):
-    library: str  # exactly as the loader hands it to the system, stray characters included
-    source: str  # the .icd file, variable or registry key that names it
-    skipped: str | None = None  # why the loader passes it over
+from clcheck.doctor.model import Driver
+from clcheck.doctor.registrations import registered_drivers
 
 
 def find_drivers() -> list[Driver]:
@@ -38,11 +33,10 @@ def search(loader: Loader | None) -> list[Driver]:
     if sys.platform == "darwin":
         return []
     if sys.platform == "win32":
-        from clcheck.doctor.libraries import OWN_BITS
-        from clcheck.doctor.registrations import registered_drivers
+        from clcheck.doctor.libraries import OWN_BITS, this_program
         from clcheck.doctor.windows import windows_facts
 
-        return registered_drivers(windows_facts(), os.environ, OWN_BITS)
+        return registered_drivers(windows_facts(), os.environ, OWN_BITS, this_program().machine)
     return list(_search_folders(_known(loader)))
 
 

@@ -1,7 +1,7 @@
 """The shape of a snapshot. It is plain JSON data, since users store it and send it around."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from clcheck.doctor.vendors import made_by
 
@@ -118,6 +118,7 @@ class RegistryValue(TypedDict):
     name: str
     number: int | None  # None unless it is a DWORD
     bits: int  # of the processes that see it
+    size: NotRequired[int]  # in bytes, as the loader reads it
 
 
 class Adapter(TypedDict):
@@ -175,6 +176,12 @@ class Snapshot(TypedDict):
     interposed: list[Interposer]
     problems: list[Problem]
     notes: list[Problem]  # worth knowing, but no fault
+
+
+class Driver(NamedTuple):
+    library: str  # exactly as the loader hands it to the system, stray characters included
+    source: str  # the .icd file, variable or registry key that names it
+    skipped: str | None = None  # why the loader passes it over
 
 
 class Diagnosis(NamedTuple):

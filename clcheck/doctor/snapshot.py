@@ -13,7 +13,6 @@ from clcheck import __version__
 from clcheck.doctor import context, drivers, loaders
 from clcheck.doctor.api import exported_version
 from clcheck.doctor.causes import diagnose
-from clcheck.doctor.drivers import Driver
 from clcheck.doctor.executables import Executable, read_executable, try_executable
 from clcheck.doctor.experiments import Laboratory
 from clcheck.doctor.libraries import OWN_BITS, dependencies, find_file, this_program
@@ -21,6 +20,7 @@ from clcheck.doctor.linux import linux_facts
 from clcheck.doctor.loaders import Loader
 from clcheck.doctor.model import (
     VERSION,
+    Driver,
     DriverFacts,
     Folder,
     LoaderFacts,

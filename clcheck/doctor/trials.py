@@ -2,61 +2,28 @@
 
 import json
 import re
-import signal
-import subprocess
-import sys
-import threading
 from collections import deque
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import IO, Any
+from typing import Any
 
 from clcheck.doctor import probe
 from clcheck.doctor.model import KernelTest, Trial
+from clcheck.supervision import Supervised
 
 DEFAULT_TIMEOUT = 30.0
-_GRACE = 2.0
 _MAX_TEXT = 2000
 _MAX_CHUNKS = 4096  # a driver may print without end
 
 
 def run_trial(arguments: list[str], environment: Mapping[str, str], timeout: float) -> Trial:
     # Only the trial of pyopencl needs the installed packages.
-    flags = ["-B", "-P"] if arguments == ["pyopencl"] else ["-B", "-P", "-S"]
-    process = subprocess.Popen(
-        [sys.executable, *flags, probe.__file__, *arguments],
-        bufsize=0,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        env=environment,
-    )
-    # Wait for the process and not for the pipe, which a driver's helper or a crash reporter may
-    # hold open for ever.
-    chunks: deque[bytes] = deque(maxlen=_MAX_CHUNKS)
-    reader = threading.Thread(target=_collect, args=(process.stdout, chunks), daemon=True)
-    reader.start()
-    try:
-        ended, cause = "crashed", _describe_exit(process.wait(timeout))
-    except subprocess.TimeoutExpired:
-        process.kill()
-        ended, cause = "timeout", f"no answer within {timeout:g} s"
-        with suppress(subprocess.TimeoutExpired):  # one stuck in the kernel cannot be killed
-            process.wait(_GRACE)
-    reader.join(_GRACE)
-    return _read(b"".join(chunks.copy()), ended, cause)
-
-
-def _collect(pipe: IO[bytes], chunks: deque[bytes]) -> None:
-    with pipe:
-        while chunk := pipe.read(8192):
-            chunks.append(chunk)
-
-
-def _describe_exit(status: int) -> str:
-    if status < 0:
-        return f"the process was killed by signal {-status} ({signal.strsignal(-status)})"
-    return f"the process ended with status {f'0x{status:08X}' if status > 255 else status}"
+    flags = ["-B"] if arguments == ["pyopencl"] else ["-B", "-S"]
+    process = Supervised([*flags, probe.__file__, *arguments], environment)
+    process.end_input()
+    output = b"".join(deque(process.output(timeout), _MAX_CHUNKS))
+    if process.ended == "timeout":
+        return _read(output, "timeout", process.cause)
+    return _read(output, "crashed", f"the process ended with {process.cause}")
 
 
 def _read(output: bytes, ended: str, cause: str) -> Trial:

@@ -65,9 +65,19 @@ def _values(path: str, bits: int = 64) -> dict[str, tuple[Any, int]]:
 def _khronos_values(key: str, system_bits: int) -> Iterator[RegistryValue]:
     for bits in sorted({system_bits, 32}, reverse=True):
         for name, (data, kind) in _values(rf"SOFTWARE\Khronos\OpenCL\{key}", bits).items():
-            if name:
-                number = data if kind == winreg.REG_DWORD else None
-                yield RegistryValue(name=name, number=number, bits=bits)
+            number = data if kind == winreg.REG_DWORD else None
+            size = _size(data, kind)
+            if name or size > 4:  # the key's default value names nothing, but can end the search
+                yield RegistryValue(name=name, number=number, bits=bits, size=size)
+
+
+def _size(data: Any, kind: int) -> int:
+    """As `RegEnumValueA` gives it: a string has a byte for each letter, and one to end it."""
+    if isinstance(data, int):
+        return 8 if kind == winreg.REG_QWORD else 4
+    if isinstance(data, list):
+        return sum(_size(text, winreg.REG_SZ) for text in data) + 1
+    return len(data.encode("mbcs", "replace")) + 1 if isinstance(data, str) else len(data or b"")
 
 
 def _adapters() -> Iterator[Adapter]:

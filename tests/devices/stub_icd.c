@@ -70,7 +70,10 @@ static int device_info(void *device, unsigned what, QUERY) {
 static void *context(void *a, unsigned b, void *c, void *d, void *e, int *status) { return made(status); }
 static void *program(void *a, unsigned b, void *c, void *d, int *status) { return made(status); }
 static void *kernel(void *a, char *name, int *status) { return made(status); }
-static int build(void) { return mode("refuse") ? -11 : 0; }
+static int build(void *program, unsigned count, void *devices, const char *options) {
+    if (options && strstr(options, "-cl-std=CL3")) return -43; /* CL_INVALID_BUILD_OPTIONS */
+    return mode("refuse") ? -11 : 0;
+}
 static int context_info(void *context, unsigned what, QUERY) { return NUMBERS(void *, &object); }
 static int program_info(void *program, unsigned what, QUERY) {
     const char *names = setting("STUB_KERNELS", "k");

@@ -147,7 +147,6 @@ def test_options_and_sources_reach_every_driver(machine, monkeypatch):
 def test_skipped_with_the_reason(machine):
     machine.install(*REAL)
     programs = [
-        program("two", OK, "-cl-std=CL2.0"),
         program("three", OK, "-cl-std=CL3.0"),
         program("one", OK, "-cl-std=CL1.0"),  # PoCL lists it, and refuses the option
         program("double", OK, requires=("cl_khr_fp64",)),
@@ -155,8 +154,7 @@ def test_skipped_with_the_reason(machine):
         program("guarded", f"#ifdef cl_khr_fp64\n{OK}#endif\n"),
     ]
     result = build_programs(programs)
-    assert statuses(result, "two") == statuses(result, "template") == ["skipped"] * 3
-    assert "lacks CL2.0" in by_driver(result, "two")[0].reason
+    assert statuses(result, "template") == ["skipped"] * 3
     assert "template" in by_driver(result, "template")[0].reason
     assert statuses(result, "three") == ["ok", "ok", "skipped"]
     assert statuses(result, "one") == ["skipped", "ok", "ok"]
@@ -164,6 +162,30 @@ def test_skipped_with_the_reason(machine):
     assert statuses(result, "guarded") == ["ok"] * 3
     assert [len(build.kernels) for build in by_driver(result, "guarded")] == [1, 0, 1]
     assert result.exit_status == 0
+
+
+def test_the_driver_decides_on_a_version_that_it_does_not_list(machine):
+    machine.install(*REAL)
+    generic = "global int n; void f(int *p) { *p = n; } kernel void k(global int *o) { f(o); }"
+    texts = {"plain": OK, "generic": generic, "wrong": OK.replace("1", "oops")}
+    result = build_programs([program(name, text, "-cl-std=CL2.0") for name, text in texts.items()])
+    assert not any("CL2.0" in device.languages for device in result.devices)
+    assert statuses(result, "plain") == ["ok"] * 3
+    assert statuses(result, "wrong") == ["failed"] * 3
+    assert statuses(result, "generic") == ["skipped", "skipped", "ok"]
+    assert "lacks CL2.0" in by_driver(result, "generic")[0].reason
+
+
+def test_only_a_program_that_uses_a_host_macro_is_skipped(machine):
+    machine.install("oclgrind")
+    machine.write("clcheck.toml", "host-macros = ['N']")
+    machine.write("h.h", "#define SIZE N\n")
+    machine.write("uses.cl", '#include "h.h"\n' + OK.replace("1", "SIZE"))
+    machine.write("other.cl", "// N\n" + OK)
+    status, result = machine.json("build")
+    assert (status, [build["status"] for build in result["builds"]]) == (0, ["ok", "skipped"])
+    assert "only the host knows the value of `N`" in result["builds"][1]["reason"]
+    assert [build["status"] for build in machine.json("build", "-DN=2")[1]["builds"]] == ["ok"] * 2
 
 
 def test_no_cache_hides_or_replays_a_warning(machine):

@@ -104,6 +104,22 @@ def test_a_spoilt_registration_is_named(name, kind, words):
     assert "Traceback" not in snapshot_text(snapshot)
 
 
+def test_a_value_over_4_bytes_hides_the_drivers_after_it():
+    snapshot = recorded("long-value")
+    assert snapshot.devices() == {"Intel test GPU": "ok"}  # what the Khronos loader found
+    assert search(snapshot, 64) == {r"C:\drivers\IntelOpenCL64.dll"}
+    assert "long.dll" in snapshot.text("hidden-registry-value", about="nvopencl64.dll")
+
+
+@pytest.mark.parametrize(
+    ("bits", "machine", "folder"), [(64, "Arm", "arm64"), (64, "x86-64", "x64"), (32, "x86", "x86")]
+)
+def test_the_mapping_layer_has_a_folder_for_each_architecture(bits, machine, folder):
+    facts = recorded("adapter", mapping_layer="P")["windows"]
+    found = [driver.library for driver in registered_drivers(facts, {}, bits, machine)]
+    assert rf"P\{folder}\OpenCLOn12.dll" in found
+
+
 def test_an_adapters_key_names_its_driver():
     snapshot = recorded("adapter")
     assert (search(snapshot, 64), search(snapshot, 32)) == ({NVIDIA}, set())

@@ -18,7 +18,7 @@ from clcheck.doctor.model import (
     has_gpu,
     proof,
 )
-from clcheck.doctor.registrations import ELEVATED
+from clcheck.doctor.registrations import ELEVATED, HIDDEN
 from clcheck.doctor.vendors import family
 
 CACHE_REMEDY = "Set POCL_CACHE_DIR, or XDG_CACHE_HOME, to a folder that this user may write in."
@@ -63,6 +63,14 @@ def skipped(driver: Registration) -> Diagnosis:
             f"{source} names no driver: {reason}",
             ["a loader passes over such a file without a word"],
             "Make it a file that everyone may read, with one line: the driver's library.",
+        )
+    if reason.startswith(HIDDEN):
+        return diagnosis(
+            "hidden-registry-value",
+            f"The driver {_name(driver)} is hidden by another registry value",
+            [_origin(driver), reason],
+            f"Delete that value from {source}, or make it a DWORD, as an administrator.",
+            driver=driver["library"],
         )
     restart = "restart" in reason
     return diagnosis(
