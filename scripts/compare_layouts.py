@@ -95,6 +95,81 @@ def random_structs(count: int, seed: int, types: list[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
+_CONDITIONS = [
+    *("UINTPTR_MAX > 0xffffffffu", "SIZE_MAX == UINT32_MAX", "__SIZEOF_LONG__ == 8"),
+    *("defined(__x86_64__)", "defined(_WIN32) && defined(__AVX__)", "__GNUC__ >= 4 || WIDE"),
+    *("defined(__SSE2__)", "__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__", "defined(__APPLE__)"),
+    *("defined(__AVX__)", "defined(WIDE)", "WIDE == 2"),
+]
+_PLAIN_TYPES = ["char", "short", "int", "long", "long long", "float", "double"]
+
+
+def random_forms(count: int, seed: int, cplusplus: bool) -> str:
+    """Typedefs `T0` and on, with names that hide others, conditions, constants and bit-fields."""
+    dice = random.Random(seed)
+
+    def type() -> str:
+        return dice.choice(_PLAIN_TYPES)
+
+    def number(name: str, depth: int = 0) -> str:
+        if depth > 1 or dice.random() < 0.4:
+            leaves = ("3", "7u", "-2", "010", "5L", "'a'", f"sizeof({type()})", "sizeof(R@)")
+            return dice.choice((name, name, *leaves))
+        a, b = number(name, depth + 1), number(name, depth + 1)
+        op = dice.choice(("+", "-", "*", "|", "^", ">=", "!="))
+        forms = (f"(unsigned char)({a})", f"~({a})", f"({a}) / 2", f"(({a}) ? {b} : 1u)")
+        return dice.choice((f"({a} {op} {b})", f"({a} {op} {b})", *forms))
+
+    def names() -> str:
+        """A type `R@` and a constant `N@`, in which `@` becomes the struct's number."""
+        types = ["typedef {} R@;", *["using R@ = {};", "struct R@ {{ {} x; }};"] * cplusplus]
+        constants = ["enum {{ N@ = {} }};", *["static constexpr int N@ = {};"] * cplusplus]
+        return dice.choice(types).format(type()) + dice.choice(constants).format(dice.randint(1, 9))
+
+    def either(then: str, otherwise: str) -> str:
+        return f"\n#if {dice.choice(_CONDITIONS)}\n{then}\n#else\n{otherwise}\n#endif\n"
+
+    def member(name: str, scopes: list[str]) -> str:
+        scope, integer = dice.choice(scopes), dice.choice(_PLAIN_TYPES[:5])
+        common = [
+            f"{type()} {name};",
+            f"{scope}R@ {name};",
+            f"{type()} {name}[{scope}N@][{dice.randint(1, 4)}];",
+            f"char {name}[({number(scope + 'N@')}) % 5 + 5];",
+            f"{integer} {name} : {dice.randint(1, 8)}; {integer} {name}b : {dice.randint(1, 8)};",
+        ]
+        rare = [f"{integer} : {dice.choice((0, 3))};", either(f"{type()} {name};", "")]
+        rare.append(f"int {name} {either('__attribute__((aligned(16)))', '')};")
+        atomic = f"_Atomic {dice.choice((type(), 'Pair'))} {name};"
+        rare.append(f"int get{name}() const {{ return 1; }}" if cplusplus else atomic)
+        return dice.choice(common * 2 + rare)
+
+    def case() -> str:
+        text = either(names(), names()) if dice.random() < 0.2 else names()
+        scopes, inner = [""], ""
+        if cplusplus:
+            text += f"namespace a@ {{ {dice.choice(('', 'inline '))}namespace v {{ {names()} }} }}"
+            text += f"struct Other@ {{ {names()} }}; enum class E@ {{ N@ = 11 }};"
+            scopes += ["", "", "::", "a@::v::", "Other@::"]
+            inner = dice.choice(("", "", names()))
+        body = inner + " char first; " + " ".join(member(f"m{i}", scopes) for i in range(3))
+        packs = dice.random() < 0.1
+        record = "struct S@ { " + body + "\n#pragma pack(push, 2)\n" * packs + "};"
+        record += "\n#pragma pack(pop)\n" * packs
+        if not cplusplus or dice.random() < 0.4:
+            return f"{text} {record} typedef struct S@ T@;"
+        used = "using a@::v::R@; using a@::v::N@;"
+        outer = dice.choice(("", names(), used, names() + "using namespace a@::v;"))
+        nearer = "using namespace a@::v;" * (bool(outer) and dice.random() < 0.5)
+        text += f"namespace b@ {{ {outer} namespace c {{ {nearer} {record} }} }}"
+        return f"{text} typedef b@::c::S@ T@;"
+
+    start = "#include <stdint.h>\n#include <settings.h>\ntypedef struct { int x, y; } Pair;\n"
+    return start + "".join(
+        case().replace("@", f"_{n}").replace(f"T_{n}", f"T{n}") + "\n" for n in range(count)
+    )
+
+
 def random_program(count: int, seed: int) -> str:
     kernels = (f"kernel void k{n}(global T{n} *p) {{}}\n" for n in range(count))
     return random_structs(count, seed, DEVICE_TYPES) + "".join(kernels)
@@ -102,7 +177,13 @@ def random_program(count: int, seed: int) -> str:
 
 def assertions(name: str, shape: Shape) -> str:
     tests = [f"sizeof({name}) == {shape.size}", f"_Alignof({name}) == {shape.alignment}"]
-    tests += [f"__builtin_offsetof({name}, {p}) == {at}" for p, at, _ in designators(shape)]
+    for path, offset, member in designators(shape):
+        inner = member.shape
+        if inner.bits is None:
+            tests.append(f"__builtin_offsetof({name}, {path}) == {offset}")
+        while inner.kind == "array" and inner.element:
+            path, inner = path + "[0]", inner.element
+            tests.append(f"sizeof((({name} *)0)->{path}) == {inner.size}")
     return f'_Static_assert({" && ".join(tests)}, "wrong:{name}");\n'
 
 
@@ -110,7 +191,7 @@ def refuted(compiler: list[str], source: str, folder: Path) -> list[str]:
     """The types whose assertions fail."""
     if not (folder / "CL").exists():
         os.symlink("/usr/include/CL", folder / "CL")
-    limit = "-fmax-errors=0" if compiler[0] == "gcc" else "-ferror-limit=0"
+    limit = "-fmax-errors=0" if compiler[0] in ("gcc", "g++") else "-ferror-limit=0"
     command = [*compiler, "-w", "-ffreestanding", "-fsyntax-only", limit, "-I", str(folder), "-"]
     done = subprocess.run(command, input=source, capture_output=True, text=True, timeout=300)
     wrong = sorted(set(re.findall(r"error: static assertion failed.*wrong:(\w+)", done.stderr)))
@@ -139,6 +220,32 @@ def host_disagreements(count: int, seed: int, folder: Path) -> dict[str, list[st
     return found
 
 
+def forms_disagreements(count: int, seed: int, folder: Path) -> dict[str, tuple[list[str], int]]:
+    """For each language and compiler, the wrong layouts, and how many were given at all.
+
+    clcheck does not see `settings.h` or the -m flags. What it lays out must hold whatever they are.
+    """
+    found = {}
+    for language, suffix in (("c", ".h"), ("c++", ".hpp")):
+        text = random_forms(count, seed, language == "c++")
+        header = folder / f"forms{suffix}"
+        header.write_text(text)
+        for abi in ("linux-64", "linux-32"):
+            types = read_headers((str(header),), Options(), (abi,)).declared[abi].types
+            shapes = {host.name: host.shape for host in types if re.fullmatch(r"T\d+", host.name)}
+            checks = [assertions(*it) for it in shapes.items() if isinstance(it[1], Shape)]
+            compiler = ["g++" if language == "c++" else "gcc", COMPILERS[abi][0][1], "-x", language]
+            compiler += ["-D_Static_assert=static_assert", "-D_Alignof=alignof"] * (suffix != ".h")
+            wrong = set()
+            for settings, flags in (("", []), ("#define WIDE 2", ["-mavx"])):
+                (folder / "system").mkdir(exist_ok=True)
+                (folder / "system" / "settings.h").write_text(settings)
+                flags = [*flags, "-I", str(folder / "system")]
+                wrong.update(refuted([*compiler, *flags], text + "".join(checks), folder))
+            found[f"{abi} {compiler[0]}"] = (sorted(wrong), len(checks))
+    return found
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--structs", type=int, default=1000)
@@ -150,6 +257,10 @@ def main() -> int:
         found = host_disagreements(count, arguments.seed, folder)
         for label, wrong in found.items():
             print(f"{label}: {count - len(wrong)} of {count} equal", *wrong[:10])
+        for label, (wrong, given) in forms_disagreements(count, arguments.seed, folder).items():
+            found[f"forms {label}"] = wrong
+            equal = f"{given - len(wrong)} equal, {count - given} not compared, {len(wrong)} wrong"
+            print(f"scopes and macros, {label}: {equal}", *wrong[:10])
         (folder / "random.cl").write_text(random_program(count, arguments.seed))
         command = [sys.executable, "-m", "clcheck", "layout", "--build", "random.cl"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=1800)

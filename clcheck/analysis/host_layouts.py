@@ -7,17 +7,18 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from clcheck.analysis.shared_types import SharedTypes
+from clcheck.findings import Span
 from clcheck.host.structs.abis import titles
 from clcheck.host.structs.compare import Difference, first_difference
+from clcheck.host.structs.declared import Declared, HostEnumerator, HostType, one_of
 from clcheck.host.structs.headers import Headers
-from clcheck.host.structs.reader import Declared, HostEnumerator, HostType
 from clcheck.host.structs.shapes import DeviceShapes, Open, Shape
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Enumerator
 from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem, Where
 
-_AFFIXES = ("cl", "ocl", "host", "device", "dev", "gpu", "t", "s", "h", "d")
+_AFFIXES = ("cl", "ocl", "host", "device", "dev", "gpu", "t", "s", "h", "d", "dtype", "dt")
 
 
 class Counterpart(NamedTuple):
@@ -30,6 +31,8 @@ class Counterpart(NamedTuple):
 class Comparison:
     counterparts: dict[t.Struct, dict[str, Counterpart]] = field(default_factory=dict)  # by ABI
     agreed: set[t.Struct] = field(default_factory=set)  # on every ABI
+    uncompared: dict[t.Struct, list[str]] = field(default_factory=dict)  # the ABIs
+    needed: set[Span] = field(default_factory=set)  # of the host's types that were not laid out
     said: set[tuple[str, Difference]] = field(default_factory=set)  # with the ABI
     layouts: list[Problem] = field(default_factory=list)
     enumerators: list[Problem] = field(default_factory=list)
@@ -41,7 +44,7 @@ def compare_program(shapes: DeviceShapes, shared: SharedTypes, headers: Headers)
     outermost = {t.innermost(crossing.type) for crossing in shared.crossings}
     for struct in shared.structs:
         _compare_struct(struct, struct in outermost, shapes, headers, comparison)
-    comparison.layouts += _compare_typedefs(shapes, shared, headers)
+    _compare_typedefs(shapes, shared, headers, comparison)
     _compare_enumerators(shapes.unit, headers, comparison)
     comparison.skipped += [
         Problem(span, f"part of a host header was not read: {why}", _DOUBT)
@@ -50,16 +53,24 @@ def compare_program(shapes: DeviceShapes, shared: SharedTypes, headers: Headers)
     return comparison
 
 
-_DOUBT = "pass the -I and -D options that the host is compiled with, if a shared type needs them"
+_DOUBT = "if a shared type needs them, give the host compiler's -D, -U and -I in `host-cflags`"
+_PLAIN = "keep it a plain struct, and give the host compiler's -D, -U and -I in `host-cflags`"
 
 
 def skipped_type(host: HostType) -> Problem:
-    return Problem(
-        host.span,
-        f"the host's `{host.name}` was not laid out: {host.shape}",
-        "if a kernel shares it, keep it a plain struct, and pass the -I and -D options that its "
-        "header needs",
-    )
+    message = f"the host's `{host.name}` was not laid out: {host.shape}"
+    return Problem(host.span, message, f"if a kernel shares it, {_PLAIN}")
+
+
+def _not_compared(name: str, reasons: dict[str, HostType], abis: int) -> Iterator[Problem]:
+    """A warning for each reason, since a type that was not compared must not pass."""
+    groups: dict[HostType, list[str]] = {}
+    for abi, host in reasons.items():
+        groups.setdefault(host, []).append(abi)
+    for host, which in groups.items():
+        where = "" if len(which) == abis else f" for {titles(which)}"
+        message = f"`{name}` was not compared with the host's `{host.name}`{where}: {host.shape}"
+        yield Problem(host.span, message, _PLAIN, severity="warning")
 
 
 def _compare_struct(
@@ -69,26 +80,30 @@ def _compare_struct(
         device = shapes.of(struct)
     except Open as error:
         message = f"`{struct}` was not compared with the host's: {error}"
-        found.skipped.append(Problem(struct.start, message, "pass the host's -D options"))
+        help = "pass the host's -D options"
+        found.skipped.append(Problem(struct.start, message, help, severity="warning"))
         return
     assert device.span
     counterparts = found.counterparts[struct] = {}
     absent = []
+    skipped = {}
     for abi, declared in headers.declared.items():
         host = _counterpart(shapes.names(struct), device, declared)
         if host is None:
             absent.append(abi)
         elif isinstance(host.shape, str):
-            if skipped_type(host) not in found.skipped:
-                found.skipped.append(skipped_type(host))
+            skipped[abi] = host
         else:
             difference = first_difference(device, host.shape, device.span, host.span)
             counterparts[abi] = Counterpart(host.name, host.shape, difference)
+    found.skipped += _not_compared(device.name, skipped, len(headers.declared))
+    found.needed.update(host.span for host in skipped.values())
+    found.uncompared[struct] = [*skipped, *(absent if outermost else ())]
     if absent and outermost:  # an inner struct is compared as a part of the outer one
         where = "" if len(absent) == len(headers.declared) else f" for {titles(absent)}"
         message = f"`{device.name}` was not compared: the host headers have no such struct{where}"
         help = "add the header that declares it, or give it the same name on both sides"
-        found.skipped.append(Problem(device.span, message, help))
+        found.skipped.append(Problem(device.span, message, help, severity="warning"))
     differences = {abi: host.difference for abi, host in counterparts.items() if host.difference}
     # What differs inside a member has been said of that member's own struct.
     new = {abi: it for abi, it in differences.items() if (abi, it) not in found.said}
@@ -134,13 +149,13 @@ def _counterpart(names: list[str], device: Shape, declared: Declared) -> HostTyp
         twins = index.get(frozenset(members), [])
         # One struct may have several names.
         candidates = twins[-1:] if len({getattr(it.shape, "span", 0) for it in twins}) == 1 else []
-    # `typedef struct S S;` may come before the struct is defined, so the last is the fullest.
-    return max(reversed(candidates), key=lambda host: (common(host), host.has_body), default=None)
+    best = max(reversed(candidates), key=lambda host: (common(host), host.has_body), default=None)
+    return best and one_of([host for host in index[_core(best.name)] if host.name == best.name])
 
 
 def _compare_typedefs(
-    shapes: DeviceShapes, shared: SharedTypes, headers: Headers
-) -> Iterator[Problem]:
+    shapes: DeviceShapes, shared: SharedTypes, headers: Headers, found: Comparison
+) -> None:
     """Arguments such as `__global real *`, where the host has a `real` of its own."""
     for typedef in dict.fromkeys(crossing.typedef for crossing in shared.crossings):
         if not typedef or not typedef.specifiers or isinstance(typedef.type, t.Struct | t.Pointer):
@@ -150,16 +165,20 @@ def _compare_typedefs(
         except Open:
             continue
         span = shapes.unit.stream.span(typedef)
-        differences = {}
+        differences, skipped = {}, {}
         for abi, declared in headers.declared.items():
             alike = _index(declared).get(_core(typedef.name), [])
-            host = next((host for host in reversed(alike) if host.name == typedef.name), None)
-            if host is None or isinstance(host.shape, str):
+            named = [host for host in alike if host.name == typedef.name]
+            if not named:
                 continue
-            if difference := first_difference(device, host.shape, span, host.span):
+            host = one_of(named)
+            if isinstance(host.shape, str):
+                skipped[abi] = host
+            elif difference := first_difference(device, host.shape, span, host.span):
                 differences[abi] = difference._replace(owner=typedef.name)
         if differences:
-            yield _mismatch(differences, len(headers.declared))
+            found.layouts.append(_mismatch(differences, len(headers.declared)))
+        found.skipped += _not_compared(typedef.name, skipped, len(headers.declared))
 
 
 def _mismatch(differences: dict[str, Difference], abis: int) -> Problem:
@@ -193,12 +212,16 @@ def _compare_enumerators(unit: Unit, headers: Headers, found: Comparison) -> Non
     differing: dict[t.Enum, dict[Enumerator, HostEnumerator]] = {}
     unknown: dict[t.Enum, HostEnumerator] = {}
     for declared in headers.declared.values():
+        outermost = {
+            host.name for host in declared.enumerators if not host.nested and not host.scoped
+        }
         for host in declared.enumerators:
             ours = unit.names.get(host.name)
             if not isinstance(ours, Enumerator) or ours.value is None or not ours.start:
                 continue
-            if host.scope and _core(host.scope) != _core(ours.enum.name.removeprefix("enum ")):
-                continue  # another `enum class` may well use the same word
+            same_enum = _core(host.enum or "") == _core(ours.enum.name.removeprefix("enum "))
+            if not same_enum and (host.scoped or (host.nested and host.name in outermost)):
+                continue  # another scope may well use the same word
             if host.value is None:
                 unknown.setdefault(ours.enum, host)
             elif (host.value - ours.value) % (1 << 8 * max(ours.enum.size, 4)):

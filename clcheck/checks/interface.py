@@ -248,11 +248,11 @@ def _fill(struct: t.Struct, found: list[Gap], ctx: Context) -> Fix | None:
 def _comparison(ctx: Context) -> "Comparison":
     from clcheck.analysis.host_layouts import compare_program
     from clcheck.host.structs.abis import ABIS
-    from clcheck.host.structs.headers import read_headers
+    from clcheck.host.structs.headers import program_headers
     from clcheck.host.structs.shapes import DeviceShapes
 
     ctx.files_read.update(ctx.program.host_headers)
-    headers = read_headers(ctx.program.host_headers, ctx.program.options, tuple(ABIS))
+    headers = program_headers(ctx.program, tuple(ABIS))
     ctx.files_read.update(headers.files)
     return compare_program(DeviceShapes(ctx.unit), ctx.shared(_shared), headers)
 

@@ -10,7 +10,7 @@ from clcheck.catalogue import Selection
 from clcheck.engine.session import Session
 from clcheck.engine.workers import run_all
 from clcheck.findings import merge
-from clcheck.host.structs.headers import Headers, read_headers
+from clcheck.host.structs.headers import Headers, program_headers
 from clcheck.host.structs.shapes import DeviceShapes, Open, Shape
 from clcheck.project.program import Program
 from clcheck.project.targets import load_target
@@ -27,6 +27,7 @@ class SharedStruct:
     kernel: str  # the first that reaches it
     programs: list[Program]
     hosts: dict[str, Counterpart]  # by ABI
+    uncompared: list[str]  # the ABIs that were asked for, and are not among those
     devices: dict[str, str] = field(default_factory=dict)  # confirmed, differs or unconfirmed
 
 
@@ -52,7 +53,7 @@ def _program(
 ) -> tuple[list[SharedStruct], Result]:
     headers = None
     if program.host_headers:
-        headers = read_headers(program.host_headers, program.options, abis)
+        headers = program_headers(program, abis)
     structs, result = [], Result()
     for target in program.targets:
         unit = session.parse(program, load_target(target))
@@ -74,7 +75,8 @@ def _unit(
     comparison = compare_program(shapes, shared_types(unit), headers) if headers else Comparison()
     skipped = list(comparison.skipped)
     if headers:
-        skipped += map(skipped_type, headers.skipped_structs())
+        others = (it for it in headers.skipped_structs() if it.span not in comparison.needed)
+        skipped += map(skipped_type, dict.fromkeys(others))
     structs = []
     shared = shared_types(unit, local=True).structs
     inner = {t.innermost(member.type) for struct in shared for member in struct.fields}
@@ -90,7 +92,9 @@ def _unit(
                 skipped.append(Problem(struct.start, message, "pass the host's -D options"))
             continue
         hosts = comparison.counterparts.get(struct, {})
-        structs.append(SharedStruct(shape, nameable, crossing.kernel.name, [program], hosts))
+        uncompared = comparison.uncompared.get(struct, [])
+        kernel = crossing.kernel.name
+        structs.append(SharedStruct(shape, nameable, kernel, [program], hosts, uncompared))
     return structs, [
         *(("host-layout-mismatch", problem) for problem in comparison.layouts),
         *(("host-enum-mismatch", problem) for problem in comparison.enumerators),

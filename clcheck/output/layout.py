@@ -64,6 +64,8 @@ def _table(struct: SharedStruct, paint: Paint) -> list[str]:
         if abis := [a for a, host in struct.hosts.items() if bool(host.difference) == differs]:
             name = printable(struct.hosts[abis[0]].name)
             lines.append(f"  host {name} {paint(word, style)} on {titles(abis)}")
+    if struct.uncompared:
+        lines.append(f"  host {paint('not compared', 'yellow')} on {titles(struct.uncompared)}")
     for device, verdict in struct.devices.items():
         lines.append(f"  {paint(verdict, _STYLES[verdict])} on {printable(device)}")
     return lines
@@ -93,6 +95,7 @@ def render_json(structs: list[SharedStruct], result: Result) -> str:
                 abi: {**_record(host.shape), "name": host.name, "agrees": not host.difference}
                 for abi, host in struct.hosts.items()
             },
+            "not_compared": struct.uncompared,
             "devices": struct.devices,
         }
         for struct in structs

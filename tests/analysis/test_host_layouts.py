@@ -11,6 +11,7 @@ from tests.helpers import need
 def compilers():
     need(fuzz.CLANG)
     need("gcc")
+    need("g++")
 
 
 @pytest.fixture
@@ -43,6 +44,13 @@ def test_random_structs_are_laid_out_as_compilers_do(tmp_path):
 
 
 @pytest.mark.usefixtures("compilers")
+def test_random_scopes_and_conditions_are_laid_out_as_gcc_does_or_not_at_all(tmp_path):
+    found = fuzz.forms_disagreements(60, 3, tmp_path)
+    assert len(found) == 4
+    assert all(not wrong and 35 < given < 60 for wrong, given in found.values()), found
+
+
+@pytest.mark.usefixtures("compilers")
 def test_the_compilers_refute_a_wrong_layout(shape, tmp_path):
     text = "typedef struct { int a; long long b; } S;\n"
     source = text + fuzz.assertions("S", shape(text, "linux-64"))
@@ -72,6 +80,14 @@ CPLUSPLUS = [
     "#ifdef _WIN32\ntypedef short W;\n#else\ntypedef long W;\n#endif\nstruct S { char c; W w; };",
     "struct S { char c[sizeof(long) + 010]; int n[-7 / 2 + 5]; };",
     "struct AABB { AABB(); float lo; }; struct S { AABB box; char c; };",
+    "struct S { char c; int operator()(int) const; int &operator[](int); int n; };",
+    "struct S { char c; unsigned a : 3, b : 30; short : 0; char d; long long e : 2; char f; };",
+    "struct S { char c; int : 0; char d; char e : 7, f : 2; int : 5; short g; };",
+    "struct O { struct I; }; struct O::I { double d; }; struct S { char c; O::I i; };",
+    "struct I { double d; }; struct S { struct I { char c; }; I i; char c; };",
+    "namespace p { using R = short; } namespace q = p; struct S { char c; q::R r; };",
+    "struct B { using R = short; }; struct D : B {}; struct S { char c; D::R r; };",
+    "struct S { char c[~0u / 0x40000000]; char d[-1 < 1u ? 1 : 2]; };",
     "enum Wide { W = 1ull << 40 }; struct S { char c; Wide w; };",
 ]
 
@@ -83,7 +99,7 @@ def test_plain_structs_in_cplusplus_are_laid_out_as_clang_does(shape, tmp_path, 
     for number, text in enumerate(CPLUSPLUS):
         found = shape(text, abi)
         assert not isinstance(found, str), (text, found)
-        checks = fuzz.assertions("a::b::S" if "namespace" in text else "S", found)
+        checks = fuzz.assertions("a::b::S" if "namespace b" in text else "S", found)
         checks = checks.replace("wrong:S", f"wrong:{number}").replace("wrong:a::", "wrong:a ")
         source += f"namespace n{number} {{\n{text}\n{checks}}}\n"
     compiler = [*fuzz.COMPILERS[abi][-1], "-x", "c++", "-std=c++17"]
@@ -112,10 +128,17 @@ def test_cplusplus_keywords_are_names_in_c(shape):
         ("struct B { int b; }; struct S : public B { int n; };", "base class"),
         ("struct S { virtual ~S(); int n; };", "virtual"),
         ("template <typename T> struct S { T n; };", "template"),
-        ("struct S { std::vector<int> v; };", "`vector<...>` is a template"),
-        ("struct S { glm::vec3 p; };", "`vec3` is not declared"),
-        ("struct S { unsigned flag : 1; };", "bit-field"),
-        ("struct S { int n; int : 3; };", "bit-field"),
+        ("struct S { std::vector<int> v; };", "`std::vector<...>` is a template"),
+        ("struct S { glm::vec3 p; };", "`glm::vec3` is not declared"),
+        ("struct __attribute__((packed)) S { char c; unsigned flag : 31; };", "bit-field"),
+        ("struct E {}; struct S { [[no_unique_address]] E e; int n; };", "no_unique_address"),
+        ("enum E { A = ELSEWHERE }; struct S { E e; };", "`ELSEWHERE` is not known"),
+        ("typedef int R; namespace n { using glm::R; struct S { R r; }; }", "`glm::R`"),
+        ("typedef int R; struct O : B { struct S { R r; }; };", "base class"),
+        ("typedef int R; namespace n { typedef ODD(1) x R; struct S { R r; }; }", "`ODD`"),
+        ("const int N = 1; namespace n { const int N = f(); struct S { int v[N]; }; }", "`N`"),
+        ("PACK_BEGIN struct T { int n; }; struct S { char c; int n; };", "PACK_BEGIN"),
+        ("#define P 1\n#pragma pack(push, P)\nstruct S { char c; int n; };", "compilers differ"),
         ("struct S { int n[COUNT]; };", "`COUNT` is not known"),
         ("struct S { int n[1 / 0]; };", "not an integer constant"),
         ("struct S { char c; ALIGN(16) int n; };", "`ALIGN` may be an unknown macro"),

@@ -1,7 +1,8 @@
 import json
+import os
 import re
-import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -170,7 +171,7 @@ def test_the_host_may_name_it_otherwise(run, name):
 
 def test_what_was_not_compared_is_said(run):
     result = run(PARTICLE, "--format", "json", host="struct Other : Base { int n; };")
-    assert result.exit_code == 0
+    assert result.exit_code == 1
     assert [f["message"] for f in findings(result)] == [
         "the host's `Other` was not laid out: it has a base class",
         "`particle` was not compared: the host headers have no such struct",
@@ -222,8 +223,9 @@ def test_bad_options(run, arguments):
 
 def test_emitted_assertions_hold_for_the_right_host_only(run):
     need("gcc")
+    need("g++")
     assertions = run(PARTICLE, "--emit", "c").stdout
-    for language in ("c", "c++") if shutil.which("g++") else ("c",):
+    for language in ("c", "c++"):
         for born, status in (("long long", 0), ("int", 1)):
             host = f"typedef struct {{ int id; {born} born; float position[4]; }} particle;\n"
             command = ["gcc", "-fsyntax-only", "-x", language, "-"]
@@ -258,8 +260,14 @@ def built(run, program):
     result = run(program, "--build", "--device", "Portable Computing", "--format", "json")
     data = json.loads(result.stdout)
     if not data["builds"]:
-        pytest.skip("needs PoCL")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PoCL built nothing")
     return result.exit_code, data
+
+
+def test_building_nothing_fails_in_ci(monkeypatch):
+    monkeypatch.setenv("CI", "1")
+    with pytest.raises(pytest.fail.Exception):
+        built(lambda *_: SimpleNamespace(stdout='{"builds": []}'), "")
 
 
 def test_a_real_driver_confirms_random_structs(run):

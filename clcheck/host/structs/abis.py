@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from clcheck.host.structs.shapes import Shape
+from clcheck.host.structs.shapes import Shape, array_of
 
 
 class Abi(NamedTuple):
@@ -17,13 +17,27 @@ class Abi(NamedTuple):
     macros: str  # its own predefined macros that are 1
 
 
-_LINUX = "__linux__ __linux __unix__ __ELF__"
+BASIC_WORDS = frozenset(
+    {"void", "char", "short", "int", "long", "float", "double", "signed", "unsigned"}
+    | {"_Bool", "_Complex", "__int128"}
+)
+_LINUX = "__linux__ __linux __unix__ __unix __ELF__"
+_X86_64 = "__x86_64__ __x86_64 __amd64__ __amd64 __LP64__ _LP64 __MMX__ __SSE__ __SSE2__"
 ABIS = {
     abi.name: abi
     for abi in (
-        Abi("linux-64", "64-bit Linux", 8, 8, (16, 16), 8, False, f"{_LINUX} __x86_64__ __LP64__"),
-        Abi("linux-32", "32-bit Linux", 4, 4, (12, 4), 4, False, f"{_LINUX} __i386__ __ILP32__"),
-        Abi("windows-64", "64-bit Windows", 8, 4, (8, 8), 8, True, "_WIN32 _WIN64 _M_X64"),
+        Abi("linux-64", "64-bit Linux", 8, 8, (16, 16), 8, False, f"{_LINUX} {_X86_64}"),
+        Abi(
+            "linux-32",
+            "32-bit Linux",
+            4,
+            4,
+            (12, 4),
+            4,
+            False,
+            f"{_LINUX} __i386__ __i386 __ILP32__",
+        ),
+        Abi("windows-64", "64-bit Windows", 8, 4, (8, 8), 8, True, "_WIN32 _WIN64 _M_X64 _M_AMD64"),
         Abi("windows-32", "32-bit Windows", 4, 4, (8, 8), 8, True, "_WIN32 _M_IX86"),
     )
 }
@@ -42,13 +56,28 @@ def titles(names: list[str]) -> str:
 def predefined_macros(abi: Abi, cplusplus: bool) -> dict[str, str]:
     """What the compiler defines, and what the standard and OpenCL headers would."""
     macros = dict.fromkeys([*abi.macros.split(), "__STDC__", "CL_VERSION_1_0"], "1")
-    macros |= {"CHAR_BIT": "8", "INT_MAX": "0x7fffffff", "INT_MIN": "(-0x7fffffff-1)"}
-    macros |= {"INT32_MAX": "INT_MAX", "UINT_MAX": "0xffffffffu", "UINT32_MAX": "UINT_MAX"}
-    macros |= {"CL_TRUE": "1", "CL_FALSE": "0", "__SIZEOF_POINTER__": str(abi.pointer)}
+    macros |= {"CHAR_BIT": "8", "CL_TRUE": "1", "CL_FALSE": "0", **_limits(abi)}
     macros |= {"__cplusplus": "201703L"} if cplusplus else {"__STDC_VERSION__": "201112L"}
     if abi.msvc:
         return macros | {"_MSC_VER": "1930", "CL_ALIGNED(n)": ""}
+    sizes = {"SHORT": 2, "INT": 4, "LONG": abi.long, "LONG_LONG": 8, "FLOAT": 4, "DOUBLE": 8}
+    sizes |= {"POINTER": abi.pointer, "SIZE_T": abi.pointer, "LONG_DOUBLE": abi.long_double[0]}
+    macros |= {f"__SIZEOF_{name}__": str(size) for name, size in sizes.items()}
+    macros |= {"__ORDER_LITTLE_ENDIAN__": "1234", "__ORDER_BIG_ENDIAN__": "4321"}
+    macros |= {"__BYTE_ORDER__": "1234", "__CHAR_BIT__": "8", "__GNUC_MINOR__": "2"}
     return macros | {"__GNUC__": "12", "CL_ALIGNED(n)": "__attribute__((aligned(n)))"}
+
+
+def _limits(abi: Abi) -> dict[str, str]:
+    """The ranges in <limits.h> and <stdint.h>."""
+    sizes = {"SHRT": 2, "INT": 4, "LONG": abi.long, "LLONG": 8, "INTPTR": abi.pointer, "INTMAX": 8}
+    sizes |= {f"INT{8 * size}": size for size in (1, 2, 4, 8)}
+    macros = {"UCHAR_MAX": "255", "SIZE_MAX": "UINTPTR_MAX", "PTRDIFF_MAX": "INTPTR_MAX"}
+    for name, size in sizes.items():
+        most, wide = (1 << 8 * size - 1) - 1, "ll" * (size == 8)
+        macros |= {f"{name}_MAX": f"{most}{wide}", f"{name}_MIN": f"(-{most}{wide}-1)"}
+        macros[f"U{name}_MAX"] = f"{2 * most + 1}{'u' * (size >= 4)}{wide}"
+    return macros
 
 
 def scalar(abi: Abi, name: str, kind: str, size: int) -> Shape:
@@ -58,6 +87,9 @@ def scalar(abi: Abi, name: str, kind: str, size: int) -> Shape:
 def basic_type(abi: Abi, words: list[str]) -> Shape:
     """The type that C's own keywords spell, such as `unsigned long int`."""
     name = " ".join(words)
+    if "_Complex" in words:
+        part = basic_type(abi, [word for word in words if word != "_Complex"] or ["double"])
+        return array_of(part, 2)._replace(name=name)
     if "double" in words and "long" in words:
         return Shape(name, "float", *abi.long_double)
     if "double" in words or "float" in words:

@@ -20,12 +20,13 @@ from clcheck.host.structs.shapes import (
     Open,
     Shape,
     innermost,
+    is_filler,
 )
 from clcheck.project.launches import DataType
 from clcheck.semantics import types as t
 from clcheck.semantics.unit import Unit
 
-_FILLER = r"(?i)_*(pad(ding)?|reserved|rsvd?|unused|dummy|filler|spare|align(ment)?)[_\d]*[a-z]?$"
+_MOST_ELEMENTS = 1024  # of a longer array, so many and the last stand for all
 
 _REMEDIES = {
     "offset": "give both sides the same members in the same order, and fill each gap with a "
@@ -93,14 +94,17 @@ def _records(device: Shape, host: Shape, device_span: Span, host_span: Span) -> 
     twins = _twins(device, host)
     for ours in device.members:
         twin = twins.get(ours.name)
-        if re.match(_FILLER, ours.name):
+        if is_filler(ours):
             continue
         if twin:
             found = _members(device.name, ours, twin)
-        elif _overlaps_another(ours, device):
-            continue  # the host need not spell out every view of a union
         else:
-            found = _bytes(device, ours, host, host_span)
+            # The host need spell out only one view of a union.
+            views = [it for it in device.members if it.offset < ours.end and ours.offset < it.end]
+            if any(it.name in twins for it in views):
+                continue
+            misses = [_bytes(device, it, host, host_span) for it in views or [ours]]
+            found = misses[0] if all(misses) else None
         if found:
             return found
     return _size(device, host, device_span, host_span) if device.size != host.size else None
@@ -128,13 +132,6 @@ def _size(device: Shape, host: Shape, device_span: Span, host_span: Span) -> Dif
     return Difference(device.name, None, "size", *sizes, device_span, host_span)
 
 
-def _overlaps_another(member: Member, shape: Shape) -> bool:
-    return any(
-        other is not member and other.offset < member.end and member.offset < other.end
-        for other in shape.members
-    )
-
-
 def _members(owner: str, ours: Member, theirs: Member) -> Difference | None:
     def differ(what: str, device: str, host: str) -> Difference:
         return Difference(owner, ours.name or None, what, device, host, ours.span, theirs.span)
@@ -143,13 +140,21 @@ def _members(owner: str, ours: Member, theirs: Member) -> Difference | None:
         return differ("offset", f"is at offset {ours.offset}", f"is at offset {theirs.offset}")
     device, host = ours.shape, theirs.shape
     left, right = innermost(device), innermost(host)
-    if not _same_rows(device, host):
-        pass
-    elif left.kind in RECORDS and right.kind in RECORDS and (left is device) == (right is host):
+    alike = _same_rows(device, host) and host.bits in (None, 8 * host.size)
+    if (
+        alike
+        and left.kind in RECORDS
+        and right.kind in RECORDS
+        and (left is device) == (right is host)
+    ):
         inner = first_difference(left, right, ours.span, theirs.span)
         if inner or device.size == host.size:
             return inner
-    elif host.size <= device.size and all(_holds(host, *probe) for probe in _scalars(device, 0)):
+    elif (
+        alike
+        and host.size <= device.size
+        and all(_holds(host, *probe) for probe in _scalars(device, 0))
+    ):
         return None  # the host may leave out the idle lane of a three-element vector
     what = "type" if device.size == host.size else "size"
     return differ(what, f"is {_described(device)}", f"is {_described(host)}")
@@ -171,7 +176,7 @@ def _bytes(device: Shape, ours: Member, host: Shape, host_span: Span) -> Differe
     """Compare a member that the host has under no such name."""
     names = {member.name for member in _twins(device, host).values()}
     # What the host calls by another device member's name, or fills in, cannot stand for this one.
-    free = [m for m in host.members if m.name not in names and not re.match(_FILLER, m.name)]
+    free = [m for m in host.members if m.name not in names and not is_filler(m)]
     rest = host._replace(members=tuple(free))
     for offset, scalar in _scalars(ours.shape, ours.offset):
         if not _holds(rest, offset, scalar):
@@ -192,16 +197,18 @@ def _bytes(device: Shape, ours: Member, host: Shape, host_span: Span) -> Differe
     return None
 
 
-def _scalars(shape: Shape, offset: int) -> Iterator[tuple[int, Shape]]:
-    """Where the device reads scalars. Of a long array, the ends stand for all."""
+def _scalars(shape: Shape, offset: int, most: int = _MOST_ELEMENTS) -> Iterator[tuple[int, Shape]]:
+    """Where the device reads scalars."""
     if shape.kind in SEQUENCES and shape.element:
-        ends = {*range(min(shape.length, 4 if shape.kind == "array" else 16)), shape.length - 1}
+        ends = {*range(min(shape.length, most)), shape.length - 1}
         for index in sorted(ends - {-1}):
-            yield from _scalars(shape.element, offset + index * shape.element.size)
+            yield from _scalars(
+                shape.element, offset + index * shape.element.size, max(most // len(ends), 16)
+            )
     elif shape.kind in RECORDS:
         for member in shape.members[: 1 if shape.kind == "union" else None]:
-            if not re.match(_FILLER, member.name):
-                yield from _scalars(member.shape, offset + member.offset)
+            if not is_filler(member):
+                yield from _scalars(member.shape, offset + member.offset, most)
     else:
         yield offset, shape
 

@@ -1,16 +1,20 @@
-"""Cuts a host header's tokens into declarations, and takes out of each what is not plain C.
+"""Prepares a host header's tokens for the parsers, and cuts them into declarations.
 
-pycparser reads C99 without attributes, and stops at its first error. So it is given one simple
-declaration at a time, and all that has brackets around it is dealt with here.
+Neither parser takes attributes and pragmas wherever compilers do, so these are set aside by the
+index of the next token. Each declaration is parsed alone, so that an unknown macro in one costs no
+other, and with one token on each line, so that a node's line is its token's index.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+from clcheck.host.structs.packing import Pack, Packing
+from clcheck.host.structs.preprocessing import Word
+
+TAGS = ("struct", "union", "class", "enum")
 _ATTRIBUTES = ("__attribute__", "__attribute", "__declspec", "alignas", "_Alignas")
-RECORD_WORDS = ("struct", "union", "class")
-TAGS = (*RECORD_WORDS, "enum")
+_BEFORE_FUNCTION_BODY = (")", "const", "noexcept", "override")
 _SPELLINGS = {
     "__int8": "char",
     "__int16": "short",
@@ -18,208 +22,211 @@ _SPELLINGS = {
     "__int64": "long long",
     "__signed__": "signed",
     "alignof": "_Alignof",
-    "__alignof__": "_Alignof",
-    "__extension__": "",
-    "__restrict": "",
-    "__restrict__": "",
-    "__CL_ANON_STRUCT__": "",
+    **dict.fromkeys(("__extension__", "__restrict", "__restrict__", "__CL_ANON_STRUCT__"), ""),
+    **dict.fromkeys(("__cdecl", "__stdcall", "CL_CALLBACK", "CL_API_CALL"), ""),
 }
 
 
-class Item(NamedTuple):
-    """A token, or a pair of brackets with what is between them."""
-
-    text: str  # "(" for all of "( ... )"; "@" for an attribute
-    position: int
-    inside: "Sequence[Item]" = ()
-    pack: int | None = None  # what `#pragma pack` says here
-
-    @property
-    def is_word(self) -> bool:
-        return self.text.isidentifier()
+class Attribute(NamedTuple):
+    keyword: str  # one of _ATTRIBUTES, or "[["
+    name: str  # without underscores or `gnu::`
+    arguments: tuple[str, ...]
 
 
-def nest(tokens: Iterable[tuple[str, int]]) -> list[Item]:
-    """Pair the brackets, follow `#pragma pack`, and make one item of each attribute."""
-    levels: list[list[Item]] = [[]]
-    packing = _Packing()
-    for text, position in tokens:
-        level = levels[-1]
-        if text.startswith("#"):
-            packing.follow(text.split()[1:])
-        elif text in _CLOSERS:
-            inside: list[Item] = []
-            level.append(Item(text, position, inside, packing.current))
-            levels.append(inside)
-        elif text in ")]}" and len(levels) > 1:
-            levels.pop()
-            _close(levels[-1], packing)
-        elif text == ":" and level and level[-1][:2] == (":", position - 1):
-            level[-1] = Item("::", position - 1)
-        elif text in _SPELLINGS:
-            level += (Item(word, position) for word in _SPELLINGS[text].split())
-        else:
-            level.append(Item(text, position))
-    return levels[0]
+class Declaration(NamedTuple):
+    start: int
+    stop: int
 
 
-def _close(level: list[Item], packing: "_Packing") -> None:
-    group = level[-1]
-    before = level[-2].text if len(level) > 1 else ""
-    if group.text == "(" and before == "__pragma":
-        packing.follow([text for text, _ in flatten(group.inside)])
-        del level[-2:]
-    elif group.text == "(" and before in _ATTRIBUTES:
-        if before.startswith("__attribute"):
-            inside = group.inside[0].inside if group.inside else ()
-        else:
-            inside = group.inside if before == "__declspec" else level[-2:]
-        level[-2:] = [Item("@", level[-2].position, inside)]
-    elif group.text == "[" and len(group.inside) == 1 and group.inside[0].text == "[":
-        level[-1] = Item("@", group.position, group.inside[0].inside)
-
-
-class _Packing:
-    def __init__(self) -> None:
-        self.current: int | None = None
-        self._saved: list[tuple[str | None, int | None]] = []
-
-    def follow(self, words: list[str]) -> None:
-        if words[:2] != ["pack", "("] or "show" in words:
-            return
-        arguments = [word for word in words[2:] if word not in (",", ")")]
-        label = next((word for word in arguments[1:] if not word.isdecimal()), None)
-        if not arguments:
-            self.current = None
-        elif arguments[0] == "push":
-            self._saved.append((label, self.current))
-        elif arguments[0] == "pop":
-            while self._saved:
-                name, self.current = self._saved.pop()
-                if label in (None, name):
-                    break
-        if arguments and arguments[-1].isdecimal():
-            self.current = int(arguments[-1]) or None
-
-
-def flatten(items: Sequence[Item]) -> list[tuple[str, int]]:
-    tokens = []
-    for item in items:
-        if item.text != "@":
-            tokens.append((item.text, item.position))
-        if item.text in _CLOSERS:
-            tokens += [*flatten(item.inside), (_CLOSERS[item.text], item.position)]
-    return tokens
-
-
-def split(items: Sequence[Item], separator: str = ",") -> list[list[Item]]:
-    parts: list[list[Item]] = [[]]
-    for item in items:
-        if item.text == separator:
-            parts.append([])
-        else:
-            parts[-1].append(item)
-    return [part for part in parts if part]
-
-
-def texts(items: Sequence[Item]) -> list[str]:
-    return [item.text for item in items]
-
-
-def declarations(items: Sequence[Item]) -> Iterator[list[Item]]:
-    """Each declaration or function definition, with namespaces and `extern "C"` opened."""
-    current: list[Item] = []
-    for item in items:
-        if item.text == ";":
-            if current:
-                yield current
-            current = []
-        elif item.text == ":" and texts(current[-1:]) in (["public"], ["protected"], ["private"]):
-            current = []
-        elif item.text == "{" and _opens_scope(texts(current)):
-            yield from declarations(item.inside)
-            current = []
-        elif item.text == "{" and _opens_function(texts(current)):
-            yield [*current, item]
-            current = []
-        else:
-            current.append(item)
-
-
-def _opens_scope(head: list[str]) -> bool:
-    return "namespace" in head or (head[-2:-1] == ["extern"] and head[-1].startswith('"'))
-
-
-def _opens_function(head: list[str]) -> bool:
-    if "(" not in head:
-        return False
-    rest = head[head.index("(") :]
-    if head[-3:-2] in (["struct"], ["union"], ["class"]):
-        return False  # `struct ALIGN(16) {`
-    if head[-1] in ("(", "{", "const", "noexcept", "override", "final"):
-        return "=" not in head or "operator" in head
-    if ":" in rest:
-        return False  # the braces initialise a member, as in `Point() : x{0} {}`
-    return "->" in rest or not {*RECORD_WORDS, "enum", "="} & set(head)
-
-
-def is_function(items: Sequence[Item]) -> bool:
-    """Whether a declaration is of a function. That of a pointer to a function is not."""
-    for item in items:
-        if item.text == "operator":
-            return True
-        if item.text in ("=", "{"):
-            return False
-        if item.text == "(":
-            return texts(item.inside[:1]) not in (["*"], ["&"])
-    return False
+class Namespace(NamedTuple):
+    names: list[str]  # none if it is anonymous
+    inline: bool
+    inside: "list[Declaration | Namespace]"
 
 
 def looks_like_macro(word: str) -> bool:
-    return len(word) > 2 and word.isupper()
+    return word.isidentifier() and ((len(word) > 2 and word.isupper()) or word.startswith("__"))
 
 
-def without_macros(items: list[Item]) -> tuple[list[Item], str]:
-    """A declaration without the unknown macros around it, and one that may change its layout."""
-    words = texts(items)
-    start = next((i for i, word in enumerate(words) if word in ("typedef", *TAGS)), 0)
-    if "=" in words[:start] or not looks_like_macro(words[0]):
-        start = 0
-    # What stands before it, such as `BEGIN_DECLS`, is mostly harmless.
-    doubts = [word for word in words[:start] if _hints_at_layout(word)]
-    items, words = items[start:], words[start:]
-    brace = words.index("{") if "{" in words else 0
-    if not set(TAGS) & set(words[:brace]) or _opens_function(words[:brace]) or "=" in words:
-        return items, ""
-    dropped = set()
-    for index, word in enumerate(words):
-        called = words[index + 1 : index + 2] == ["("]
-        variable = index > brace and "typedef" not in words
-        crowded = index > brace and sum(item.is_word for item in items[index - 1 : index + 2]) > 1
-        if (called and looks_like_macro(word)) or (
-            (variable or crowded) and _hints_at_layout(word)
-        ):
-            doubts.append(word)
-            dropped |= {index, index + called}
-    return [item for i, item in enumerate(items) if i not in dropped], next(iter(doubts), "")
+class Outline:
+    def __init__(self, words: Iterable[Word], packing: Packing) -> None:
+        self.words: list[str] = []
+        self.positions: list[int] = []
+        self.partners: dict[int, int] = {}  # of each bracket
+        self.keywords: dict[int, int] = {}  # the `struct` or `enum` of each such body's `{`
+        self.packs: dict[int, Pack] = {}  # at the braces of those bodies
+        self.attributes: dict[int, list[Attribute]] = {}
+        self._functions: set[int] = set()  # the `{` of their bodies, which are left empty
+        self._doubts: list[tuple[float, str]] = []  # at a token's index, or halfway between two
+        self._packing = packing
+        self._open: list[int] = []
+        remaining = iter(words)
+        for word in remaining:
+            self._add(word, remaining)
+        self._doubts.sort()
 
+    def _add(self, word: Word, remaining: Iterator[Word]) -> None:
+        text, position, doubt = word
+        words, index = self.words, len(self.words)
+        if text.startswith("#"):
+            self._packing.follow(text.split()[1:], doubt)
+            return
+        if doubt:
+            self._doubts.append((index if text else index - 0.5, doubt))
+        if not text or (text == "?" and not position):
+            return
+        if text == "__pragma":
+            self._packing.follow(self._group(remaining, 0)[1:-1], doubt)
+        elif text in _ATTRIBUTES:
+            self._set_aside(text, self._group(remaining, 0))
+        elif text == "[" and words[-1:] == ["["]:
+            del words[-1], self.positions[-1], self._open[-1]
+            self._set_aside("[[", ["[", "[", *self._group(remaining, 2)])
+        elif text == ":" and words[-1:] == [":"] and self.positions[-1] == position - 1:
+            words[-1] = "::"
+        elif text in _SPELLINGS:
+            for spelling in _SPELLINGS[text].split():
+                self._append(spelling, position)
+        else:
+            self._append(text, position)
+            if index in self._functions:
+                known = len(self._doubts)
+                self._group(remaining, 1)
+                del self._doubts[known:]
+                self._append("}", position)
 
-def _hints_at_layout(word: str) -> bool:
-    return word.isupper() and ("PACK" in word or "ALIGN" in word)
+    def _append(self, text: str, position: int) -> None:
+        index = len(self.words)
+        if text == "{":
+            if (keyword := self._keyword_before(index)) is not None:
+                self.keywords[index], self.packs[index] = keyword, self._packing.current
+            elif index and self.words[-1] in _BEFORE_FUNCTION_BODY:
+                self._functions.add(index)
+        if text in ("(", "[", "{"):
+            self._open.append(index)
+        elif text in (")", "]", "}") and self._open:
+            opener = self._open.pop()
+            self.partners[opener], self.partners[index] = index, opener
+            if opener in self.keywords:
+                self.packs[index] = self._packing.current
+        self.words.append(text)
+        self.positions.append(position)
 
+    def _keyword_before(self, brace: int) -> int | None:
+        index = brace - 1
+        while index >= 0 and (word := self.words[index]) not in (";", "{", "}", "=", "(", "*"):
+            if word in TAGS and self.words[index + 1 : index + 2] not in ([">"], [","]):
+                return index - (self.words[max(index - 1, 0)] == "enum" != word)
+            if word == ")":  # of a function, unless as in `struct ALIGN(16) S`
+                index = self.partners.get(index, 0)
+                if index < 2 or self.words[index - 2] not in TAGS:
+                    return None
+            index -= 1
+        return None
 
-def without_scopes(items: Sequence[Item]) -> list[Item]:
-    """`std::uint32_t` as `uint32_t`: all namespaces are read as one."""
-    plain: list[Item] = []
-    for item in items:
-        if item.inside:
-            item = item._replace(inside=without_scopes(item.inside))
-        if item.is_word and texts(plain[-1:]) == ["::"]:
-            plain.pop()
-            if plain and plain[-1].is_word and plain[-1].text not in _BEFORE_GLOBAL_NAME:
-                plain.pop()
-        plain.append(item)
-    return plain
+    def _group(self, remaining: Iterator[Word], depth: int) -> list[str]:
+        """Takes the tokens up to the bracket that closes `depth` open ones, or the first one."""
+        taken = []
+        for text, position, doubt in remaining:
+            if text.startswith("#"):
+                self._packing.follow(text.split()[1:], doubt)
+                continue
+            if doubt:
+                self._doubts.append((len(self.words), doubt))
+            if position:
+                taken += _SPELLINGS.get(text, text).split() if text in _SPELLINGS else [text]
+                depth += (text in ("(", "[", "{")) - (text in (")", "]", "}"))
+                if depth <= 0:
+                    break
+        return taken
 
+    def _set_aside(self, keyword: str, group: list[str]) -> None:
+        found = self.attributes.setdefault(len(self.words), [])
+        if keyword.lower().endswith("alignas"):
+            found.append(Attribute(keyword, "aligned", tuple(group[1:-1])))
+            return
+        depth, start = 0, 0
+        inside = group[1:-1] if keyword == "__declspec" else group[2:-2]
+        for index, text in enumerate(inside):
+            if not depth and text.isidentifier():
+                found.append(Attribute(keyword, text.strip("_"), ()))
+                start = index + 2
+            depth += (text == "(") - (text == ")")
+            if not depth and text == ")" and found:
+                found[-1] = found[-1]._replace(arguments=tuple(inside[start:index]))
 
-_BEFORE_GLOBAL_NAME = ("typedef", "const", "constexpr", "static", "mutable", "volatile", "struct")
+    # Questions
+
+    def doubt(self, first: int, last: int) -> str | None:
+        """Why these tokens may not be those that the host's compiler sees."""
+        at = bisect_left(self._doubts, (first, ""))
+        return (
+            self._doubts[at][1] if at < len(self._doubts) and self._doubts[at][0] <= last else None
+        )
+
+    def find(self, start: int, wanted: tuple[str, ...]) -> int:
+        """The next of these tokens outside brackets; at the end of the enclosing braces, that."""
+        index = start
+        while index < len(self.words) and self.words[index] not in (*wanted, "}"):
+            index = max(self.partners.get(index, 0), index) + 1
+        return index
+
+    def start_of_statement(self, index: int) -> int:
+        words = self.words
+        while index > 0 and words[index - 1] not in (";", "{"):
+            opener = min(self.partners.get(index - 1, index), index - 1)
+            if words[index - 1] == "}" and opener not in self.keywords and words[index] != ",":
+                break
+            index = opener
+        return index
+
+    def take_record_attributes(self, brace: int) -> list[Attribute]:
+        """Those that belong to the struct, union or enum, and not to what is declared with it."""
+        keyword = self.keywords[brace]
+        taken = [a for at in range(keyword + 1, brace + 1) for a in self.attributes.pop(at, ())]
+        after = self.partners.get(brace, brace) + 1
+        for at, prefix in ((keyword, "__declspec"), (after, "__attribute")):
+            here = self.attributes.get(at, [])
+            taken += (it for it in here if it.keyword.startswith(prefix))
+            here[:] = (it for it in here if not it.keyword.startswith(prefix))
+        return taken
+
+    def attributes_in(self, first: int, last: int) -> list[Attribute]:
+        """Those before each of these tokens, but not inside braces or a function's parameters."""
+        found: list[Attribute] = []
+        while first <= last:
+            found += self.attributes.get(first, ())
+            opens = self.words[first : first + 1] == ["{"] or self.words[first - 1 : first + 1] == [
+                ")",
+                "(",
+            ]
+            first = (self.partners.get(first, first) if opens else first) + 1
+        return found
+
+    def declarations(
+        self, start: int = 0, stop: int | None = None
+    ) -> list[Declaration | Namespace]:
+        """With `extern "C"` opened, and without the definitions of functions."""
+        found: list[Declaration | Namespace] = []
+        stop = len(self.words) if stop is None else stop
+        while start < stop:
+            end = self.find(start, (";", "{"))
+            head = self.words[start:end]
+            close = self.partners.get(end, stop)
+            if end >= stop or self.words[end] != "{":
+                found.append(Declaration(start, min(end + 1, stop)))
+                close = end
+            elif "namespace" in head:
+                at = head.index("namespace")
+                names = [word for word in head[at + 1 :] if word not in ("::", "inline")]
+                inline = "inline" in head[:at] or head[-2:-1] == ["inline"]
+                found.append(Namespace(names, inline, self.declarations(end + 1, close)))
+            elif head[-2:-1] == ["extern"] and head[-1].startswith('"'):
+                found += self.declarations(end + 1, close)
+            elif (
+                end in self.keywords or "(" not in head or ("=" in head and "operator" not in head)
+            ):
+                close = self.find(end, (";",))
+                found.append(Declaration(start, min(close + 1, stop)))
+            start = max(close, end) + 1
+        return found

@@ -1,426 +1,569 @@
 """Lays out the structs, typedefs and enums of a host header for one ABI."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
+from typing import Any
+
+from pycparser import c_ast
 
 from clcheck.findings import Span
-from clcheck.host.structs.abis import Abi, scalar
+from clcheck.host.structs import cplusplus as cpp
+from clcheck.host.structs.abis import BASIC_WORDS, Abi, basic_type, known_types, scalar
+from clcheck.host.structs.declared import Declared, HostEnumerator, HostType
 from clcheck.host.structs.outline import (
-    RECORD_WORDS,
     TAGS,
-    Item,
-    declarations,
-    is_function,
+    Attribute,
+    Declaration,
+    Namespace,
+    Outline,
     looks_like_macro,
-    nest,
-    split,
-    texts,
-    without_macros,
-    without_scopes,
 )
-from clcheck.host.structs.shapes import Member, Open, Shape, array_of, placed
-from clcheck.host.structs.simple import BASIC_WORDS, Names
-from clcheck.semantics.layout import Layout, arrange, packed_alignment
-from clcheck.syntax.stream import Stream
+from clcheck.host.structs.parsing import parse
+from clcheck.host.structs.records import Attributes, Field, lay_out_record
+from clcheck.host.structs.scopes import Entity, Scope, Value
+from clcheck.host.structs.shapes import Open, Shape, array_of, innermost
+from clcheck.host.structs.values import cast, evaluate
+from clcheck.semantics import types as t
 
-_IDLE_WORDS = {"const", "volatile", "restrict", "mutable", "_Atomic", "typedef", "typename"}
-_IDLE_WORDS |= {"static", "extern", "inline", "constexpr"}
-
-
-class HostType(NamedTuple):
-    name: str  # a tag or a typedef's name
-    span: Span
-    shape: Shape | str  # or why it cannot be laid out
-    has_body: bool  # it is the first name of a struct or union that is defined here
-
-
-class HostEnumerator(NamedTuple):
-    name: str
-    value: int | None
-    span: Span
-    scope: str | None  # the name of its `enum class`
+_RECORDS = (c_ast.Struct, c_ast.Union, cpp.Class)
+_ENUMS = (c_ast.Enum, cpp.Enum)
+_DECLARING = {"typedef", "using", "namespace", "template", *TAGS}
+_NOT_UNDERSTOOD = (
+    *("mode", "ms_struct", "gcc_struct", "ext_vector_type", "no_unique_address"),
+    *("scalar_storage_order", "copy", "property"),
+)
 
 
-@dataclass(eq=False)
-class Declared:
-    types: list[HostType]
-    enumerators: list[HostEnumerator]
-
-
-class _Attributes(NamedTuple):
-    packed: bool = False
-    aligned: int | None = None
-    vector_size: int | None = None
-
-
-class _Declarator(NamedTuple):
-    name: Item | None  # None for an anonymous struct or union
-    shape: Shape | str
-    attributes: _Attributes = _Attributes()
-    value: Sequence[Item] = ()
-
-
-def read_declarations(stream: Stream, abi: Abi, spans: dict[int, Span]) -> Declared:
-    """`spans` remembers the places of tokens, most of which every ABI reads."""
-    reader = _Reader(stream, abi, spans)
-    for declaration in declarations(without_scopes(nest(stream.tokens()))):
-        # What fails here is no struct and no typedef: their reasons are kept under their names.
-        with suppress(Open):
-            reader.declare(declaration, member=False)
-    return reader.found
+def read_declarations(
+    outline: Outline, abi: Abi, cplusplus: bool, span: Callable[[int], Span]
+) -> Declared:
+    """`span` gives the place of a token's position."""
+    reader = _Reader(outline, abi, cplusplus, span)
+    reader.read(outline.declarations(), reader.top)
+    types = [host._replace(shape=scope.shape) for host, scope in reader.types]
+    return Declared(types, reader.enumerators)
 
 
 class _Reader:
-    def __init__(self, stream: Stream, abi: Abi, spans: dict[int, Span]) -> None:
-        self.stream = stream
-        self.spans = spans
+    def __init__(
+        self, outline: Outline, abi: Abi, cplusplus: bool, span: Callable[[int], Span]
+    ) -> None:
+        self.outline = outline
         self.abi = abi
-        self.names = Names(abi)
-        self.found = Declared([], [])
-        self.unnamed = 0
-        self.waiting: dict[str, list[Item]] = {}  # typedefs of structs that are yet to come
-        self.doubt = ""  # an unknown macro beside the declaration that is being read
-        self.tag = ""  # of the struct that is being read
+        self.cplusplus = cplusplus
+        self.span_at = span
+        self.top = Scope(is_namespace=True)
+        self.types: list[tuple[HostType, Scope]] = []  # a typedef may precede its struct's body
+        self.enumerators: list[HostEnumerator] = []
+        self.start = 0  # of the declaration that is being read
+        self.defined: dict[int, Scope] = {}  # by `{`, as in `struct {...} a, b;` both reach it
+        self.first_names: dict[int, int] = {}  # of each statement, by its start
+        self.packing_doubt: str | None = None
 
-    def span(self, position: int) -> Span:
-        if position not in self.spans:
-            self.spans[position] = self.stream.span(position)
-        return self.spans[position]
+    def index(self, node: Any) -> int:
+        return min(self.start + int(node.coord.line) - 2, len(self.outline.words) - 1)
 
-    def declare(self, items: list[Item], *, member: bool) -> list[_Declarator]:
-        """Take in one declaration. Returns the data members that it adds to a struct."""
-        words = texts(items)
-        if words[0] == "template" and "<" in words:
-            self._skip_template(items)
-            return []
-        if words[0] == "using" and "=" in words:
-            self._define(items[1], self._type_or_reason(items[words.index("=") + 1 :]))
-            return []
-        if words[0] in ("using", "friend", "static_assert", "_Static_assert"):
-            return []
-        if not member:
-            items, self.doubt = without_macros(items)
-            words = texts(items)
-        if "typedef" in words:
-            known = len(self.found.types)
-            for declarator in self._declarators(items):
-                named = any(host.has_body for host in self.found.types[known:])
-                if len(items) == 4 and items[1].text in TAGS:  # `typedef struct S T;`
-                    self.waiting.setdefault(" ".join(words[1:3]), []).append(items[3])
-                if declarator.name:
-                    self._typedef(declarator.name, declarator, "{" in words and not named)
-            return []
-        if is_function(items):
-            if member:
-                self._check_method(words)
-            return []
-        if member and not {"static", "constexpr"} & set(words):
-            return self._declarators(items)
-        constant = "const" in words or "constexpr" in words
-        if constant or ("{" in words and set(TAGS) & set(words)) or "enum" in words:
-            for name, _, _, value in self._declarators(items):
-                if name and value and constant:
-                    self.names.constants[name.text] = self._value_or_none(value)
-        return []
+    def span(self, index: int) -> Span:
+        return self.span_at(self.outline.positions[index])
 
-    def _check_method(self, words: list[str]) -> None:
-        """A member function takes no room, but an unknown macro looks like one and may."""
-        if "virtual" in words:
-            raise Open("it has virtual functions")
-        name = words[words.index("(") - 1] if "(" in words else ""
-        if looks_like_macro(name) and name != self.tag and "{" not in words:
-            raise Open(f"`{name}` may be an unknown macro")
-
-    def _skip_template(self, items: list[Item]) -> None:
-        words = texts(items)
-        if "{" in words and not is_function(items) and ">" in words:
-            rest = items[words.index(">") : words.index("{")]
-            for keyword, name in pairwise(rest):
-                if keyword.text in RECORD_WORDS:
-                    self._define(name, "it is a template", body=True)
-                    return
-
-    def _define(self, name: Item, shape: Shape | str, tag: str = "", body: bool = False) -> None:
-        self.found.types.append(HostType(name.text, self.span(name.position), shape, body))
-        if isinstance(shape, str):
-            shape = f"it needs `{name.text}`, which was skipped"
-        if tag:
-            self.names.types[f"{tag} {name.text}"] = shape
-        self.names.types[name.text] = shape  # in C++ a tag is a type's name
-
-    def _typedef(self, name: Item, declarator: _Declarator, body: bool) -> None:
-        shape = declarator.shape
-        if isinstance(shape, Shape):
-            if aligned := declarator.attributes.aligned:
-                # On a typedef, GCC lets the attribute lower the alignment too.
-                alignment = max(aligned, shape.alignment) if self.abi.msvc else aligned
-                shape = shape._replace(alignment=alignment, required=max(aligned, shape.required))
-            if shape.name.endswith("(unnamed)"):
-                shape = shape._replace(name=name.text)
-        self._define(name, shape, body=body)
-
-    # Declarators
-
-    def _declarators(self, items: list[Item]) -> list[_Declarator]:
-        items = [item for item in items if item.text not in _IDLE_WORDS]
-        specifiers, marks, rest, anonymous = self._specifiers(items)
-        if not rest:
-            if specifiers[0].text not in self.names.types and looks_like_macro(specifiers[0].text):
-                raise Open(f"`{specifiers[0].text}` may be an unknown macro")
-            shape = self._guarded(specifiers, [Item("_", 0)])
-            return [_Declarator(None, shape, self._attributes(marks))] if anonymous else []
-        return [self._declarator(specifiers, marks, part) for part in split(rest)]
-
-    def _declarator(
-        self, specifiers: list[Item], marks: list[Item], part: list[Item]
-    ) -> _Declarator:
-        words = texts(part)
-        end = next((i for i, word in enumerate(words) if word in ("=", "{", ":")), len(part))
-        name, unnamed = _take_name(part[:end])
-        if words[end : end + 1] == [":"]:
-            return _Declarator(name, "it has a bit-field, which OpenCL C lacks")
-        if name is None:
-            return _Declarator(part[0], "a member is not plain C")
-        if sum(item.is_word for item in unnamed) > 1:
-            spelt = " ".join(item.text for item in specifiers + part[:end] if item.is_word)
-            plain = (item for item in part if item.is_word and not looks_like_macro(item.text))
-            return _Declarator(
-                next(plain, name), f"`{spelt}` is not plain C; one word may be an unknown macro"
-            )
-        try:
-            attributes = self._attributes(marks + part[:end])
-            shape = self.names.declared_type(specifiers, unnamed)
-        except Open as error:
-            return _Declarator(name, str(error))
-        if size := attributes.vector_size:
-            shape = Shape(name.text, "vector", size, size, shape, size // max(shape.size, 1))
-        value = part[end + 1 :] or (part[end].inside if end < len(part) else ())
-        return _Declarator(name, shape, attributes, value)
-
-    def _guarded(self, specifiers: list[Item], declarator: list[Item]) -> Shape | str:
-        try:
-            return self.names.declared_type(specifiers, declarator)
-        except Open as error:
-            return str(error)
-
-    def _type_or_reason(self, items: list[Item]) -> Shape | str:
-        """The type that stands where no name is declared, as after `using T =`."""
-        items = [item for item in items if item.text not in _IDLE_WORDS]
-        specifiers, _, rest, _ = self._specifiers(items)
-        stars = sum(item.text in ("*", "&") for item in rest)
-        return self._guarded(specifiers, [*rest[:stars], Item("_", 0), *rest[stars:]])
-
-    def _specifiers(self, items: list[Item]) -> tuple[list[Item], list[Item], list[Item], bool]:
-        """The type's words, the attributes of all declarators, the rest, and if it has no tag."""
-        marks: list[Item] = []
-        words: list[Item] = []
-        rest = list(items)
-        anonymous = False
-        while rest:
-            item = rest[0]
-            if item.text == "@":
-                marks.append(rest.pop(0))
-            elif item.text in BASIC_WORDS:
-                words.append(rest.pop(0))
-            elif words or not item.is_word:
-                break
-            elif item.text in TAGS:
-                # `__declspec(align(16)) struct S {...}` aligns the type, not the declarators.
-                own = [mark for mark in marks if texts(mark.inside[:1]) == ["align"]]
-                shape, anonymous = self._tagged(rest, own)
-                words.append(self._stand_in(shape))
-            elif texts(rest[1:2]) == ["<"]:
-                words.append(self._stand_in(self._template(rest)))
-            else:
-                words.append(rest.pop(0))
-        if not words:
-            raise Open("a member is not plain C")
-        return words, marks, rest, anonymous
-
-    def _stand_in(self, shape: Shape | str) -> Item:
-        """A one-word name for a type that pycparser could not read."""
-        self.unnamed += 1
-        name = f"__type{self.unnamed}"
-        self.names.types[name] = shape
-        return Item(name, 0)
-
-    def _template(self, rest: list[Item]) -> Shape | str:
-        """Takes `name<...>` off the front. Of all templates, only `std::array` is known."""
-        name, depth = rest.pop(0).text, 0
-        taken: list[Item] = []
-        while rest and (depth or not taken):
-            taken.append(rest.pop(0))
-            depth += {"<": 1, ">": -1, ">>": -2}.get(taken[-1].text, 0)
-        commas = [i for i, item in enumerate(taken) if item.text == ","]
-        if name != "array" or not commas or commas[-1] == 1:
-            return f"`{name}<...>` is a template"
-        element = self._type_or_reason(taken[1 : commas[-1]])
-        length = self._value_or_none(taken[commas[-1] + 1 : -1])
-        if isinstance(element, str):
-            return element
-        return "an array's length is not known" if length is None else array_of(element, length)
-
-    def _attributes(self, items: Sequence[Item]) -> _Attributes:
-        packed, aligned, vector_size = False, 0, 0
+    def read(self, items: Sequence[Declaration | Namespace], scope: Scope) -> None:
         for item in items:
-            for word, *rest in split(item.inside) if item.text == "@" else ():
-                name = word.text.strip("_").lower()
-                argument = rest[0].inside if rest else ()
-                if name == "packed":
-                    packed = True
-                elif name in ("aligned", "align", "alignas"):
-                    aligned = max(aligned, self._alignment(argument))
-                elif name == "vector_size":
-                    vector_size = self.names.value(argument)
-                elif name in ("mode", "ms_struct", "gcc_struct", "ext_vector_type"):
-                    raise Open(f"the attribute `{name}` is not understood")
-        return _Attributes(packed, aligned or None, vector_size or None)
+            if isinstance(item, Declaration):
+                self._declaration(item, scope)
+                continue
+            outer = inner = scope
+            for name in item.names or ["(anonymous)"]:
+                outer, known = inner, inner.names.get(name)
+                inner = known if isinstance(known, Scope) else Scope(outer, is_namespace=True)
+                outer.names[name] = inner
+            if (item.inline or not item.names) and inner not in outer.used:
+                outer.used.append(inner)
+            self.read(item.inside, inner)
 
-    def _alignment(self, argument: Sequence[Item]) -> int:
-        if not argument:
-            return 16
-        if argument[0].text in self.names.types or argument[0].text in BASIC_WORDS:
-            argument = [Item("_Alignof", 0), Item("(", 0, argument)]
-        return self.names.value(argument)
+    def _declaration(self, declaration: Declaration, scope: Scope) -> None:
+        self.start, doubt = self._after_macros(declaration)
+        words = self.outline.words[self.start : declaration.stop]
+        if not self._may_matter(words):
+            return
+        nodes = [] if doubt else parse(words, self._typedefs(words))
+        if doubt or any(isinstance(node, cpp.Unreadable) for node in nodes):
+            self._give_up(Declaration(self.start, declaration.stop), scope, doubt)
+            return
+        for node in nodes:
+            # What fails here is no struct and no typedef: their reasons are kept under their names.
+            with suppress(Open):
+                self._declare(node, scope)
 
-    def _value_or_none(self, expression: Sequence[Item]) -> int | None:
-        try:
-            return self.names.value(_without_static_casts(expression))
-        except Open:
+    def _may_matter(self, words: list[str]) -> bool:
+        """Whether it may declare a type or an integer constant. Prototypes and tables do not."""
+        end = next((i for i, word in enumerate(words) if word in ("(", "[", "=", "{")), len(words))
+        head = set(words[:end])
+        if "typedef" in words or head & {"using", "namespace", "template"}:
+            return True
+        if head & set(TAGS):
+            return "{" in words or end == len(words)
+        return bool(head & {"const", "constexpr"}) and "*" not in head and words[end:][:1] != ["["]
+
+    def _after_macros(self, declaration: Declaration) -> tuple[int, str | None]:
+        """Where it starts after unknown macros such as `BEGIN_DECLS`, and if one may change it."""
+        words, index, doubt = self.outline.words, declaration.start, None
+        while index < declaration.stop and looks_like_macro(word := words[index]):
+            if "PACK" in word.upper():
+                self.packing_doubt = f"`{word}` may be an unknown macro that packs what follows"
+            if "ALIGN" in word.upper():
+                doubt = f"`{word}` may be an unknown macro"
+            index = max(self.outline.partners.get(index + 1, 0), index) + 1
+        declares = index < declaration.stop and words[index] in _DECLARING
+        return (index, doubt) if declares else (declaration.start, None)
+
+    def _typedefs(self, words: list[str]) -> list[str] | None:
+        if self.cplusplus:
             return None
+        known = known_types(self.abi)
+        return [
+            w
+            for w in dict.fromkeys(words)
+            if w in known or isinstance(self.top.names.get(w), Scope)
+        ]
+
+    def _why_unreadable(self, first: int, last: int) -> str:
+        words = self.outline.words
+        suspects = [
+            words[index]
+            for index in range(first, min(last + 1, len(words)))
+            if looks_like_macro(words[index]) and words[index - 1] != "["
+        ]
+        macro = next((word for word in suspects if self.top.find(word) is None), None)
+        return (
+            f"`{macro}` may be an unknown macro" if macro else "its declaration is not understood"
+        )
+
+    def _give_up(self, declaration: Declaration, scope: Scope, doubt: str | None) -> None:
+        """Marks each name that an unreadable declaration may declare, so that none is guessed."""
+        outline, (index, stop) = self.outline, declaration
+        why = doubt or self._why_unreadable(index, stop - 1)
+        words = outline.words[index:stop]
+        is_type = bool(_DECLARING & set(words))
+        while index < stop - 1:
+            word, after = outline.words[index : index + 2]
+            ends = after in (";", ",", "[", "=", "{", ":") or (
+                looks_like_macro(after) and word not in TAGS
+            )
+            if word.isidentifier() and ends and word not in _DECLARING | BASIC_WORDS:
+                if is_type:
+                    self._define(
+                        word,
+                        index,
+                        Scope(scope, why),
+                        scope,
+                        "{" in words and not looks_like_macro(word),
+                    )
+                else:
+                    scope.names[word] = why
+            if word in ("=", ":"):
+                index = outline.find(index, ("{", ";")) - 1
+            index = max(outline.partners.get(index, 0), index) + 1
+
+    # Declarations
+
+    def _declare(self, node: Any, scope: Scope) -> Field | None:
+        """Takes in one declarator. Inside a struct, returns the member that it is."""
+        if isinstance(node, cpp.Using):
+            self._using(node, scope)
+        elif isinstance(node, c_ast.Typedef):
+            self._typedef(node, scope)
+        elif isinstance(node, c_ast.Decl):
+            if scope.is_namespace or "static" in node.storage:
+                self._variable(node, scope)
+            elif not isinstance(node.type, c_ast.FuncDecl):
+                return self._member(node, scope)
+        return None
+
+    def _using(self, node: cpp.Using, scope: Scope) -> None:
+        found = self._find(node.name, scope)
+        if node.namespace and not node.alias:
+            if isinstance(found, Scope):
+                scope.used.append(found)
+        else:
+            name = node.alias or node.name.rpartition("::")[2]
+            scope.names[name] = f"`{node.name}` is not declared" if found is None else found
+
+    def _define(self, name: str, index: int, type: Scope, scope: Scope, body: bool) -> None:
+        scope.names[name] = type
+        depth = sum(1 for _ in scope.outwards()) - 1
+        host = HostType(name.removeprefix("struct "), self.span(index), "", body, depth)
+        self.types.append((host, type))
+
+    def _typedef(self, node: Any, scope: Scope) -> None:
+        index = self.index(node)
+        specifier = getattr(node.type, "type", None)
+        body = isinstance(specifier, _RECORDS) and not specifier.name
+        try:
+            alias = self._aliased(node.type, scope)
+            attributes = self._declarator_attributes(index, scope)
+            unnamed = isinstance(alias.shape, Shape) and alias.shape.name.endswith("(unnamed)")
+            if unnamed or attributes.aligned or attributes.vector_size:
+                shape = self._typedef_shape(node.name, _laid_out(alias, node.name), attributes)
+                alias = Scope(scope, shape, alias.names)
+        except Open as error:
+            alias = Scope(scope, str(error))
+        self._define(node.name, index, alias, scope, body or isinstance(node.type, cpp.Unreadable))
+
+    def _aliased(self, type: Any, scope: Scope) -> Scope:
+        if isinstance(type, c_ast.TypeDecl) and "_Atomic" not in type.quals:
+            return self._specified(type.type, scope)
+        return Scope(scope, self._shape(type, scope))
+
+    def _typedef_shape(self, name: str, shape: Shape, attributes: Attributes) -> Shape:
+        shape = _vectorised(name, shape, attributes)
+        if aligned := attributes.aligned:
+            # On a typedef, GCC lets the attribute lower the alignment too.
+            alignment = max(aligned, shape.alignment) if self.abi.msvc else aligned
+            shape = shape._replace(alignment=alignment, required=max(aligned, shape.required))
+        return shape._replace(name=name) if shape.name.endswith("(unnamed)") else shape
+
+    def _variable(self, node: Any, scope: Scope) -> None:
+        specifier = node.type
+        while isinstance(specifier, c_ast.TypeDecl | c_ast.ArrayDecl | c_ast.PtrDecl):
+            specifier = specifier.type
+        if isinstance(specifier, _RECORDS + _ENUMS):
+            type = self._specified(specifier, scope, alone=not node.name)
+            if (
+                node.name
+                and looks_like_macro(node.name)
+                and getattr(specifier, "decls", None)
+                and not node.init
+            ):
+                type.shape = f"`{node.name}` may be an unknown macro"  # `struct S {...} PACKED;`
+        if node.name and isinstance(node.type, c_ast.TypeDecl):
+            try:
+                self._declarator_attributes(self.index(node), scope)
+                if not node.init or not {"const", "constexpr"} & set(node.quals):
+                    raise Open("it is no constant")
+                value = self._value(node.init, scope)
+                if getattr(specifier, "names", None) != ["auto"]:
+                    value = cast(value.number, self._shape(node.type, scope))
+                scope.names[node.name] = value
+            except Open as error:
+                scope.names[node.name] = str(error)
+
+    def _member(self, node: Any, scope: Scope) -> Field | None:
+        if node.name is None and node.bitsize is None:
+            return self._anonymous(node, scope)
+        shape = self._shape(node.type, scope)
+        bits = node.bitsize and self._value(node.bitsize, scope).number
+        if bits is not None and not 0 <= bits <= 8 * shape.size:
+            raise Open("a bit-field is wider than its type")
+        if not node.name:
+            return Field(None, shape, self.span(self.start), bits=bits)
+        index = self.index(node)
+        attributes = self._declarator_attributes(index, scope)
+        shape = _vectorised(node.name, shape, attributes)
+        return Field(node.name, shape, self.span(index), attributes, bits)
+
+    def _anonymous(self, node: Any, scope: Scope) -> Field | None:
+        specifier = node.type
+        if not isinstance(specifier, _RECORDS + _ENUMS):
+            raise Open(f"`{' '.join(getattr(specifier, 'names', '?'))}` may be an unknown macro")
+        type = self._specified(specifier, scope, alone=True)
+        if isinstance(specifier, _ENUMS):
+            return None
+        if specifier.name:
+            if self.abi.msvc and not self.cplusplus:
+                raise Open(
+                    f"MSVC takes the inner `{specifier.name}` for a member, and GCC does not"
+                )
+            return None
+        brace = self._brace(specifier)
+        if self.outline.attributes_in(
+            self.outline.keywords[brace], self.outline.find(brace, (";",))
+        ):
+            raise Open("compilers differ on the attributes before an anonymous member")
+        return Field(None, _laid_out(type, ""), self.span(brace))
+
+    def _declarator_attributes(self, name: int, scope: Scope) -> Attributes:
+        """Those of the declarator with this name, and those before the first of its statement."""
+        outline = self.outline
+        start, end = outline.start_of_statement(name), outline.find(name, (",", ";"))
+        if doubt := outline.doubt(start, end):
+            raise Open(doubt)
+        first = self.first_names.setdefault(start, name)
+        own = name
+        while own > first + 1 and outline.words[own - 1] != ",":
+            own -= 1
+        found = outline.attributes_in(start, first) + outline.attributes_in(
+            max(own, first + 1), end
+        )
+        return self._attributes(found, scope)
+
+    def _attributes(self, found: list[Attribute], scope: Scope) -> Attributes:
+        packed, aligned, vector_size = False, 0, None
+        for _, name, arguments in found:
+            if name == "packed":
+                packed = True
+            elif name in ("aligned", "align"):
+                aligned = max(aligned, self._alignment(arguments, scope))
+            elif name == "vector_size":
+                vector_size = self._spelt_value(arguments, scope)
+            elif name in _NOT_UNDERSTOOD:
+                raise Open(f"the attribute `{name}` is not understood")
+        return Attributes(packed, aligned or None, vector_size)
+
+    def _alignment(self, words: Sequence[str], scope: Scope) -> int:
+        if not words:
+            return 16
+        if words[0] in (*BASIC_WORDS, *TAGS) or isinstance(
+            self._find("".join(words), scope), Scope
+        ):
+            words = ["_Alignof", "(", *words, ")"]
+        return self._spelt_value(words, scope)
+
+    def _spelt_value(self, words: Sequence[str], scope: Scope) -> int:
+        words = ["int", "_", "=", *words, ";"]
+        nodes = parse(words, self._typedefs(words))
+        return self._value(getattr(nodes[0], "init", None) if nodes else None, scope).number
+
+    def _value(self, node: Any, scope: Scope) -> Value:
+        return evaluate(node, scope, self.abi, lambda type: self._shape(type, scope))
+
+    # Types
+
+    def _find(self, name: str, scope: Scope) -> Entity | None:
+        found = scope.find(name)
+        plain = name.removeprefix("::").removeprefix("std::")
+        if found is None and plain in known_types(self.abi):
+            return Scope(None, known_types(self.abi)[plain])
+        return found
+
+    def _shape(self, node: Any, scope: Scope) -> Shape:
+        if isinstance(node, c_ast.PtrDecl):
+            with suppress(Open):
+                self._shape(node.type, scope)  # which may define a struct
+            return scalar(self.abi, "pointer", "pointer", self.abi.pointer)
+        if isinstance(node, c_ast.ArrayDecl):
+            length = self._value(node.dim, scope).number if node.dim else 0
+            if length < 0:
+                raise Open("an array's length is negative")
+            if (
+                "_Atomic" in getattr(node.type, "quals", ())
+                and self._shape(node.type, scope).members
+            ):
+                raise Open("compilers differ on the alignment of an array of atomic structs")
+            return array_of(self._shape(node.type, scope), length)
+        if isinstance(node, c_ast.TypeDecl | c_ast.Typename):
+            shape = self._shape(node.type, scope)
+            return _atomic(shape, self.abi) if "_Atomic" in (node.quals or ()) else shape
+        if isinstance(node, c_ast.ID):  # to a parser, `T` in `sizeof(T)`
+            node = c_ast.IdentifierType([node.name])
+        type = self._specified(node, scope)
+        return _laid_out(type, " ".join(getattr(node, "names", ())) or getattr(node, "name", ""))
+
+    def _specified(self, node: Any, scope: Scope, *, alone: bool = False) -> Scope:
+        """The type that a declaration starts with. `alone` if no declarator follows."""
+        if isinstance(node, c_ast.IdentifierType):
+            if BASIC_WORDS.issuperset(node.names) and "void" not in node.names:
+                return Scope(None, basic_type(self.abi, node.names))
+            name = " ".join(node.names)
+            found = self._find(name, scope)
+            if not isinstance(found, Scope):
+                raise Open(
+                    found if isinstance(found, str) else f"the type `{name}` is not declared"
+                )
+            return found
+        if isinstance(node, _RECORDS + _ENUMS):
+            return self._tagged(node, scope, alone)
+        if isinstance(node, cpp.Template):
+            return Scope(None, self._template(node, scope))
+        raise Open(node.why if isinstance(node, cpp.Unreadable) else "it is no type of data")
+
+    def _template(self, node: cpp.Template, scope: Scope) -> Shape:
+        name = "" if scope.find(node.name) else node.name.removeprefix("::").removeprefix("std::")
+        if (name, len(node.arguments)) not in (("array", 2), ("atomic", 1), ("complex", 1)):
+            raise Open(f"`{node.name}<...>` is a template")
+        element = self._shape(node.arguments[0], scope)
+        if name == "atomic":
+            return _atomic(element, self.abi)
+        length = self._value(node.arguments[1], scope).number if name == "array" else 2
+        if length < 1:
+            raise Open("libraries differ on the size of an empty `std::array`")
+        return array_of(element, length)
 
     # Structs, unions and enums
 
-    def _tagged(self, rest: list[Item], marks: list[Item]) -> tuple[Shape | str, bool]:
-        """Takes a struct, union or enum specifier off the front. Says too if it is anonymous."""
-        keyword = rest.pop(0)
-        kind = "struct" if keyword.text == "class" else keyword.text
-        scoped = kind == "enum" and texts(rest[:1]) in (["class"], ["struct"])
-        del rest[:scoped]
-        words = texts(rest)
-        brace = words.index("{") if "{" in words else None
-        if brace is None or {"=", "*"} & set(words[:brace]) or self._is_variable(kind, rest):
-            return self._reference(kind, keyword, rest), False
-        head, body = rest[:brace], rest[brace]
-        del rest[: brace + 1]
-        while rest and rest[0].text == "@":
-            marks.append(rest.pop(0))
-        colon = words.index(":") if ":" in words[:brace] else brace
-        tags = [item for item in head[:colon] if item.is_word and item.text != "final"]
-        name = f"{kind} {tags[-1].text if tags else '(unnamed)'}"
-        shape: Shape | str
+    def _brace(self, node: Any) -> int:
+        brace = self.outline.find(self.index(node), ("{",))
+        if brace not in self.outline.keywords or brace not in self.outline.partners:
+            raise Open("its declaration is not understood")
+        return brace
+
+    def _tagged(self, node: Any, scope: Scope, alone: bool) -> Scope:
+        is_enum = isinstance(node, _ENUMS)
+        kind = "enum" if is_enum else getattr(node, "keyword", type(node).__name__.lower())
+        kind = "struct" if kind == "class" else kind
+        name = f"{kind} {node.name or '(unnamed)'}"
+        has_body = (node.values if is_enum else node.decls) is not None
+        if has_body and self._brace(node) in self.defined:
+            return self.defined[self._brace(node)]
+        tagged = self._tag(node.name, scope, declares=has_body or alone, missing=name)
+        if not has_body:
+            if getattr(node, "base", None) or getattr(node, "scoped", False):  # `enum E : short;`
+                tagged.shape = self._fixed_enum(name, node, scope)
+            return tagged
+        brace = self._brace(node)
+        self.defined[brace] = tagged
+        keyword, close = self.outline.keywords[brace], self.outline.partners[brace]
+        found = self.outline.take_record_attributes(brace)
         try:
-            if self.doubt or (tags and (len(tags) > 1 or "(" in words[:colon])):
-                raise Open(f"`{self.doubt or tags[0].text}` may be an unknown macro")
-            attributes = self._attributes(marks + head)
-            if kind == "enum":
-                scope = tags[-1].text if scoped and tags else None
-                shape = self._enum(name, body, head[colon + 1 :], attributes, scope)
-            elif colon < brace:
-                raise Open("it has a base class")
+            if is_enum:
+                shape = self._enum(name, node, tagged, found)
             else:
-                shape = self._record(name, kind, body, attributes)
-            shape = shape._replace(span=self.span(keyword.position))
+                shape = self._record(name, node, tagged, found)
+            if doubt := self.outline.doubt(keyword, close + 1):
+                raise Open(doubt)
+            tagged.shape = shape._replace(span=self.span(keyword))
         except Open as error:
-            shape = str(error)
-        if tags:
-            self._define(tags[-1], shape, kind, body=kind != "enum")
-            for alias in self.waiting.pop(name, ()):
-                self._define(alias, shape)
-        return shape, not tags and kind != "enum"
+            tagged.shape = self.outline.doubt(keyword, close + 1) or str(error)
+        if node.name and tagged.parent:
+            plain = node.name.rpartition("::")[2]
+            at = next((i for i in range(keyword, brace) if self.outline.words[i] == plain), keyword)
+            self._define(f"struct {plain}", at, tagged, tagged.parent, not is_enum)
+        return tagged
 
-    def _is_variable(self, kind: str, rest: list[Item]) -> bool:
-        """Whether the braces of `struct S s{}` hold a value."""
-        return f"{kind} {rest[0].text}" in self.names.types and rest[1].is_word
+    def _tag(self, tag: str | None, scope: Scope, *, declares: bool, missing: str) -> Scope:
+        """The type of this tag, which is declared here if it is new."""
+        new = Scope(scope, f"`{missing}` is not defined")
+        if tag is None:
+            return new
+        key = f"struct {tag}"
+        found = scope.names.get(key) if declares and "::" not in tag else scope.find(tag, tag=True)
+        if found is None and not self.cplusplus:
+            # In C a struct's braces are no scope, so this may complete a tag of the file's.
+            outer = self.top.names.setdefault(key, new)
+            found = outer if isinstance(outer, Scope) and isinstance(outer.shape, str) else None
+        if isinstance(found, Scope):
+            return found
+        (scope if declares else scope.namespace()).names[key] = new
+        return new
 
-    def _reference(self, kind: str, keyword: Item, rest: list[Item]) -> Shape | str:
-        while rest and rest[0].text == "@":
-            del rest[0]
-        tag = rest.pop(0) if rest else keyword
-        if kind == "enum" and texts(rest[:1]) == [":"]:  # `enum E : short;`
-            self._define(tag, self._type_or_reason(rest[1:]), kind)
-            rest.clear()
-        name = f"{kind} {tag.text}"
-        return self.names.types.get(name, f"`{name}` is not defined")
+    def _record(self, name: str, node: Any, scope: Scope, found: list[Attribute]) -> Shape:
+        brace = self._brace(node)
+        close = self.outline.partners[brace]
+        bases = [scope.find(base) for base in getattr(node, "bases", ())]
+        scope.bases = [
+            b if isinstance(b, Scope) and b is not scope and scope not in _ancestors(b) else None
+            for b in bases
+        ]
+        fields, failures = [], ["it has a base class"] * bool(bases)
+        for decl in node.decls:  # all of them, as other structs may use the types declared here
+            try:
+                if isinstance(decl, cpp.Unreadable):
+                    scope.bases += [None] * (not decl.why)  # it may declare any name
+                    raise Open(decl.why or self._why_unreadable(brace, close))
+                if (
+                    isinstance(decl, c_ast.FuncDef)
+                    and looks_like_macro(decl.decl)
+                    and decl.decl != node.name
+                ):
+                    raise Open(f"`{decl.decl}` may be an unknown macro")
+                if field := self._declare(decl, scope):
+                    fields.append(field)
+            except Open as error:
+                failures.append(str(error))
+        if failures:
+            raise Open(failures[0])
+        # GCC packs a struct as the pragma stands at its closing brace.
+        pack, opening = self.outline.packs[close], self.outline.packs[brace]
+        if isinstance(pack, str) or self.packing_doubt:
+            raise Open(self.packing_doubt or pack)
+        if self.abi.msvc and pack != opening:
+            raise Open("it has a `#pragma pack` between its braces")
+        attributes = self._attributes(found, scope)
+        shape = lay_out_record(name, name.split()[0], fields, attributes, pack, self.abi)
+        if not shape.size and (self.abi.msvc or (self.cplusplus and fields)):
+            raise Open("compilers differ on the size of an empty struct")
+        plain = getattr(node, "plain", True) and all(innermost(f.shape).plain for f in fields)
+        return shape._replace(size=shape.size or shape.alignment * self.cplusplus, plain=plain)
 
-    def _record(self, name: str, kind: str, body: Item, attributes: _Attributes) -> Shape:
-        pack = body.pack
-        if self.abi.msvc and (pack or 0) > self.abi.pointer:
-            pack = None
-        fields: list[tuple[Item | None, Shape]] = []
-        slots = []
-        required = 1
-        for declaration in declarations(body.inside):
-            self.tag = name.partition(" ")[2]
-            for member, shape, own, _ in self.declare(declaration, member=True):
-                if isinstance(shape, str):
-                    raise Open(shape)
-                packed = attributes.packed or own.packed
-                alignment = packed_alignment(shape.alignment, packed, own.aligned, pack)
-                if self.abi.msvc:
-                    # Here no packing undoes an alignment that was asked for.
-                    required = max(required, asked := max(own.aligned or 1, shape.required))
-                    alignment = max(alignment, asked)
-                fields.append((member, shape))
-                slots.append(Layout(shape.size, alignment))
-        layout = arrange(slots, kind == "union", attributes.aligned)
-        members: list[Member] = []
-        for (member, shape), offset in zip(fields, layout.offsets, strict=True):
-            span = self.span((member or body).position)
-            members += placed(member.text if member else None, offset, shape, span)
+    def _fixed_enum(self, name: str, node: Any, scope: Scope) -> Shape:
+        base = self._shape(node.base, scope) if node.base else basic_type(self.abi, ["int"])
+        return base._replace(name=name, kind="enum", element=base)
+
+    def _enum(self, name: str, node: Any, scope: Scope, found: list[Attribute]) -> Shape:
+        values = list(self._enumerators(node, scope))
+        attributes = self._attributes(found, scope)
         if attributes.aligned:
-            required = layout.alignment
-        return Shape(name, kind, *layout[:2], members=tuple(members), required=required)
-
-    def _enum(
-        self, name: str, body: Item, base: list[Item], attributes: _Attributes, scope: str | None
-    ) -> Shape:
-        values = [0]
-        value: int | None = -1
-        for word, *rest in split(body.inside):
-            if "=" in texts(rest):
-                value = self._value_or_none(rest[texts(rest).index("=") + 1 :])
-            elif value is not None:
-                value += 1
-            self.names.constants[word.text] = value
-            span = self.span(word.position)
-            self.found.enumerators.append(HostEnumerator(word.text, value, span, scope))
-            values.append(value or 0)
-        if base:
-            underlying = self._type_or_reason(base)
-            if isinstance(underlying, str):
-                raise Open(underlying)
-            return scalar(self.abi, name, "enum", underlying.size)
-        bits = max(max(values).bit_length(), (~min(values)).bit_length()) + (min(values) < 0)
+            raise Open("compilers differ on an aligned enum")
+        if getattr(node, "base", None) or getattr(node, "scoped", False):
+            return self._fixed_enum(name, node, scope)
+        numbers = [0, *(value.number for value in values if isinstance(value, Value))]
+        if not self.abi.msvc and len(numbers) <= len(values):
+            raise Open(next(value for value in values if isinstance(value, str)))
+        signed = min(numbers) < 0 or self.abi.msvc
+        bits = max(max(numbers).bit_length(), (~min(numbers)).bit_length()) + signed
         sizes = (1, 2, 4, 8) if attributes.packed else (4, 8)
-        size = 4 if self.abi.msvc or scope else next((n for n in sizes if bits <= 8 * n), 8)
-        return scalar(self.abi, name, "enum", size)
+        size = 4 if self.abi.msvc else next((n for n in sizes if bits <= 8 * n), 8)
+        base = scalar(self.abi, name, "int" if signed else "uint", size)
+        return base._replace(kind="enum", element=base)
+
+    def _enumerators(self, node: Any, scope: Scope) -> Iterator[Value | str]:
+        scoped = getattr(node, "scoped", False)
+        outer = scope.parent or self.top
+        value: Value | str = Value(-1, t.INT)
+        previous = self._brace(node)
+        for enumerator in node.values.enumerators:
+            index = self.index(enumerator)
+            end = self.outline.find(index, (",",))
+            try:
+                if doubt := self.outline.doubt(index if enumerator.value else previous, end - 1):
+                    raise Open(doubt)
+                if enumerator.value:
+                    value = self._value(enumerator.value, scope)
+                elif isinstance(value, Value):
+                    value = value._replace(number=value.number + 1)
+                if isinstance(value, Value) and getattr(node, "base", None):
+                    value = cast(value.number, self._shape(node.base, scope))
+                elif isinstance(value, Value) and t.INT.min <= value.number <= t.INT.max:
+                    value = value._replace(type=t.INT)
+            except Open as error:
+                value = str(error)
+            previous = index
+            scope.names[enumerator.name] = value
+            if not scoped:
+                outer.names[enumerator.name] = value
+                if not self.cplusplus:
+                    self.top.names.setdefault(enumerator.name, value)
+            number = value.number if isinstance(value, Value) else None
+            nested = self.cplusplus and outer is not self.top
+            self.enumerators.append(
+                HostEnumerator(enumerator.name, number, self.span(index), node.name, scoped, nested)
+            )
+            yield value
 
 
-def _take_name(items: Sequence[Item]) -> tuple[Item | None, list[Item]]:
-    """A declarator's name, and the declarator with `_` in its place and references as pointers."""
-    plain = [Item("*", 0) if item.text == "&" else item for item in items if item.text != "@"]
-    for index, item in enumerate(plain):
-        if item.is_word:
-            return item, [*plain[:index], Item("_", 0), *plain[index + 1 :]]
-        if item.text == "(":
-            name, inside = _take_name(item.inside)
-            # A function's parameters may name any type, and do not bear on a pointer's size.
-            after = [Item("(", 0) if next.text == "(" else next for next in plain[index + 1 :]]
-            return name, [*plain[:index], item._replace(inside=inside), *after]
-    return None, plain
+def _ancestors(scope: Scope) -> Iterator[Scope]:
+    for base in filter(None, scope.bases):
+        yield from (base, *_ancestors(base))
 
 
-def _without_static_casts(items: Sequence[Item]) -> list[Item]:
-    """`static_cast<T>(x)` as `(T)(x)`."""
-    plain = [item._replace(inside=_without_static_casts(item.inside)) for item in items]
-    while "static_cast" in (words := texts(plain)):
-        start = words.index("static_cast")
-        if ">" not in words[start:]:
-            break
-        end = words.index(">", start)
-        plain[start : end + 1] = [Item("(", 0, plain[start + 2 : end])]
-    return plain
+def _laid_out(type: Scope, name: str) -> Shape:
+    if isinstance(type.shape, str):
+        raise Open(
+            f"it needs `{name}`, which was skipped: {type.shape.split('skipped: ')[-1]}"
+            if name
+            else type.shape
+        )
+    return type.shape
+
+
+def _vectorised(name: str, shape: Shape, attributes: Attributes) -> Shape:
+    if size := attributes.vector_size:
+        if size > 16:
+            raise Open("the alignment of a vector of over 16 bytes depends on the compiler's flags")
+        return Shape(name, "vector", size, size, shape, size // max(shape.size, 1))
+    return shape
+
+
+def _atomic(shape: Shape, abi: Abi) -> Shape:
+    if shape.size not in (1, 2, 4, 8, 2 * abi.pointer):
+        raise Open("compilers differ on the layout of an atomic of this size")
+    return shape._replace(alignment=max(shape.size, shape.alignment))

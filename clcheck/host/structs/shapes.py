@@ -1,6 +1,9 @@
 """A type with its layout worked out, in one form for both the device and the host."""
 
+import re
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from clcheck.findings import Span
@@ -11,6 +14,7 @@ from clcheck.semantics.unit import Unit
 
 RECORDS = ("struct", "union")
 SEQUENCES = ("vector", "array")
+_FILLER = r"(?i)_*(pad(ding)?|reserved|rsvd?|unused|dummy|filler|spare|align(ment)?)[_\d]*[a-z]?$"
 
 
 class Shape(NamedTuple):
@@ -23,6 +27,8 @@ class Shape(NamedTuple):
     members: "tuple[Member, ...]" = ()  # those of anonymous structs and unions among them
     span: Span | None = None  # of a struct's or a typedef's declaration
     required: int = 1  # the alignment that attributes demand, which MSVC's packing leaves alone
+    bits: int | None = None  # of a bit-field, whose size is that of its type
+    plain: bool = True  # False for a C++ class with a constructor or a default value
 
 
 class Member(NamedTuple):
@@ -30,10 +36,16 @@ class Member(NamedTuple):
     offset: int
     shape: Shape
     span: Span
+    used: bool = False  # the kernel names it, so it is no filler, whatever it is called
 
     @property
     def end(self) -> int:
         return self.offset + self.shape.size
+
+
+def is_filler(member: Member) -> bool:
+    """Whether a member is there only to take up room."""
+    return not member.used and re.match(_FILLER, member.name) is not None
 
 
 class Open(Exception):
@@ -92,6 +104,12 @@ class DeviceShapes:
             if type(symbol) is Typedef:
                 self._typedefs.setdefault(symbol.type, []).append(symbol.name)
 
+    @cached_property
+    def _selected(self) -> set[str]:
+        """The names that follow a `.` or a `->`."""
+        tokens = (token for token, _ in self.unit.stream.tokens())
+        return {name for before, name in pairwise(tokens) if before in (".", "->")}
+
     def names(self, struct: t.Struct) -> list[str]:
         """Its typedefs' names, and then its tag."""
         return [*self._typedefs.get(struct, ()), *([struct.tag] if struct.tag else ())]
@@ -121,6 +139,7 @@ class DeviceShapes:
             members: list[Member] = []
             for field, offset in zip(type.fields, layout.offsets, strict=True):
                 members += placed(field.name, offset, self.of(field.type), span(field))
+            members = [m._replace(used=is_filler(m) and m.name in self._selected) for m in members]
             name = self.spelling(type) or shape.name
             return shape._replace(name=name, members=tuple(members), span=span(type.start))
         return shape
