@@ -19,6 +19,7 @@ from clcheck.project.options import (
     parse_options,
     parse_requirement,
     parse_sizes,
+    parse_sub_group_size,
     parse_version,
 )
 from clcheck.project.paths import KERNEL_SUFFIXES, missing, shown
@@ -44,6 +45,7 @@ class Choices(TypedDict, total=False):
     requires: Names
     local_size: Sizes
     num_groups: Sizes
+    sub_group_size: int
     host_headers: Path | Iterable[Path]
     select: Names
     extend_select: Names
@@ -141,6 +143,8 @@ def _request(choices: Choices) -> Request:
         tuple(defines), _existing(choices.get("include_dirs", ())), std and parse_version(std)
     )
     launch = Launch(_sizes(choices.get("local_size")), _sizes(choices.get("num_groups")))
+    if (lanes := choices.get("sub_group_size")) is not None:
+        launch = launch._replace(sub_group_size=parse_sub_group_size(str(lanes)))
     recipe = Recipe(
         combine(parse_options(" ".join(_names(choices.get("options", ())))), own),
         _names(choices.get("targets", ())),

@@ -11,6 +11,18 @@ from clcheck.errors import ClcheckError
 MAX_FILE_SIZE = 32 << 20
 
 
+def normalised(path: str) -> str:
+    """`os.path.normpath`, but that `link/..` is the folder above the link's target, as on disk."""
+    if ".." not in path or os.name == "nt":  # Windows itself drops `x\..` as text
+        return os.path.normpath(path)
+    done = "/" * path.startswith("/")
+    for name in path.split("/"):
+        if name == ".." and os.path.islink(done):
+            done = os.path.realpath(done).removeprefix(os.getcwd() + os.sep)
+        done = os.path.normpath(os.path.join(done, name))
+    return done
+
+
 def data_path(folder: str, *names: str) -> str:
     """The path of a file that ships in `grammar`, `rules` or `reports`."""
     return os.path.join(_data_folder(folder), *names)

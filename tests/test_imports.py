@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 # Each may import those before it. The modules at the package's top come before all of them.
 LAYERS = [
-    *("project", "syntax", "semantics", "ir", "symbolic", "host", "recording"),
+    *("syntax", "project", "semantics", "ir", "symbolic", "host", "recording"),
     *("analysis", "checks", "engine"),
     *("doctor", "devices", "output", "api", "server", "cli", "__init__", "__main__"),
 ]

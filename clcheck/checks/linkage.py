@@ -23,6 +23,9 @@ def inline_without_static(unit: Unit, ctx: Context) -> Iterator[Problem]:
     candidates = [it for it in functions if _is_only_inline(it.prototype)]
     called = {key for function in functions for key in function.callees} if candidates else ()
     harm = "so the program fails to link wherever a call is not inlined"
+    # Elsewhere an optimising compiler inlines these calls, or links them all the same.
+    fails = "-cl-opt-disable" in ctx.dialect.flags or ctx.dialect.has("__AMDGCN__")
+    severity = "warning" if fails else None
     by_macro: dict[Macro, list[Prototype]] = {}
     for function in candidates:
         key = function.prototype.key
@@ -37,10 +40,10 @@ def inline_without_static(unit: Unit, ctx: Context) -> Iterator[Problem]:
         if macro is None or macro.chunk is None or not macro.chunk.file.written:
             message = f"`{function.name}` is `inline` but not `static`, {harm}"
             fix = _add_static(declarations, ctx)
-            if ctx.dialect.version >= 120:
-                yield Problem(function.prototype, message, "write `static inline`", fix=fix)
-            else:
-                yield Problem(function.prototype, message, "remove `inline`")
+            help = "write `static inline`"
+            if ctx.dialect.version < 120:
+                help, fix = "remove `inline`", None
+            yield Problem(function.prototype, message, help, fix=fix, severity=severity)
         else:
             by_macro.setdefault(macro, []).append(function.prototype)
     for macro, prototypes in by_macro.items():
@@ -50,6 +53,7 @@ def inline_without_static(unit: Unit, ctx: Context) -> Iterator[Problem]:
             f"`{macro.name}` makes functions `inline` but not `static`, {harm}",
             "define it as `static inline`",
             [(it, f"`{it.name}` is one") for it in prototypes[:MOST_NOTES]],
+            severity=severity,
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from math import isinf, isnan
 
+from clcheck.analysis.usage import changed_variables
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import tree as n
 from clcheck.semantics import types as t
@@ -24,14 +25,33 @@ _TO_INTEGERS = [
 
 @rule("fast-math-test", *_SPECIAL, "isequal", "isnotequal", *_COMPARISONS)
 def fast_math_test(node: n.Call | n.Binary, ctx: Context) -> Iterator[Problem]:
-    flags = ctx.dialect.flags
-    if flags and (flag := next((flag for flag in _FINITE_ONLY if flag in flags), None)):
+    if flag := _finite_only(ctx):
         if sought := _sought(node, ctx):
             yield Problem(
                 node,
                 f"`{flag}` promises that no value is {sought}, so a compiler may drop this test",
                 "build without that option, or test the bits before they are ever a float",
             )
+
+
+@rule("fast-math-test", "__builtin_inff", "__builtin_huge_valf", "__builtin_huge_val")
+def fast_math_infinity(call: n.Call, ctx: Context) -> Iterator[Problem]:
+    if not (flag := _finite_only(ctx)):
+        return
+    above = ctx.parent(call)
+    while isinstance(above, n.Cast | n.Unary | n.VectorLiteral):
+        above = ctx.parent(above)
+    if not (type(above) is n.Binary and above.op in _COMPARISONS):
+        yield Problem(
+            call,
+            f"`{flag}` promises that no value is infinity, so this value is undefined",
+            "use `FLT_MAX`, or build without that option",
+        )
+
+
+def _finite_only(ctx: Context) -> str | None:
+    flags = ctx.dialect.flags
+    return next((flag for flag in _FINITE_ONLY if flag in flags), None) if flags else None
 
 
 def _sought(node: n.Call | n.Binary, ctx: Context) -> str | None:
@@ -164,3 +184,23 @@ def _is_one_of_several(test: n.Binary, ctx: Context) -> bool:
         if other.op in _COMPARISONS
         for side in (other.left, other.right)
     )
+
+
+@rule("host-flags-as-mask", n.Conditional)
+def host_flags_as_mask(choice: n.Conditional, ctx: Context) -> Iterator[Problem]:
+    mask, function = choice.condition, ctx.definition
+    if not isinstance(mask.type, t.Vector) or not isinstance(function, n.Function):
+        return
+    while type(mask) is n.Swizzle:
+        mask = mask.base
+    if type(mask) is not n.Name or not function.is_kernel:
+        return
+    if mask.symbol in function.parameters and mask.symbol not in changed_variables(function):
+        text = ctx.stream.text(choice.condition)
+        yield Problem(
+            choice.condition,
+            f"a vector `?:` tests each lane's top bit, so a 1 that the host puts in `{text}` "
+            "counts as false",
+            f"write `{text} != 0`",
+            fix=ctx.fix("compare with zero", (choice.condition, "{} != 0"), safe=False),
+        )

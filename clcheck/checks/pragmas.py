@@ -62,7 +62,7 @@ def unknown_extension(unit: Unit, ctx: Context) -> Iterator[Problem]:
     for name in sorted(tested):
         if name in ctx.stream.macros or _is_known(name, ctx) or not (meant := _meant(name)):
             continue
-        for span in _tests_of(name, ctx):
+        for span in tests_of(name, ctx):
             yield Problem(
                 span,
                 f"no compiler defines `{name}`, so this test never finds it",
@@ -89,7 +89,7 @@ def unmodelled_extension(unit: Unit, ctx: Context) -> Iterator[Problem]:
         )
 
 
-def _tests_of(name: str, ctx: Context) -> list[Span]:
+def tests_of(name: str, ctx: Context) -> list[Span]:
     """Where conditions name a macro; nowhere, if the program may define it itself."""
     found = []
     for file in ctx.stream.files.values():

@@ -25,6 +25,7 @@ from clcheck.semantics.tree import (
     Initializer,
     Label,
     Loop,
+    Name,
     Node,
     StatementExpr,
     String,
@@ -158,6 +159,21 @@ def kernel_calls_kernel(unit: Unit, ctx: Context) -> Iterator[Problem]:
                     "move its body to a function that takes a `__local` pointer, and call that",
                     [(local[0], "declared here")],
                 )
+
+
+@rule("kernel-without-parameters", Function)
+def kernel_without_parameters(kernel: Function, ctx: Context) -> Iterator[Problem]:
+    if not kernel.is_kernel or kernel.parameters or kernel.broken:
+        return
+    # One that prints, or that works on the program's variables, has its reason.
+    variables = [name.symbol for name in kernel.find(Name) if name.place & t.GLOBAL]
+    if not (variables or kernel.callees or kernel.find("printf") or kernel.find("enqueue_kernel")):
+        yield Problem(
+            kernel.prototype,
+            f"kernel `{kernel.name}` has no parameters, so it can give no result, and some drivers "
+            "refuse it",
+            "give it a buffer, even if it does not use it",
+        )
 
 
 @rule("sampler-scope", Variable)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from clcheck.analysis.usage import statements_of
+from clcheck.analysis.usage import ASSIGNMENTS, statements_of
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics.tree import (
     Assign,
@@ -24,10 +24,10 @@ _Names = dict[Symbol, Name]
 
 @rule("unsequenced-change", Function)
 def unsequenced_change(function: Function, ctx: Context) -> Iterator[Problem]:
-    changes = function.find(Increment)
+    changes = [node for key in (Increment, *ASSIGNMENTS) for node in function.find(key)]
     if function.broken or not changes:
         return
-    # Nearly every `i++` is a statement by itself, and finding the others' parents takes a walk.
+    # Nearly every `i++` and `x = y` is a statement by itself, and finding parents takes a walk.
     alone = set(statements_of(function))
     climbed: set[Node] = set()
     for node in [it for it in changes if it not in alone and type(it.target) is Name]:
@@ -64,7 +64,7 @@ def _clashes(whole: Node) -> Iterator[Problem]:
             changed |= other_changed
         if type(node) is Name:
             named[node.symbol] = node
-        elif type(node) is Increment and type(node.target) is Name:
+        elif isinstance(node, Increment | Assign) and type(node.target) is Name:
             changed[node.target.symbol] = node.target
         gathered[node] = named, changed
 

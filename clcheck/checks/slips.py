@@ -116,6 +116,21 @@ def suspicious_precedence(function: Function, ctx: Context) -> Iterator[Problem]
                 )
 
 
+@rule("suspicious-precedence", Conditional)
+def cast_of_condition(choice: Conditional, ctx: Context) -> Iterator[Problem]:
+    cast = choice.condition
+    if type(cast) is not Cast or cast.implicit or ctx.in_parentheses(cast):
+        return
+    # With a known type this is harmless, or else an error of its own.
+    if cast.type.is_unknown and cast.type in (choice.then.type, choice.otherwise.type):
+        yield Problem(
+            cast,
+            f"this cast applies to the condition alone, and does not build if `{cast.type}` is a "
+            "floating-point type",
+            "put the whole `?:` in parentheses",
+        )
+
+
 def _hides_int(node: Binary) -> bool:
     return type(node.right) is Cast or type(node.left) is Cast or type(node.type) is t.Vector
 

@@ -9,6 +9,7 @@ from clcheck.semantics import types as t
 from clcheck.semantics.layout import size_of
 from clcheck.semantics.tree import (
     AddressOf,
+    Assign,
     Binary,
     Call,
     Cast,
@@ -18,6 +19,7 @@ from clcheck.semantics.tree import (
     Index,
     Name,
     Node,
+    Swizzle,
     TypeQuery,
     Variable,
 )
@@ -30,6 +32,30 @@ def vector3_stride(function: Function, ctx: Context) -> Iterator[Problem]:
         source = _uncast(cast)
         if not cast.implicit and isinstance(source.type, t.Pointer):
             yield from _check(cast, wanted.target, source, source.type.target, ctx)
+
+
+@rule("vector3-store", Function)
+def vector3_store(function: Function, ctx: Context) -> Iterator[Problem]:
+    for cast, _, wanted in pointer_conversions(function):
+        vector, source = _vector3(wanted.target), _uncast(cast).type
+        if not vector or getattr(source, "target", None) is not t.vector(vector.element, 4):
+            continue
+        for use, _ in _uses(cast, ctx):
+            store = ctx.parent(use)
+            if type(store) is Assign and store.target is use and not _sets_fourth_lane(store, ctx):
+                yield Problem(
+                    store,
+                    f"a `{vector}` is stored as four lanes, so this may destroy the `.w` of the "
+                    f"`{vector.element}4` there",
+                    "assign to `.xyz`, or use `vstore3`",
+                )
+
+
+def _sets_fourth_lane(store: Assign, ctx: Context) -> bool:
+    """Whether a later statement assigns a `.w`."""
+    order = ctx.stream.order
+    later = [it.target for it in ctx.definition.find("=") if order(it.start) > order(store.start)]
+    return any(type(target) is Swizzle and 3 in target.lanes for target in later)
 
 
 def _uncast(expr: Expr) -> Expr:

@@ -49,6 +49,12 @@ def double_literal(function: Function, ctx: Context) -> Iterator[Problem]:
             guilty.append(literal)
     if not guilty or FP64 in ctx.stream.guards(guilty[0].start):
         return
+    # Where every device has doubles, only speed is lost.
+    bites = FP64 not in ctx.target.guarantees(ctx.dialect.version) and (
+        any(_is_constant(ctx.stream.macro(literal.start) or "") for literal in guilty)
+        or any(_calls_in_double(top) for top in stray if stray[top])
+        or len(guilty) < sum(it.type is t.FLOAT for it in function.find(Literal))
+    )
     first, notes = first_and_rest(guilty, ctx)
     assert isinstance(first, Literal)
     macro = ctx.stream.macro(first.start) or ""
@@ -60,9 +66,12 @@ def double_literal(function: Function, ctx: Context) -> Iterator[Problem]:
         f"write `{better}`; doubles are slow on most GPUs, and missing on many",
         notes,
         _single_precision(guilty, ctx),
-        # Where every device has doubles, only speed is lost.
-        "note" if FP64 in ctx.target.guarantees(ctx.dialect.version) else None,
+        None if bites else "note",
     )
+
+
+def _calls_in_double(top: Expr) -> bool:
+    return any(type(node) is Call and _computes(node) for node in top.walk())
 
 
 def _computes(node: object) -> bool:

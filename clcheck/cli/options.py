@@ -28,6 +28,7 @@ from clcheck.project.options import (
     parse_define,
     parse_options,
     parse_sizes,
+    parse_sub_group_size,
     parse_undefine,
     parse_version,
 )
@@ -78,7 +79,7 @@ def shared_options(command: F) -> F:
             "--std",
             metavar="VERSION",
             shell_complete=_complete(lambda: tuple(VERSIONS)),
-            help="The OpenCL C version, CL1.0 to CL3.0.  [default: CL1.2]",
+            help="The OpenCL C version, CL1.0 to CL3.1.  [default: CL1.2]",
         ),
         option(
             "--options", multiple=True, metavar="STRING", help="A clBuildProgram option string."
@@ -93,6 +94,7 @@ def shared_options(command: F) -> F:
         ),
         option("--local-size", metavar="X[,Y[,Z]]", help="The size of a work-group."),
         option("--num-groups", metavar="X[,Y[,Z]]", help="The number of work-groups."),
+        option("--sub-group-size", metavar="N", help="The size of a sub-group."),
         _rules_option("--select", "Run only these rules or families, comma-separated."),
         _rules_option("--extend-select", "Run these rules or families too."),
         _rules_option("--ignore", "Do not run these rules or families."),
@@ -213,7 +215,9 @@ def _recipe(shared: dict[str, Any]) -> Recipe:
     )
     sizes = (shared[key] for key in ("local_size", "num_groups"))
     local_size, num_groups = (None if text is None else parse_sizes(text) for text in sizes)
-    launch = Launch(local_size, num_groups)
+    lanes = shared["sub_group_size"]
+    sub_group_size = None if lanes is None else parse_sub_group_size(lanes)
+    launch = Launch(local_size, num_groups, sub_group_size=sub_group_size)
     return Recipe(
         combine(parse_options(" ".join(shared["options"])), own),
         _items(shared["targets"]),

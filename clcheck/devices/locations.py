@@ -14,8 +14,8 @@ from clcheck.errors import ClcheckError
 from clcheck.files import read_text
 from clcheck.findings import Span
 from clcheck.project.paths import shown
-from clcheck.project.places import Places
 from clcheck.project.program import Source
+from clcheck.sources import Places
 
 # What drivers call the text that they were given.
 _MAIN = re.compile(

@@ -14,6 +14,7 @@ from clcheck.project.options import (
     parse_options,
     parse_requirement,
     parse_sizes,
+    parse_sub_group_size,
     parse_undefine,
     parse_version,
 )
@@ -24,7 +25,7 @@ from clcheck.project.settings import Entry, Recipe, Settings, Variants, override
 from clcheck.project.tables import Table, choose, kind_of
 from clcheck.project.targets import target_names
 
-LAUNCH_KEYS = ("local-size", "num-groups")
+LAUNCH_KEYS = ("local-size", "num-groups", "sub-group-size")
 RECIPE_KEYS = (
     "std",
     "defines",
@@ -246,7 +247,11 @@ def _launch(table: Table) -> Launch:
         text = ",".join(n if isinstance(n, str) else _number(table, key, n) for n in items)
         return table.parse(key, parse_sizes, text)
 
-    return Launch(sizes("local-size"), sizes("num-groups"))
+    key, sub_group_size = "sub-group-size", None
+    if key in table.data:
+        text = _number(table, key, table.data[key])
+        sub_group_size = table.parse(key, parse_sub_group_size, text)
+    return Launch(sizes("local-size"), sizes("num-groups"), sub_group_size=sub_group_size)
 
 
 def _target(table: Table, name: str) -> str:

@@ -3,26 +3,22 @@
 import re
 from collections.abc import Iterator
 
+from clcheck.sources import KERNEL_HEAD, NAMED_KERNEL
+
 DIRECTIVE = r"#(?:.*\\\r?\n)*.*"
-# Also under a macro's name, such as `KERNEL_FQ void`, and with `#endif` or comments in between.
-_GAP = r"(?:\s|(?:#|//).*|/\*[^*]{0,400}\*/)"
-_KERNEL = (
-    rf"(?:kernel|KERNEL)\w*+{_GAP}++(?:[\w$]++\s*+(?:\([^;{{}}]{{0,400}}\))?{_GAP}*+){{0,3}}?void\b"
-)
-_NAME = rf"(?:{_GAP}|__attribute__\s*\(\([^;{{}}]{{0,200}}?\)\)+)*+(\w+)\s*\("
 
 
 def has_kernel(text: str) -> bool:
-    return re.search(_KERNEL, text) is not None
+    return re.search(KERNEL_HEAD, text) is not None
 
 
 def kernel_names(text: str) -> list[str]:
-    return re.findall(_KERNEL + _NAME, text)
+    return re.findall(NAMED_KERNEL, text)
 
 
 def kernel_heads(code: str) -> Iterator[tuple[str, str]]:
     """The name and the parameters' text of each kernel, in code that has no comments."""
-    for match in re.finditer(_KERNEL + _NAME, code):
+    for match in re.finditer(NAMED_KERNEL, code):
         rest = re.compile(r"(?:\$\{\w*\}|[^;{])*+").match(code, match.end())
         assert rest
         yield match[1], rest[0].rpartition(")")[0]

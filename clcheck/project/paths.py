@@ -4,6 +4,7 @@ import os
 
 from clcheck.catalogue import did_you_mean
 from clcheck.errors import ClcheckError
+from clcheck.files import normalised
 from clcheck.project.patterns import within
 
 KERNEL_SUFFIXES = (".cl", ".opencl", ".ocl")
@@ -14,18 +15,6 @@ OTHER_HOST_SUFFIXES = (".rs", ".java", ".cs", ".go")
 HOST_SUFFIXES = PYTHON_SUFFIXES + C_SUFFIXES + OTHER_HOST_SUFFIXES
 STDIN = "<stdin>"
 BASELINE_NAME = "clcheck-baseline.json"
-
-
-def normalised(path: str) -> str:
-    """`os.path.normpath`, but that `link/..` is the folder above the link's target, as on disk."""
-    if ".." not in path or os.name == "nt":  # Windows itself drops `x\..` as text
-        return os.path.normpath(path)
-    done = "/" * path.startswith("/")
-    for name in path.split("/"):
-        if name == ".." and os.path.islink(done):
-            done = shown(os.path.realpath(done))
-        done = os.path.normpath(os.path.join(done, name))
-    return done
 
 
 def absolute(path: str) -> str:

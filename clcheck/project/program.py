@@ -2,28 +2,10 @@
 
 from typing import NamedTuple
 
-from clcheck.files import read_text
 from clcheck.project.launches import HostUse, Launch
+from clcheck.sources import PLACEHOLDER, Anchor, Source
 
-# An identifier with this prefix stands for a template's placeholder: an unknown value or type.
-PLACEHOLDER = "__clcheck_unknown_"
-
-
-class Anchor(NamedTuple):
-    """From this offset on, embedded text runs in step with its host file from this place."""
-
-    offset: int
-    line: int
-    column: int
-
-
-class Source(NamedTuple):
-    path: str  # as findings show it; absolute, or relative to the working folder
-    text: str | None = None  # None stands for the whole file on disk
-    anchors: tuple[Anchor, ...] = ()  # sorted; empty unless the text is embedded in a host file
-
-    def read(self) -> str:
-        return read_text(self.path) if self.text is None else self.text
+__all__ = ["PLACEHOLDER", "Anchor", "Options", "Program", "Source"]
 
 
 class Options(NamedTuple):

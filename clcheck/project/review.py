@@ -10,6 +10,11 @@ from clcheck.findings import Finding, Span, merge
 from clcheck.project.discovery import repository_root
 from clcheck.project.includes import Includes
 from clcheck.project.kernel_text import has_conditional_kernel
+from clcheck.project.noise import (
+    once_for_each_file,
+    without_checked_kernels,
+    without_foreign_warnings,
+)
 from clcheck.project.ownership import Ownership
 from clcheck.project.paths import BASELINE_NAME, KERNEL_SUFFIXES, shown
 from clcheck.project.patterns import within
@@ -79,6 +84,10 @@ class Review:
             notice for notice in notices if self.enables(notice.span, notice.rule)
         ]
         findings = self._suppress(findings, result, read if linted else None)
+        findings = without_foreign_warnings(findings, result, self.owns)
+        some_variants = bool(self.request.variants)
+        findings = without_checked_kernels(findings, result, some_variants=some_variants)
+        findings = once_for_each_file(findings)
         findings = [self._graded(_plainly(item)) for item in findings if not self._ignored(item)]
         if self.request.use_baseline:
             findings = self._without_baselines(findings, result)

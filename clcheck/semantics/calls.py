@@ -31,6 +31,9 @@ class Calls(Expressions):
             return self.name(name)
         if builtins.is_builtin(text, self.dialect):
             return self._call_overloaded(text, (), arguments, where)
+        if text in self.unknown_types:
+            message = f"`{text}` is used as a type, and C has no cast of the form `{text}(...)`"
+            self.error("invalid-operands", where, message, f"write `({text})(...)`")
         if looks_like_macro(text):
             self._forgive_names(arguments)
         self.undeclared(text, name[1], "function")

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from clcheck import catalogue
 from clcheck.project import extensions
 from clcheck.project.dialect import Dialect
-from clcheck.project.program import PLACEHOLDER
 from clcheck.semantics import builtins, suggestions
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Definition, Expr, Invalid, Unknown
+from clcheck.sources import PLACEHOLDER
 from clcheck.syntax.problems import Located, Problem, Where
 from clcheck.syntax.stream import Stream
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from clcheck.catalogue import did_you_mean
 from clcheck.project.dialect import Dialect
-from clcheck.project.program import PLACEHOLDER
 from clcheck.semantics import builtins
 from clcheck.semantics.tree import Prototype, Typedef
+from clcheck.sources import PLACEHOLDER
 
 _C_LIBRARY = {
     "malloc calloc realloc free alloca": "use a fixed-size array, or a buffer from the host",

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from clcheck.project.paths import normalised
+from clcheck.files import normalised
 from clcheck.syntax.tokens import is_identifier, tokenize
 
 # What these declare is built in.

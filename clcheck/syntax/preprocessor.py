@@ -5,20 +5,22 @@ included again, its directives are replayed, but nothing is tokenised, expanded 
 unless one of those macros has changed.
 """
 
+import math
 import os
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from clcheck import catalogue
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Note, Span
-from clcheck.project.program import PLACEHOLDER, Options, Source
+from clcheck.sources import PLACEHOLDER, Source
 from clcheck.syntax import limits
 from clcheck.syntax.conditions import BadCondition, evaluate
 from clcheck.syntax.expander import Expander, spell
+from clcheck.syntax.hidden import guessed_condition, hidden_kernels, may_be_hosts
 from clcheck.syntax.includes import candidates, found_on_windows, header_name, why_missing
 from clcheck.syntax.limits import LimitExceeded
-from clcheck.syntax.literals import unquote
+from clcheck.syntax.literals import parse_float, parse_integer, unquote
 from clcheck.syntax.macros import COMPUTED, BadDefinition, Macro
 from clcheck.syntax.memo import Reads, remember
 from clcheck.syntax.source import Chunk, SourceFile, SourceFiles
@@ -30,9 +32,19 @@ _CONTINUING = ("elif", "elifdef", "elifndef", "else", "endif")
 _IGNORED = ("ident", "sccs")
 
 
+class BuildOptions(Protocol):
+    """The part of a build's options that the preprocessor reads."""
+
+    @property
+    def defines(self) -> tuple[tuple[str, str | None], ...]: ...
+
+    @property
+    def include_dirs(self) -> tuple[str, ...]: ...
+
+
 def preprocess(
     sources: tuple[Source, ...],
-    options: Options,
+    options: BuildOptions,
     predefined: Mapping[str, str],
     files: SourceFiles,
     *,
@@ -58,13 +70,14 @@ def preprocess(
 class _Branch:
     """An `#if` that has not been closed."""
 
-    __slots__ = ("chunk", "had_else", "outer", "settled")
+    __slots__ = ("chunk", "had_else", "outer", "settled", "undefined")
 
     def __init__(self, chunk: Chunk, outer: Guard | None) -> None:
         self.chunk = chunk
         self.outer = outer
         self.settled = False  # one of its branches has been taken
         self.had_else = False
+        self.undefined: list[str] = []  # the macros of its tests that a host may define
 
 
 class _Outcome(NamedTuple):
@@ -88,6 +101,7 @@ class Preprocessor:
         self._guard: Guard | None = None
         self._skipping = 0  # how many conditions deep into text that is left out
         self._open_use: list[Token] = []  # a macro's use with a directive in its arguments
+        self._hidden: list[tuple[Chunk, list[str]]] = []  # text that an undefined macro left out
         self._once: set[str] = set()
         self._pushed: dict[str, list[Macro | None]] = {}
         self._lines: dict[SourceFile, tuple[int, str]] = {}  # from #line: a shift and a name
@@ -99,7 +113,10 @@ class Preprocessor:
         for chunk in file.chunks:
             directive = chunk.directive
             if self._skipping:
-                if directive in _OPENING:
+                if directive is None:
+                    if undefined := self._branches[-1].undefined:
+                        self._hidden.append((chunk, undefined))
+                elif directive in _OPENING:
                     self._skipping += 1
                 elif directive in _CONTINUING:
                     if self._skipping == 1:
@@ -127,6 +144,7 @@ class Preprocessor:
 
     def finish(self) -> None:
         self._close_branches(0)
+        self.stream.findings += hidden_kernels(self._hidden, self.macros)
         if use := self._open_use:
             message = f"the arguments of macro `{use[0]}` have no `)`"
             self._report("bad-macro", span_of(use[0], use[0]), message)
@@ -137,6 +155,7 @@ class Preprocessor:
     ) -> None:
         if span.path == "<options>":
             span, message = Span(self.stream.path), f"in a -D option: {message}"
+        message += self.stream.stated_place(span)
         self.stream.findings.append(catalogue.finding(rule, span, message, help, notes))
 
     def _give_up_on_what_follows(self) -> None:
@@ -232,6 +251,10 @@ class Preprocessor:
             message = f"this overrides the option `-D {macro.name}`"
             help = f"put the definition inside `#ifndef {macro.name}`"
             self._report("macro-redefined", macro.chunk.span(), message, help)
+        elif _is_another_number(old, macro):
+            message = f"this gives the built-in macro `{macro.name}` another value"
+            help = f"remove the definition, or put `#undef {macro.name}` before it"
+            self._report("macro-redefined", macro.chunk.span(), message, help)
 
     def _macro_name(self, chunk: Chunk) -> str:
         if chunk.memo is None:
@@ -258,7 +281,13 @@ class Preprocessor:
             self.stream.findings += findings
         self.stream.tested_macros.update(names)
         self._guard = Guard(names, self._guard)
-        self._branches[-1].settled = true
+        branch = self._branches[-1]
+        branch.settled = true
+        branch.undefined = branch.undefined + [
+            name for name in names if name not in self.macros and may_be_hosts(name)
+        ]
+        if true and not self.macros.keys().isdisjoint(names):
+            branch.undefined = []  # a macro that is defined is why the later branches are left out
         self._skipping = 0 if true else 1
 
     def _outcome(self, chunk: Chunk) -> _Outcome:
@@ -278,6 +307,7 @@ class Preprocessor:
             true = False
             message = f"in `#{chunk.directive}`: {error}"
             expander.findings.append(catalogue.finding("bad-directive", chunk.span(), message))
+        expander.findings += guessed_condition(chunk, tokens, true)
         reads = expander.reads(given)
         names = tuple(filter(is_identifier, sorted({*reads.found, *reads.absent} - {"defined"})))
         outcome = _Outcome(reads, true, names, expander.findings)
@@ -350,13 +380,15 @@ class Preprocessor:
         self._report(f"{chunk.directive}-directive", chunk.span(), message, help)
 
     def _line(self, chunk: Chunk) -> None:
-        """Findings keep their real places, so this changes only __LINE__ and __FILE__."""
+        """Findings keep their real places, and name the stated ones in their messages."""
         number, name = [*self._expanded(chunk), "", ""][:2]
         if not (number.isascii() and number.isdigit() and len(number) < 11 and name[:1] in '"'):
             self._report("bad-directive", chunk.span(), "`#line` needs a line number")
             return
         path = unquote(name) if name else self._lines.get(chunk.file, (0, chunk.file.path))[1]
         self._lines[chunk.file] = (int(number) - chunk.span().end_line - 1, path)
+        stated = self.stream.stated_lines.setdefault(chunk.file.path, {})
+        stated[chunk.span().end_line] = self._lines[chunk.file]
 
     def _pragma(self, chunk: Chunk) -> None:
         words = chunk.tokens()
@@ -421,6 +453,17 @@ class Preprocessor:
         self.read(file)
         self._close_branches(open_branches)
         self._depth -= 1
+
+
+def _is_another_number(old: Macro, new: Macro) -> bool:
+    """Whether both are numbers, and differ by more than single precision or spelling explains."""
+    numbers = [
+        parse_integer(body[0]) or parse_float(body[0])
+        for macro in (old, new)
+        if len(body := [token for token in macro.body if token not in ("(", ")", "+")]) == 1
+    ]
+    values = [number[0] for number in numbers if number]
+    return len(values) == 2 and not math.isclose(*values, rel_tol=2**-23)
 
 
 def _pragma_text(words: list[Any]) -> str:

@@ -13,8 +13,7 @@ from typing import Any
 
 from clcheck.files import read_text
 from clcheck.findings import Span
-from clcheck.project.places import Places
-from clcheck.project.program import Source
+from clcheck.sources import NAMED_KERNEL, Places, Source
 from clcheck.syntax.tokens import QUOTED, SPACE, TOKEN, Token
 
 _TRIGRAPHS = dict(zip("=/'()!<>-", "#\\^[]|{}~", strict=True))
@@ -128,6 +127,11 @@ class SourceFile:
     @cached_property
     def places(self) -> Places:
         return Places(self.source, self.text)
+
+    @cached_property
+    def kernels(self) -> list[tuple[int, int]]:
+        """Where the names are of what reads like a kernel, whether or not it is reached."""
+        return [match.span(1) for match in re.finditer(NAMED_KERNEL, self.clean)]
 
     def original(self, start: int, end: int) -> tuple[int, int]:
         """The part of `text` that a part of `clean` stands for."""

@@ -100,6 +100,8 @@ class Stream:
         self.incomplete_from: int | None = None  # the first run after a missing include
         self.final_macros: dict[str, Macro] = {}
         self.tested_macros: set[str] = set()
+        # By path and by the line of each `#line`: what it adds to line numbers, and its file.
+        self.stated_lines: dict[str, dict[int, tuple[int, str]]] = {}
         # Counts questions whose answer is this program's alone; such work cannot be shared.
         self.questions = 0
 
@@ -266,9 +268,19 @@ class Stream:
         notes = [Note(_with_an(message), self.span(where)) for where, message in problem.notes]
         notes += self._macro_notes(problem.where)
         span = self.span(problem.where)
-        found = catalogue.finding(rule, span, _with_an(problem.message), problem.help, tuple(notes))
+        message = _with_an(problem.message) + self.stated_place(span)
+        found = catalogue.finding(rule, span, message, problem.help, tuple(notes))
         severity = problem.severity or found.severity
         return found._replace(fix=problem.fix, severity=severity, picture=problem.picture)
+
+    def stated_place(self, span: Span) -> str:
+        """The end of a message, if `#line` says that generated code comes from another place."""
+        stated = self.stated_lines.get(span.path, {})
+        above = max((line for line in stated if line < span.line), default=None)
+        if above is None:
+            return ""
+        shift, path = stated[above]
+        return f" (at {path}:{span.line + shift}, by `#line`)" * bool(shift or path != span.path)
 
     def _macro_notes(self, where: Where) -> list[Note]:
         """Where in a macro's body the first token was written."""

@@ -122,7 +122,7 @@ def test_a_mistyped_command(project):
         ("lint --stat", "--statistics"),
         ("lint --select syntax,unused-res", "syntax,unused-result"),
         ("lint --target nv", "nvidia"),
-        ("lint --std CL3", "CL3.0"),
+        ("lint --std CL2", "CL2.0"),
     ],
 )
 def test_completion_in_bash(typed, offered):

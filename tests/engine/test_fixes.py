@@ -12,9 +12,9 @@ from clcheck.errors import ClcheckError
 from clcheck.files import read_text
 from clcheck.findings import Edit, Finding, Fix, Span, merge
 from clcheck.output.diff import print_diff
-from clcheck.project.places import Places
 from clcheck.project.program import Source
 from clcheck.result import CheckedProgram, Result
+from clcheck.sources import Places
 
 
 @pytest.fixture(autouse=True)

@@ -155,7 +155,7 @@ def test_an_entry_goes_under_any_flags_once_its_line_is_gone(project):
 def test_a_finding_in_an_installed_header_holds_in_another_environment(
     project, here, there, stored
 ):
-    header = "// private\n" + source("x + 1;")
+    header = "// private\n" + source("x + nope;")
     project.write({"a.cl": '#include "h.h"\n', "env/pyvenv.cfg": ""})
     project.write({f"{here}/h.h": header, f"{there}/h.h": header})
     project.run("lint", "--update-baseline", "-I", here)

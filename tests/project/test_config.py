@@ -100,6 +100,7 @@ def test_every_program_key_reaches_the_program(project):
         host-headers = "*.h"
         local-size = [16, 16]
         num-groups = 4
+        kernels.k.sub-group-size = 32
         kernels.k.local-size = "64,1"
         """,
     )
@@ -108,7 +109,7 @@ def test_every_program_key_reaches_the_program(project):
     assert program.options[1:] == (("inc",), "CL2.0", ("-cl-mad-enable",))
     assert (program.targets, program.requires) == (("nvidia", "amd"), ("fp64",))
     assert program.host_headers == ("host.h",)
-    assert program.launch("k") == Launch((64, 1), (4,))
+    assert program.launch("k") == Launch((64, 1), (4,), sub_group_size=32)
     assert program.launch("other") == Launch((16, 16), (4,))
 
 
@@ -164,7 +165,8 @@ def test_host_macros_are_any_value_type_or_function(project):
     """
     config = "host-macros = ['real', 'WIDTH', 'convert', 'QUALIFIER']"
     project.write({"clcheck.toml": config, "a.cl": source})
-    assert project.found("--select", "syntax,language") == ["a.cl:7 undeclared-name"]
+    wanted = ["a.cl:2 guessed-condition", "a.cl:7 undeclared-name"]
+    assert project.found("--select", "syntax,language") == wanted
 
 
 def test_a_host_macro_goes_by_its_own_name_in_messages(project):
@@ -207,6 +209,7 @@ def test_selection_and_severity(project):
         ("defines = 3", "defines", "a list of strings"),
         ("defines = ['1x']", "defines", "NAME=VALUE"),
         ("defines.A = [1]", "defines.A", "a string or a number"),
+        ("sub-group-size = 0", "sub-group-size", "from 1 to 1024"),
         ("local-size = [0]", "local-size", "positive numbers"),
         pytest.param("std = 0x" + "f" * 5000, "std", "too large", id="huge"),
         ("kernels.k.localsize = 1", "kernels.k.localsize", "did you mean `local-size`?"),

@@ -8,7 +8,8 @@ from tests.helpers import lint, parse
 
 def said(body, target="portable", std="CL3.0", enable="", parameters=""):
     pragma = f"#pragma OPENCL EXTENSION {enable} : enable\n" if enable else ""
-    text = f"{pragma}kernel void k(global uint *o{parameters}) {{ int i = get_global_id(0);\n{body}\n}}"
+    head = f"kernel void k(global uint *o{parameters})"
+    text = f"{pragma}{head} {{ int i = get_global_id(0);\n{body}\n}}"
     return [(f.rule, f.severity) for f in lint(text, f"-cl-std={std}", targets=(target,))]
 
 

@@ -1,0 +1,80 @@
+"""Leaves out of a run's findings what nobody would act on, or what another finding has said."""
+
+from collections.abc import Callable
+
+from clcheck.findings import SEVERITIES, Finding, Fix, Note, merge
+from clcheck.result import Result
+
+# Rules whose findings in one file have one cause and one remedy.
+_HABITS = (
+    "double-literal",
+    "fast-math-test",
+    "guessed-condition",
+    "inline-without-static",
+    "null-before-2-0",
+    "unchecked-kernel",
+)
+_MOST_NOTES = 12
+
+
+def without_foreign_warnings(
+    findings: list[Finding], result: Result, owns: Callable[[str], bool]
+) -> list[Finding]:
+    """In somebody else's header only errors count, and what a note ties to the user's code."""
+    if all(item.severity == "error" for item in findings):
+        return findings
+    headers = {path for program in result.programs for path in program.files[1:]}
+    headers -= {path for program in result.programs for path in program.files[:1]}
+
+    def is_foreign(path: str) -> bool:
+        return path in headers and not owns(path)
+
+    return [
+        item
+        for item in findings
+        if item.severity == "error"
+        or not all(is_foreign(place.span.path) for place in (item, *item.notes))
+    ]
+
+
+def without_checked_kernels(
+    findings: list[Finding], result: Result, *, some_variants: bool
+) -> list[Finding]:
+    """An `#if` may hide a kernel from one program, and show it to another or to another variant."""
+    if not any(item.rule == "unchecked-kernel" for item in findings):
+        return findings
+    checked = {(kernel.path, kernel.line) for kernel in result.kernels}
+    idle = {item.span.path for item in findings if item.rule == "unchecked-file"}
+    return [
+        item
+        for item in findings
+        if item.rule != "unchecked-kernel"
+        or not (some_variants or item.span.path in idle or item.span[:2] in checked)
+    ]
+
+
+def once_for_each_file(findings: list[Finding]) -> list[Finding]:
+    """Join what a file does by habit into one finding, with a note for each other line."""
+    by_file: dict[tuple[str, str], list[Finding]] = {}
+    for item in merge([item for item in findings if item.rule in _HABITS]):
+        by_file.setdefault((item.rule, item.span.path), []).append(item)
+    others = [item for item in findings if item.rule not in _HABITS]
+    return others + [_joined(habit) for habit in by_file.values()]
+
+
+def _joined(habit: list[Finding]) -> Finding:
+    first = min(habit, key=lambda item: SEVERITIES.index(item.severity))
+    lines = {item.span.line: item for item in habit if item.span.line != first.span.line}
+    more = f"; likewise in {len(lines)} more place{'s' * (len(lines) > 1)} in this file" * bool(
+        lines
+    )
+    notes = [Note("and here", item.span) for item in lines.values()][:_MOST_NOTES]
+    fix, fixes = first.fix, [item.fix for item in habit if item.fix]
+    if fixes:
+        edits = tuple(dict.fromkeys(edit for each in fixes for edit in each.edits))
+        fix = Fix(fixes[0].title, edits, all(each.safe for each in fixes))
+    alike = [
+        item._replace(message=first.message + more, span=first.span) for item in (first, *habit)
+    ]
+    (whole,) = merge(alike)  # which gathers their variants and targets
+    return whole._replace(notes=(*first.notes, *notes), fix=fix)
