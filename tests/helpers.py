@@ -43,6 +43,11 @@ def expect(text, options="", select=(), **fields):
     return found
 
 
+def is_serious(finding):
+    """A warning or an error, or a note of a rule that is a warning only where it bites."""
+    return finding.severity != "note" or finding.rule in ("double-literal", "inline-without-static")
+
+
 def need(tool):
     """The path of a real program. Without it a test is skipped, but never in CI."""
     path = shutil.which(tool)

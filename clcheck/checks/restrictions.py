@@ -25,7 +25,6 @@ from clcheck.semantics.tree import (
     Initializer,
     Label,
     Loop,
-    Name,
     Node,
     StatementExpr,
     String,
@@ -163,15 +162,11 @@ def kernel_calls_kernel(unit: Unit, ctx: Context) -> Iterator[Problem]:
 
 @rule("kernel-without-parameters", Function)
 def kernel_without_parameters(kernel: Function, ctx: Context) -> Iterator[Problem]:
-    if not kernel.is_kernel or kernel.parameters or kernel.broken:
-        return
-    # One that prints, or that works on the program's variables, has its reason.
-    variables = [name.symbol for name in kernel.find(Name) if name.place & t.GLOBAL]
-    if not (variables or kernel.callees or kernel.find("printf") or kernel.find("enqueue_kernel")):
+    # One that does something, if only to print, has its reason. An empty one probes a device.
+    if kernel.is_kernel and not kernel.parameters and not kernel.body.statements:
         yield Problem(
             kernel.prototype,
-            f"kernel `{kernel.name}` has no parameters, so it can give no result, and some drivers "
-            "refuse it",
+            f"kernel `{kernel.name}` has no parameters, which some drivers refuse",
             "give it a buffer, even if it does not use it",
         )
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import lint
+from tests.helpers import is_serious, lint
 
 PROGRAMS = [
     pytest.param(text, options, id=f"{path.stem}: {title.strip()}")
@@ -25,8 +25,6 @@ def test_shape(text, options):
     marked = {number for number, line in enumerate(text.split("\n"), 1) if "// !" in line}
     found = lint(text, options)
     said = [f"{it.span.line}: {it.severity} {it.rule}: {it.message}" for it in found]
-    lines = [
-        {place.span.line for place in (it, *it.notes)} for it in found if it.severity != "note"
-    ]
+    lines = [{place.span.line for place in (it, *it.notes)} for it in found if is_serious(it)]
     assert marked <= set().union(*lines), said
     assert all(marked & places for places in lines) if marked else not found, said

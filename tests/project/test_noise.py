@@ -75,3 +75,34 @@ def test_a_finding_names_the_place_that_a_line_directive_states():
 )
 def test_a_built_in_macro_that_gets_another_value(definition, rules):
     assert [item.rule for item in clcheck.lint(f"#define {definition}\n{SHOWN}").findings] == rules
+
+
+INLINE = """inline int one(void) { return 1; }
+inline int two(void) { return 2; }
+kernel void k(global int *o) { o[get_global_id(0)] = one() + two(); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("choices", "severity"),
+    [({}, "note"), ({"options": "-cl-opt-disable"}, "warning"), ({"targets": "amd"}, "warning")],
+)
+def test_plain_inline_is_one_finding_with_one_fix_for_a_file(choices, severity):
+    (found,) = clcheck.lint(INLINE, **choices).findings
+    assert (found.rule, found.severity) == ("inline-without-static", severity)
+    assert [edit.span.line for edit in found.fix.edits] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("value", "severity"),
+    [
+        ("v * 0.3", "note"),
+        ("v * M_PI", "warning"),
+        ("exp(v * 0.3)", "warning"),
+        ("(v * 0.3 + 1.5f) * 2.5f", "warning"),
+    ],
+)
+def test_double_literals_are_one_finding_as_grave_as_the_worst(value, severity):
+    text = f"float f(float v) {{ return v * 0.1; }}\nfloat g(float v) {{ return {value}; }}\n"
+    (found,) = clcheck.lint(text).findings
+    assert (found.rule, found.severity, len(found.notes)) == ("double-literal", severity, 1)

@@ -118,3 +118,11 @@ def test_the_arguments_of_an_undefined_macro_are_checked():
         DECLARE(y);  // expect: undefined-macro
         o[y] = LOAD(o, 1 + z);  // expect: undefined-macro, undeclared-name
     }""")
+
+
+def test_casts_to_an_unknown_type_that_fail_for_ordinary_types():
+    expect("""kernel void k(global T *o, int n) {  // expect: undefined-macro
+        T a = (T)n ? o[0] : (T)0;  // expect: suspicious-precedence
+        T b = T(0);  // expect: invalid-operands
+        T c = (T)(n ? o[0] : 0);
+    }""")
