@@ -74,6 +74,10 @@ def _kernels(old: Result, new: Result) -> Iterator[Change]:
         if kernel.verdict:
             was = earlier.get((kernel.name, kernel.path, kernel.variant))
             yield from _status_change(kernel, was, kernel.verdict)
+    whole = {(k.name, k.path, k.variant) for k in old.kernels if not k.reason}
+    for kernel in wording.unfinished(new):
+        if (kernel.name, kernel.path, kernel.variant) in whole:
+            yield Change("changed", kernel, f"no longer fully checked: {kernel.reason}")
 
 
 def _status_change(subject: Build | Kernel, was: str | None, now: str) -> Iterator[Change]:
@@ -102,12 +106,35 @@ def _findings(old: Result, new: Result, former: dict[str, str]) -> Iterator[Chan
                     yield Change("new", finding, f"now also for {', '.join(gained)}")
     yield from (Change("new", finding) for finding in came.values())
 
-    # A finding is mended only if this run would have seen it.
-    files = new.inputs | {launch.span.path for launch in new.launches if launch.span}
-    built = {former.get(build.device) for build in new.builds if build.status != "skipped"}
+    was_sought = _search_tester(old, new, former)
     for finding in went.values():
-        seen = finding.span.path in files and built.issuperset(finding.devices)
-        yield Change("mended" if seen else "unchecked", finding)
+        yield Change("mended" if was_sought(finding) else "unchecked", finding)
+
+
+def _search_tester(old: Result, new: Result, former: dict[str, str]) -> Callable[[Finding], bool]:
+    """Whether the new run would have seen an old finding, without which it is not mended."""
+    files = new.inputs | {launch.span.path for launch in new.launches if launch.span}
+    gave_up = {(kernel.name, kernel.path) for kernel in wording.unfinished(old)}
+    unread = {k.path for k in wording.unfinished(new) if (k.name, k.path) not in gave_up}
+    unread |= {f.span.path for f in new.findings if (f.family, f.severity) == ("syntax", "error")}
+    compiled = {
+        (build.program, build.variant, former.get(build.device))
+        for build in new.builds
+        if build.status not in ("skipped", "crashed", "timeout")
+    }
+    devices = {device for _, _, device in compiled}
+    uncompiled = {
+        f[:5] for build in old.builds if build[:3] not in compiled for f in build.findings
+    }
+
+    def was_sought(finding: Finding) -> bool:
+        if finding.span.path not in files:
+            return False
+        if finding.devices:
+            return devices.issuperset(finding.devices) and finding[:5] not in uncompiled
+        return finding.span.path not in unread
+
+    return was_sought
 
 
 def _at_place(finding: Finding, sources: Sources) -> Hashable:

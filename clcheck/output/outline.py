@@ -50,8 +50,8 @@ class Outline:
         self.rows = matrix.rows(result)
         self.columns = {device: n for n, device in enumerate(matrix.device_ids(result), 1)}
         self.labels = _short_names(list(self.columns))
-        self.kernels = sorted(result.kernels, key=lambda kernel: -level(kernel))
-        self.launches = sorted(result.launches, key=lambda launch: -level(launch))
+        self.kernels = sorted(dict.fromkeys(result.kernels), key=lambda kernel: -level(kernel))
+        self.launches = sorted(dict.fromkeys(result.launches), key=lambda launch: -level(launch))
         self._listings = listings
         self._ids: dict[Thing, str] = {}
         self._parents: dict[str, list[str]] = {}

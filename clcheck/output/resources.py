@@ -9,7 +9,7 @@ from clcheck.result import Build, Device, KernelResources
 # By field of `KernelResources`: the column's title, and what its figure leaves unsaid
 COLUMNS = {
     "local_memory": ("Local memory", "without <code>__local</code> arguments"),
-    "work_group_size": ("Largest work-group", "as the driver reports it"),
+    "work_group_size": ("Largest work-group", ""),
     "private_memory": ("Private memory", ""),
     "registers": ("Registers", ""),
     "spill_bytes": ("Spills", ""),

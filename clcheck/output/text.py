@@ -244,9 +244,10 @@ def _digest(findings: list[Finding], paint: Paint) -> list[list[str]]:
         for own in reversed(ranked)
     ]
     blocks = [[paint("Findings by rule", "bold"), *counts]]
-    # Within a severity each rule has its turn, so that one of them cannot fill the list.
+    # Each rule has its turn, so that one of them cannot fill the list, and a warning of a race
+    # does not wait for every error of a missing header.
     turns = sorted(
-        (SEVERITIES.index(finding.severity), turn, order)
+        (finding.severity != "error" and finding.family not in _SILENT_FAMILIES, turn, order)
         for order, own in enumerate(ranked)
         for turn, finding in enumerate(own[:LIST_LIMIT])
         if finding.severity != "note"

@@ -211,11 +211,11 @@ def summary(result: Result) -> list[str]:
         builds = count(len(result.builds) - debug, "build")
         builds += f" and {count(debug, 'debug build')}" * bool(debug)
         lines.append(f"{builds} on {devices}: {status_counts(result.builds)}.")
+    if result.changes is not None:
+        lines.append(f"Since the earlier result: {_change_counts(result.changes)}.")
     if gave_up := unfinished(result):
         kernels = count(len(gave_up), "kernel")
         lines.append(f"The analysis gave up on {kernels}, which may have more faults.")
-    if result.changes is not None:
-        lines.append(f"Since the earlier result: {_change_counts(result.changes)}.")
     return lines
 
 

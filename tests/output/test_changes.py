@@ -64,6 +64,20 @@ def test_what_was_not_checked_again_is_not_mended():
     assert effects(linted(UNDECLARED), linted()) == ([("unchecked", "")], 0)  # no device B
 
 
+def test_a_finding_that_a_crash_or_an_error_hides_is_not_mended():
+    new = sample()
+    new.findings = [LITERAL]
+    new.kernels[0] = new.kernels[0]._replace(reason="it has an error")
+    new.builds[1] = new.builds[1]._replace(status="crashed", findings=())
+    new.builds[3] = new.builds[3]._replace(status="ok")
+    assert effects(sample(), new)[0] == [
+        ("changed", "crashed, was failed"),
+        ("changed", "ok, was skipped"),
+        ("changed", "no longer fully checked: it has an error"),
+        *[("unchecked", "")] * 2,
+    ]
+
+
 @pytest.mark.parametrize(
     ("was", "now", "effect", "status"),
     [

@@ -12,7 +12,7 @@ from clcheck.output import contracts, emit, render
 from clcheck.output.merging import merge_results
 from clcheck.output.stored import load
 from clcheck.result import Contract, Kernel, Result
-from tests.output.samples import BARRIER, CONTRACT, LITERAL, UNDECLARED, hosted, hostile
+from tests.output.samples import BARRIER, CONTRACT, LITERAL, RACE, UNDECLARED, hosted, hostile
 
 
 def test_json_has_the_public_keys_and_opens_whole(tmp_path):
@@ -70,6 +70,8 @@ def test_much_text_ends_with_what_matters_most():
     ]
     places = [line.split()[0] for line in start.splitlines()[1:]]
     assert places == ["k/blur.cl:5:5:", "k/blur.cl:6:20:", "z.cl:1:1:", "z.cl:2:1:", "z.cl:3:1:"]
+    errors = [UNDECLARED._replace(span=Span("z.cl", line)) for line in range(1, 31)]
+    assert "[data-race]" in render(Result([RACE, *errors]), "text").partition("Start with")[2]
     assert "Start with" not in render(hosted(), "text")
 
 

@@ -8,6 +8,7 @@ from selenium.webdriver import Keys
 
 from clcheck.output import render
 from clcheck.output.changes import compare
+from clcheck.result import Result
 from tests.output.browser import DESKTOP, PHONE, TABLET, Page, axe_source, launch
 from tests.output.samples import FARM, POCL, RACE, RUSTICL, farm, hosted, hostile, large
 
@@ -304,11 +305,18 @@ def test_axe_finds_nothing_serious(show, size, theme):
     assert violations == []
 
 
+def test_a_report_of_nothing(show):
+    page = show(Result)
+    page.press("/")
+    assert page.texts("h1, nav, #filters") == ["Nothing wrong"]
+
+
 def test_a_log_with_a_script_stays_text(show):
     page = show(pictured_hostile)
     page.run("for (const d of document.querySelectorAll('details')) d.open = true; await frames()")
     assert page.driver.title == "clcheck: The check could not be completed"
     assert page.run("return document.scripts.length") == 1
+    assert page.run("return performance.getEntriesByType('resource').length") == 0
     places = (
         ".build .log, .hunk pre, .matrix tbody th, #devices h3, #doctor h3, .resources tbody th"
     )
