@@ -106,7 +106,7 @@ class Abilities:
             return "the device has no compiler"
         offered = with_synonyms((*device.extensions, *device.features))
         # Before OpenCL 3.0 a device lists no features, and the compiler must decide.
-        listed = "CL3.0" in device.languages
+        listed = any(name >= "CL3.0" for name in device.languages)
         missing = [
             name
             for name in map(full_name, program.requires)

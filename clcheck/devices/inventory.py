@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from clcheck.devices.processes import Address, Outcome, Workers
 from clcheck.doctor.drivers import find_drivers
+from clcheck.project.dialect import VERSIONS
 from clcheck.result import Device
 
 # Packages of Oclgrind install a driver but do not register it, lest every program pick it.
@@ -20,7 +21,7 @@ UNREGISTERED = (
 POCL = "Portable Computing Language"
 SHORT_NAMES = {POCL: "PoCL", "AMD Accelerated Parallel Processing": "AMD"}
 TYPES = {2: "CPU", 4: "GPU", 8: "accelerator", 14: "simulator", 16: "custom"}
-LANGUAGES = ("CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0")
+LANGUAGES = tuple(VERSIONS)
 
 
 class Found(NamedTuple):
