@@ -137,6 +137,8 @@ def test_cplusplus_keywords_are_names_in_c(shape):
         ("typedef int R; struct O : B { struct S { R r; }; };", "base class"),
         ("typedef int R; namespace n { typedef ODD(1) x R; struct S { R r; }; }", "`ODD`"),
         ("const int N = 1; namespace n { const int N = f(); struct S { int v[N]; }; }", "`N`"),
+        ("struct alignas(32) S; struct S { int n; };", "earlier declaration"),
+        ("struct S { float w[2] __attribute__((vector_size(8))); };", "only on a scalar"),
         ("PACK_BEGIN struct T { int n; }; struct S { char c; int n; };", "PACK_BEGIN"),
         ("#define P 1\n#pragma pack(push, P)\nstruct S { char c; int n; };", "compilers differ"),
         ("struct S { int n[COUNT]; };", "`COUNT` is not known"),

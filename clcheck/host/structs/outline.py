@@ -44,10 +44,6 @@ class Namespace(NamedTuple):
     inside: "list[Declaration | Namespace]"
 
 
-def looks_like_macro(word: str) -> bool:
-    return word.isidentifier() and ((len(word) > 2 and word.isupper()) or word.startswith("__"))
-
-
 class Outline:
     def __init__(self, words: Iterable[Word], packing: Packing) -> None:
         self.words: list[str] = []

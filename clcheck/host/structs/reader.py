@@ -16,10 +16,24 @@ from clcheck.host.structs.outline import (
     Declaration,
     Namespace,
     Outline,
-    looks_like_macro,
 )
 from clcheck.host.structs.parsing import parse
-from clcheck.host.structs.records import Attributes, Field, lay_out_record
+from clcheck.host.structs.records import (
+    Attributes,
+    Field,
+    atomic,
+    enum_shape,
+    lay_out_record,
+    vectorised,
+)
+from clcheck.host.structs.recovery import (
+    DECLARING,
+    leading_macros,
+    looks_like_macro,
+    may_matter,
+    possible_names,
+    why_unreadable,
+)
 from clcheck.host.structs.scopes import Entity, Scope, Value
 from clcheck.host.structs.shapes import Open, Shape, array_of, innermost
 from clcheck.host.structs.values import cast, evaluate
@@ -27,7 +41,6 @@ from clcheck.semantics import types as t
 
 _RECORDS = (c_ast.Struct, c_ast.Union, cpp.Class)
 _ENUMS = (c_ast.Enum, cpp.Enum)
-_DECLARING = {"typedef", "using", "namespace", "template", *TAGS}
 _NOT_UNDERSTOOD = (
     *("mode", "ms_struct", "gcc_struct", "ext_vector_type", "no_unique_address"),
     *("scalar_storage_order", "copy", "property"),
@@ -58,6 +71,7 @@ class _Reader:
         self.start = 0  # of the declaration that is being read
         self.defined: dict[int, Scope] = {}  # by `{`, as in `struct {...} a, b;` both reach it
         self.first_names: dict[int, int] = {}  # of each statement, by its start
+        self.attributed: set[Scope] = set()  # as in `struct alignas(16) S;`
         self.packing_doubt: str | None = None
 
     def index(self, node: Any) -> int:
@@ -81,88 +95,46 @@ class _Reader:
             self.read(item.inside, inner)
 
     def _declaration(self, declaration: Declaration, scope: Scope) -> None:
-        self.start, doubt = self._after_macros(declaration)
+        macros, self.start = leading_macros(self.outline, declaration)
+        doubt = None
+        for macro in macros:
+            if {"PACK", "PACKED", "PACKING"} & set(macro.upper().split("_")):
+                self.packing_doubt = f"`{macro}` may be an unknown macro that packs what follows"
+            if "ALIGN" in macro.upper():
+                doubt = f"`{macro}` may be an unknown macro"
         words = self.outline.words[self.start : declaration.stop]
-        if not self._may_matter(words):
+        if not may_matter(words):
             return
-        nodes = [] if doubt else parse(words, self._typedefs(words))
+        nodes = parse(words, self._typedefs(words))
         if doubt or any(isinstance(node, cpp.Unreadable) for node in nodes):
-            self._give_up(Declaration(self.start, declaration.stop), scope, doubt)
+            why = doubt or why_unreadable(words, self.top.names)
+            self._give_up(Declaration(self.start, declaration.stop), scope, why)
             return
         for node in nodes:
             # What fails here is no struct and no typedef: their reasons are kept under their names.
             with suppress(Open):
                 self._declare(node, scope)
 
-    def _may_matter(self, words: list[str]) -> bool:
-        """Whether it may declare a type or an integer constant. Prototypes and tables do not."""
-        end = next((i for i, word in enumerate(words) if word in ("(", "[", "=", "{")), len(words))
-        head = set(words[:end])
-        if "typedef" in words or head & {"using", "namespace", "template"}:
-            return True
-        if head & set(TAGS):
-            return "{" in words or end == len(words)
-        return bool(head & {"const", "constexpr"}) and "*" not in head and words[end:][:1] != ["["]
-
-    def _after_macros(self, declaration: Declaration) -> tuple[int, str | None]:
-        """Where it starts after unknown macros such as `BEGIN_DECLS`, and if one may change it."""
-        words, index, doubt = self.outline.words, declaration.start, None
-        while index < declaration.stop and looks_like_macro(word := words[index]):
-            if "PACK" in word.upper():
-                self.packing_doubt = f"`{word}` may be an unknown macro that packs what follows"
-            if "ALIGN" in word.upper():
-                doubt = f"`{word}` may be an unknown macro"
-            index = max(self.outline.partners.get(index + 1, 0), index) + 1
-        declares = index < declaration.stop and words[index] in _DECLARING
-        return (index, doubt) if declares else (declaration.start, None)
-
     def _typedefs(self, words: list[str]) -> list[str] | None:
+        """The words that name types, which a parser of C must be told."""
         if self.cplusplus:
             return None
-        known = known_types(self.abi)
         return [
-            w
-            for w in dict.fromkeys(words)
-            if w in known or isinstance(self.top.names.get(w), Scope)
+            word
+            for word in dict.fromkeys(words)
+            if word in known_types(self.abi) or isinstance(self.top.names.get(word), Scope)
         ]
 
-    def _why_unreadable(self, first: int, last: int) -> str:
-        words = self.outline.words
-        suspects = [
-            words[index]
-            for index in range(first, min(last + 1, len(words)))
-            if looks_like_macro(words[index]) and words[index - 1] != "["
-        ]
-        macro = next((word for word in suspects if self.top.find(word) is None), None)
-        return (
-            f"`{macro}` may be an unknown macro" if macro else "its declaration is not understood"
-        )
-
-    def _give_up(self, declaration: Declaration, scope: Scope, doubt: str | None) -> None:
-        """Marks each name that an unreadable declaration may declare, so that none is guessed."""
-        outline, (index, stop) = self.outline, declaration
-        why = doubt or self._why_unreadable(index, stop - 1)
-        words = outline.words[index:stop]
-        is_type = bool(_DECLARING & set(words))
-        while index < stop - 1:
-            word, after = outline.words[index : index + 2]
-            ends = after in (";", ",", "[", "=", "{", ":") or (
-                looks_like_macro(after) and word not in TAGS
-            )
-            if word.isidentifier() and ends and word not in _DECLARING | BASIC_WORDS:
-                if is_type:
-                    self._define(
-                        word,
-                        index,
-                        Scope(scope, why),
-                        scope,
-                        "{" in words and not looks_like_macro(word),
-                    )
-                else:
-                    scope.names[word] = why
-            if word in ("=", ":"):
-                index = outline.find(index, ("{", ";")) - 1
-            index = max(outline.partners.get(index, 0), index) + 1
+    def _give_up(self, declaration: Declaration, scope: Scope, why: str) -> None:
+        """Marks each name that it may declare, so that an outer one is not taken in its place."""
+        words = self.outline.words[declaration.start : declaration.stop]
+        for index in possible_names(self.outline, declaration):
+            name = self.outline.words[index]
+            if DECLARING.isdisjoint(words):
+                scope.names[name] = why
+            else:
+                body = "{" in words and not looks_like_macro(name)
+                self._define(name, index, Scope(scope, why), scope, body)
 
     # Declarations
 
@@ -215,7 +187,7 @@ class _Reader:
         return Scope(scope, self._shape(type, scope))
 
     def _typedef_shape(self, name: str, shape: Shape, attributes: Attributes) -> Shape:
-        shape = _vectorised(name, shape, attributes)
+        shape = vectorised(name, shape, attributes)
         if aligned := attributes.aligned:
             # On a typedef, GCC lets the attribute lower the alignment too.
             alignment = max(aligned, shape.alignment) if self.abi.msvc else aligned
@@ -258,7 +230,7 @@ class _Reader:
             return Field(None, shape, self.span(self.start), bits=bits)
         index = self.index(node)
         attributes = self._declarator_attributes(index, scope)
-        shape = _vectorised(node.name, shape, attributes)
+        shape = vectorised(node.name, shape, attributes)
         return Field(node.name, shape, self.span(index), attributes, bits)
 
     def _anonymous(self, node: Any, scope: Scope) -> Field | None:
@@ -352,7 +324,7 @@ class _Reader:
             return array_of(self._shape(node.type, scope), length)
         if isinstance(node, c_ast.TypeDecl | c_ast.Typename):
             shape = self._shape(node.type, scope)
-            return _atomic(shape, self.abi) if "_Atomic" in (node.quals or ()) else shape
+            return atomic(shape, self.abi) if "_Atomic" in (node.quals or ()) else shape
         if isinstance(node, c_ast.ID):  # to a parser, `T` in `sizeof(T)`
             node = c_ast.IdentifierType([node.name])
         type = self._specified(node, scope)
@@ -382,7 +354,7 @@ class _Reader:
             raise Open(f"`{node.name}<...>` is a template")
         element = self._shape(node.arguments[0], scope)
         if name == "atomic":
-            return _atomic(element, self.abi)
+            return atomic(element, self.abi)
         length = self._value(node.arguments[1], scope).number if name == "array" else 2
         if length < 1:
             raise Open("libraries differ on the size of an empty `std::array`")
@@ -406,6 +378,9 @@ class _Reader:
             return self.defined[self._brace(node)]
         tagged = self._tag(node.name, scope, declares=has_body or alone, missing=name)
         if not has_body:
+            index = self.index(node)
+            if alone and self.outline.attributes_in(index, index + 1):
+                self.attributed.add(tagged)
             if getattr(node, "base", None) or getattr(node, "scoped", False):  # `enum E : short;`
                 tagged.shape = self._fixed_enum(name, node, scope)
             return tagged
@@ -420,6 +395,8 @@ class _Reader:
                 shape = self._record(name, node, tagged, found)
             if doubt := self.outline.doubt(keyword, close + 1):
                 raise Open(doubt)
+            if tagged in self.attributed:
+                raise Open("compilers differ on the attributes of its earlier declaration")
             tagged.shape = shape._replace(span=self.span(keyword))
         except Open as error:
             tagged.shape = self.outline.doubt(keyword, close + 1) or str(error)
@@ -458,7 +435,8 @@ class _Reader:
             try:
                 if isinstance(decl, cpp.Unreadable):
                     scope.bases += [None] * (not decl.why)  # it may declare any name
-                    raise Open(decl.why or self._why_unreadable(brace, close))
+                    words = self.outline.words[brace:close]
+                    raise Open(decl.why or why_unreadable(words, self.top.names))
                 if (
                     isinstance(decl, c_ast.FuncDef)
                     and looks_like_macro(decl.decl)
@@ -498,12 +476,7 @@ class _Reader:
         numbers = [0, *(value.number for value in values if isinstance(value, Value))]
         if not self.abi.msvc and len(numbers) <= len(values):
             raise Open(next(value for value in values if isinstance(value, str)))
-        signed = min(numbers) < 0 or self.abi.msvc
-        bits = max(max(numbers).bit_length(), (~min(numbers)).bit_length()) + signed
-        sizes = (1, 2, 4, 8) if attributes.packed else (4, 8)
-        size = 4 if self.abi.msvc else next((n for n in sizes if bits <= 8 * n), 8)
-        base = scalar(self.abi, name, "int" if signed else "uint", size)
-        return base._replace(kind="enum", element=base)
+        return enum_shape(name, numbers, attributes, self.abi)
 
     def _enumerators(self, node: Any, scope: Scope) -> Iterator[Value | str]:
         scoped = getattr(node, "scoped", False)
@@ -553,17 +526,3 @@ def _laid_out(type: Scope, name: str) -> Shape:
             else type.shape
         )
     return type.shape
-
-
-def _vectorised(name: str, shape: Shape, attributes: Attributes) -> Shape:
-    if size := attributes.vector_size:
-        if size > 16:
-            raise Open("the alignment of a vector of over 16 bytes depends on the compiler's flags")
-        return Shape(name, "vector", size, size, shape, size // max(shape.size, 1))
-    return shape
-
-
-def _atomic(shape: Shape, abi: Abi) -> Shape:
-    if shape.size not in (1, 2, 4, 8, 2 * abi.pointer):
-        raise Open("compilers differ on the layout of an atomic of this size")
-    return shape._replace(alignment=max(shape.size, shape.alignment))

@@ -1,9 +1,9 @@
-"""Places the members of a struct or a union, as GCC and MSVC do."""
+"""Lays out structs, unions, enums, vectors and atomics, as GCC and MSVC do."""
 
 from typing import NamedTuple
 
 from clcheck.findings import Span
-from clcheck.host.structs.abis import Abi
+from clcheck.host.structs.abis import Abi, scalar
 from clcheck.host.structs.shapes import Member, Open, Shape, innermost, placed
 from clcheck.semantics.layout import packed_alignment, round_up
 
@@ -73,3 +73,29 @@ def lay_out_record(
         members=tuple(members),
         required=alignment if attributes.aligned else required,
     )
+
+
+def enum_shape(name: str, values: list[int], attributes: Attributes, abi: Abi) -> Shape:
+    """Of an enum that does not name its integer type."""
+    signed = min(values) < 0 or abi.msvc
+    bits = max(max(values).bit_length(), (~min(values)).bit_length()) + signed
+    sizes = (1, 2, 4, 8) if attributes.packed else (4, 8)
+    size = 4 if abi.msvc else next((n for n in sizes if bits <= 8 * n), 8)
+    base = scalar(abi, name, "int" if signed else "uint", size)
+    return base._replace(kind="enum", element=base)
+
+
+def vectorised(name: str, shape: Shape, attributes: Attributes) -> Shape:
+    if size := attributes.vector_size:
+        if shape.kind not in ("int", "uint", "float"):
+            raise Open("`vector_size` is understood only on a scalar")
+        if size > 16:
+            raise Open("the alignment of a vector of over 16 bytes depends on the compiler's flags")
+        return Shape(name, "vector", size, size, shape, size // max(shape.size, 1))
+    return shape
+
+
+def atomic(shape: Shape, abi: Abi) -> Shape:
+    if shape.size not in (1, 2, 4, 8, 2 * abi.pointer):
+        raise Open("compilers differ on the layout of an atomic of this size")
+    return shape._replace(alignment=max(shape.size, shape.alignment))
