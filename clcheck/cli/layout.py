@@ -15,9 +15,14 @@ from clcheck.host.structs.abis import ABIS
     "--host",
     "hosts",
     multiple=True,
-    metavar="HEADER",
+    metavar="FILE",
     type=click.Path(exists=True, dir_okay=False),
-    help="Compare with the structs and enums of this C or C++ header.",
+    help="Compare with the types of this C or C++ header, or the dtypes of this Python file.",
+)
+@click.option(
+    "--host-cflags",
+    metavar="FLAGS",
+    help="The -D, -U and -I options with which the host is compiled.",
 )
 @click.option(
     "--abi",
@@ -37,6 +42,7 @@ from clcheck.host.structs.abis import ABIS
 @format_option(("text", "json"))
 def layout(
     hosts: tuple[str, ...],
+    host_cflags: str | None,
     abis: tuple[str, ...],
     emit: str | None,
     build: bool,
@@ -50,6 +56,7 @@ def layout(
     from clcheck.output import layout as tables
     from clcheck.output import layout_code, render, terminal
     from clcheck.output.text import describe_failure
+    from clcheck.project.options import combine, parse_options
     from clcheck.project.paths import shown
 
     if emit and format != "text":
@@ -60,6 +67,9 @@ def layout(
     programs = plan.programs
     if hosts:
         programs = [p._replace(host_headers=tuple(map(shown, hosts))) for p in programs]
+    if host_cflags:
+        flags = parse_options(host_cflags)
+        programs = [p._replace(host_cflags=combine(p.host_cflags, flags)) for p in programs]
     chosen = tuple(abi for abi in ABIS if abi in abis or not abis)
     structs, result = lay_out(programs, chosen, plan.selection, shared["jobs"])
     if build:

@@ -31,6 +31,7 @@ class Program(NamedTuple):
     # What to check if the options and sources that were read from the host's text do harm.
     fallback: "Program | None" = None
     certain: bool = False  # they were read in full, so a build error under them is the host's too
+    host_cflags: Options = Options()  # the -D, -U and -I with which `host_headers` are compiled
 
     def launch(self, kernel: str) -> Launch:
         """What the configuration and the flags state of every launch of a kernel."""

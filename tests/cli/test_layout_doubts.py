@@ -139,6 +139,16 @@ def test_the_kernels_macros_are_not_the_hosts(verdict):
     assert verdict(choice("!defined(SINGLE)"), "-DSINGLE") == "not compared"
 
 
+def test_the_hosts_own_flags_settle_a_doubt(verdict, tmp_path):
+    assert verdict(choice("!defined(SINGLE)"), "-DSINGLE", "--host-cflags=-DSINGLE") == "agrees"
+    assert verdict(choice("defined(__AVX__)"), "--host-cflags=-U__AVX__") == "agrees"
+    (tmp_path / "inc").mkdir()
+    (tmp_path / "inc" / "cfg.h").write_text("#define WIDE")
+    assert (
+        verdict("#include <cfg.h>\n" + choice("defined WIDE"), "--host-cflags=-Iinc") == "differs"
+    )
+
+
 def test_a_host_in_another_language_is_refused(tmp_path):
     path = tmp_path / "k.cl"
     path.write_text("kernel void k() {}")

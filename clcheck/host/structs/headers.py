@@ -33,7 +33,7 @@ class Headers(NamedTuple):
 
 def program_headers(program: Program, abis: tuple[str, ...]) -> Headers:
     """The kernel's -I folders are searched too. Its macros may or may not be the host's."""
-    flags = Options()
+    flags = program.host_cflags
     flags = flags._replace(include_dirs=flags.include_dirs + program.options.include_dirs)
     macros = frozenset(name.partition("(")[0] for name, _ in program.options.defines)
     return read_headers(program.host_headers, flags, abis, macros)
