@@ -166,6 +166,8 @@ class Informer:
             for use, claim in zip(uses, build.claims, strict=True)
         )
         use = together(uses)
+        if use != HostUse() and not build.certain:
+            use = use._replace(unknown_options=True)
         informed = plain._replace(
             sources=self._sources(item, build),
             options=host_options.under_users(build.options, plain.options),
