@@ -12,7 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define EXPORT __attribute__((visibility("default")))
 #define UNKNOWN UINT64_MAX
 
 typedef void *handle;
@@ -757,10 +756,17 @@ WRAP(64, cl_int, clEnqueueBarrier, handle queue)
     return END(command, NEXT(clEnqueueBarrier)(queue));
 }
 
-/* What the loader calls */
+/* What the pyopencl hook uses. Where no loader took the layer, it writes every record itself. */
 
-/* The pyopencl hook reads this, and writes the records itself where no loader took the layer. */
 EXPORT int clcheck_layer_active;
+
+EXPORT void clcheck_write(uint32_t kind, uint32_t site, const word *words, uint32_t count,
+                          const void *text, uint32_t length)
+{
+    log_write(&(struct record){kind, site, words, count, text, length});
+}
+
+/* What the loader calls */
 
 EXPORT cl_int clGetLayerInfo(cl_uint what, size_t room, void *answer, size_t *needed)
 {

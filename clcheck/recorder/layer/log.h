@@ -1,13 +1,16 @@
 /* The log of one process: records appended to a file that is mapped into memory.
  *
  * The mapping is shared, so whatever was written survives a crash or a kill with no system call
- * for each record. `clcheck/recording/records.py` describes the records, and reads them.
+ * for each record. `../hook/records.py` describes the records.
  */
 #ifndef CLCHECK_LOG_H
 #define CLCHECK_LOG_H
 
 #include <stddef.h>
 #include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+#define EXPORT __attribute__((visibility("default")))
 
 typedef uint64_t word;
 
@@ -43,5 +46,7 @@ void log_write(const struct record *record);
 
 /* The number of the application's call stack, which is written to the log when it is first seen. */
 uint32_t call_site(void);
+
+#pragma GCC visibility pop
 
 #endif

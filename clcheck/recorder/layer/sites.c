@@ -30,7 +30,7 @@ static uint32_t sites;
 /* The pyopencl hook numbers the Python line of each call, and leaves that number here. */
 static __thread uint32_t python_site;
 
-__attribute__((visibility("default"))) uint32_t *clcheck_python_site(void) { return &python_site; }
+EXPORT uint32_t *clcheck_python_site(void) { return &python_site; }
 
 struct walk {
     struct site *site;

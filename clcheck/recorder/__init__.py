@@ -1,0 +1,1 @@
+"""Runs a command, and makes a recording of what it asks of OpenCL."""

@@ -1,0 +1,1 @@
+"""The folder that a recorded command finds in its PYTHONPATH."""
