@@ -37,12 +37,12 @@ class Sites:
 
         `array` is the host's side of a transfer, and `types` are those of a kernel's arguments.
         """
-        frame = sys._getframe(2)
+        frame = caller = sys._getframe(2)
         while frame.f_back and self._in_library(frame):
             frame = frame.f_back
         layout = array is not None and layout_of(array)
-        key = (id(frame.f_code), frame.f_lasti, layout, types)
-        return self._numbers.get(key) or self._add(key, frame, layout, types)
+        key = (id(frame.f_code), frame.f_lasti, frame is caller, layout, types)
+        return self._numbers.get(key) or self._add(frame, key)
 
     def _in_library(self, frame: FrameType) -> bool:
         file = frame.f_code.co_filename
@@ -53,11 +53,13 @@ class Sites:
             self._is_library[file] = known = known or "pyopencl invoker" in file
         return known
 
-    def _add(self, key: Hashable, frame: FrameType, layout: Any, types: tuple[Any, ...]) -> int:
+    def _add(self, frame: FrameType, key: tuple[Any, ...]) -> int:
+        direct, layout, types = key[2:]
         code, number = frame.f_code, next(self._new_numbers)
         site = {
             "path": os.path.abspath(code.co_filename),
             "line": frame.f_lineno,
+            "direct": direct,  # that line itself passes the arguments
             "types": [_describe_argument(kind) for kind in types],
         }
         if layout:
