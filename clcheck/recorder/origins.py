@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
 from clcheck.project.discovery import Tree
-from clcheck.project.includes import has_kernel
+from clcheck.project.kernel_text import has_kernel
 from clcheck.project.paths import C_SUFFIXES, KERNEL_SUFFIXES, PYTHON_SUFFIXES, shown
 from clcheck.recording.documents import CodeLine, Document, code_lines
 from clcheck.recording.files import Files

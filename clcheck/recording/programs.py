@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
 from clcheck.project.embedded.text import OPEN
-from clcheck.project.includes import has_kernel
+from clcheck.project.kernel_text import has_kernel
 from clcheck.project.options import STANDARD_FLAGS, parse_define, parse_undefine, parse_version
 from clcheck.project.program import Anchor, Options, Program, Source
-from clcheck.project.targets import device_target
 from clcheck.recording.documents import Document, code_lines
 from clcheck.recording.files import Files
-from clcheck.recording.model import Device, Piece, RecordedProgram
+from clcheck.recording.model import Piece, RecordedProgram
+from clcheck.recording.targets import target_of
 
 GENERATED = "<generated>/"  # the paths of text that is in no file start so
 # A recording may come from a stranger, and `build` hands its flags to a compiler. Others can load
@@ -51,7 +51,7 @@ def rebuild(recorded: RecordedProgram, files: Files, changed: set[str]) -> Rebui
         next(with_kernels, sources[-1]).path,
         tuple(sources),
         options_of(recorded),
-        targets=(_target(recorded.device),),
+        targets=(target_of(recorded.device),),
         host=recorded.host,
     )
     return Rebuilt(program, approximate, outdated, list(map(str, missing)))
@@ -118,20 +118,6 @@ def why_unreadable(recorded: RecordedProgram) -> str | None:
     except ClcheckError as error:
         return str(error)
     return None if recorded.pieces else "it has no source"
-
-
-def _target(device: Device | None) -> str:
-    if device is None:
-        return "portable"
-    limits = ("local_memory", "constant_memory", "constant_args", "parameter_size", "work_group_size")
-    return device_target(
-        device.name,
-        f"{device.platform} {device.vendor}",
-        device.extensions,
-        device.address_bits,
-        {name: value for name in limits if (value := getattr(device, name))},
-        images=device.images,
-    )
 
 
 def name_variants(programs: list[Program]) -> list[Program]:

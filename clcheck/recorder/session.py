@@ -1,0 +1,68 @@
+"""One `clcheck run`, from the command to a plan that checks what it did."""
+
+import os
+import shlex
+import tempfile
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from clcheck.engine.plan import Plan
+from clcheck.engine.recorded import Recorded
+from clcheck.errors import ClcheckError
+from clcheck.findings import Finding
+from clcheck.project.discovery import Tree, repository_root
+from clcheck.recorder.assembly import Assembly
+from clcheck.recorder.build_logs import build_findings
+from clcheck.recorder.environment import prepare
+from clcheck.recorder.process import describe_status, run_command
+from clcheck.recorder.replay import Run, replay
+from clcheck.recording import storage
+
+COMMAND = "<command>"  # the place of a finding that is about the run as a whole
+
+
+class Capture(NamedTuple):
+    status: int  # the command's
+    plan: Plan
+    saved: bytes  # the recording, for a file at the path that was given
+    build_findings: list[Finding]
+
+
+def capture(command: Sequence[str], empty: Plan, save: str | None) -> Capture:
+    """`empty` is a plan with the project's settings, and no programs yet."""
+    recorded = Recorded(empty, as_built=True)
+    # A child that outlives the command may still be writing to the folder.
+    with tempfile.TemporaryDirectory(prefix="clcheck-run-", ignore_cleanup_errors=True) as folder:
+        variables, obstacle = prepare(command[0], folder)
+        status = run_command(command, variables)
+        run = replay(folder, recorded.files)
+    if not (run.builds or run.opaque):
+        raise ClcheckError(f"nothing was recorded: {_why_nothing(command[0], status, run, obstacle)}")
+    if obstacle:
+        run.gaps[f"what was not called through pyopencl, as {obstacle}"] = None
+    here = os.getcwd()
+    root = repository_root(here) or empty.settings.root or here
+    assembly = Assembly(run, root, Tree(empty.settings), recorded.files)
+    file = save or os.path.join(root, "recording.json")
+    saved = storage.encode(assembly.recording(), root, file)
+    # What is checked is what was saved, so that `lint --recording` finds the same.
+    recorded.add(storage.decode(saved, file, recorded.files.placer), COMMAND)
+    findings, texts = build_findings(run.builds, assembly.origins, recorded.files)
+    recorded.texts |= {**texts, COMMAND: shlex.quote(os.path.basename(command[0]))}
+    return Capture(status, recorded.plan(), saved, findings)
+
+
+def _why_nothing(name: str, status: int, run: Run, obstacle: str | None) -> str:
+    ending = f", and {describe_status(status)}" if status else ""
+    if run.processes:
+        failures = (failure for use in run.tracker.uses().values() for failure in use.failures)
+        failed = next((f"; {it.call} failed with {it.error}" for it in failures), "")
+        advice = "; `clcheck doctor` tells whether it has a device"
+        return f"{name} started OpenCL but built no program{ending}{failed or advice}"
+    if obstacle:
+        return f"{name} made no call through pyopencl{ending}; {obstacle}"
+    return (
+        f"{name} made no OpenCL call that could be seen{ending}. Either it uses no OpenCL device, "
+        "or it clears its environment, or it brings a loader that has no layers; "
+        f"`clcheck doctor --binary {shlex.quote(name)}` shows its loader"
+    )
