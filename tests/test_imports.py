@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     *("syntax", "project", "semantics", "ir", "symbolic", "host", "recording"),
     *("analysis", "checks", "engine"),
-    *("doctor", "devices", "output", "api", "server", "cli", "__init__", "__main__"),
+    *("doctor", "devices", "recorder", "output", "api", "server", "cli", "__init__", "__main__"),
 ]
 
 

@@ -15,6 +15,7 @@ from clcheck.errors import ClcheckError
 
 COMMANDS = (
     "lint",
+    "run",
     "build",
     "verify",
     "layout",

@@ -119,6 +119,13 @@ def shared_options(command: F) -> F:
         ),
         option("--no-baseline", is_flag=True, help="Show those findings too."),
         option("--no-hosts", is_flag=True, help="Do not look for host code, or read its calls."),
+        option(
+            "--recording",
+            "recordings",
+            multiple=True,
+            type=click.Path(dir_okay=False, readable=False),
+            help="Use the options and launches that `run --save` kept in this file.",
+        ),
         option("--stdin-filename", metavar="PATH", help="The path that standard input stands for."),
         option("--shard", metavar="K/N", help="Check only the Kth of N equal shares of programs."),
         option("--exit-zero", is_flag=True, help="Exit with 0 despite findings; 2 stays 2."),
@@ -127,6 +134,16 @@ def shared_options(command: F) -> F:
     ]
     for decorator in reversed(decorators):
         command = decorator(command)
+    return command
+
+
+def checking_options(command: F) -> F:
+    """Those of the shared options that choose rules, for a command that has its own programs."""
+    wanted = {"select", "extend_select", "ignore", "config", "isolated", "baseline", "no_baseline"}
+    wanted |= {"exit_zero", "cache", "jobs"}
+    every = click.command("all")(shared_options(lambda: None)).params
+    own = vars(command).setdefault("__click_params__", [])
+    own += reversed([option for option in every if option.name in wanted])
     return command
 
 
@@ -166,24 +183,31 @@ def load_plan(shared: dict[str, Any]) -> Plan:
     return make_plan(*read_shared(shared))
 
 
+def read_request(given: dict[str, Any]) -> Request:
+    """What the `checking_options` ask for."""
+    if given["config"] and given["isolated"]:
+        raise ClcheckError("give --config or --isolated, not both")
+    return Request(
+        selection=Selection(*(_rules(given[key]) for key in ("select", "extend_select", "ignore"))),
+        config=given["config"],
+        isolated=given["isolated"],
+        baseline=given["baseline"],
+        use_baseline=not given["no_baseline"],
+        cache=bool(given["cache"]),
+    )
+
+
 def read_shared(shared: dict[str, Any]) -> tuple[list[str], Request, dict[str, str]]:
     """The paths, what is asked of them, and the text of standard input if it is one of them."""
-    if shared["config"] and shared["isolated"]:
-        raise ClcheckError("give --config or --isolated, not both")
-    request = Request(
-        _recipe(shared),
-        Selection(*(_rules(shared[key]) for key in ("select", "extend_select", "ignore"))),
-        shared["config"],
-        shared["isolated"],
-        _items(shared["variant"]),
-        shared["exclude"],
-        shared["force_exclude"],
-        shared["changed"],
-        _shard(shared["shard"] or "1/1"),
-        shared["baseline"],
-        not shared["no_baseline"],
+    request = read_request(shared)._replace(
+        recipe=_recipe(shared),
+        variants=_items(shared["variant"]),
+        excludes=shared["exclude"],
+        force_exclude=shared["force_exclude"],
+        changed=shared["changed"],
+        shard=_shard(shared["shard"] or "1/1"),
         read_hosts=not shared["no_hosts"],
-        cache=bool(shared["cache"]),
+        recordings=shared["recordings"],
     )
     stdin_path = shared["stdin_filename"]
     paths = list(shared["paths"])

@@ -3,16 +3,17 @@
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import NamedTuple
 
-from clcheck.devices.logs import Place
+from clcheck.catalogue import finding
+from clcheck.devices.logs import Message, Place
 from clcheck.devices.submission import Submission
 from clcheck.errors import ClcheckError
 from clcheck.files import read_text
-from clcheck.findings import Span
+from clcheck.findings import Finding, Note, Span
 from clcheck.project.paths import shown
 from clcheck.project.program import Source
 from clcheck.sources import Places
@@ -28,6 +29,11 @@ _CONDITIONAL = re.compile(r"[ \t]*#[ \t]*(if|endif)")
 _LINE_END = re.compile(r"\r\n|\n|\r")
 _TOKEN = re.compile(r"\d[\w.]*|\w+|\S|")
 _NOT_CODE = re.compile(r"//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+
+
+def obeys_line_directives(platform: str, extensions: Iterable[str]) -> bool:
+    """Whether a driver's log numbers lines as `#line` says."""
+    return platform != "Oclgrind" and "cl_nv_compiler_options" not in extensions
 
 
 class _File:
@@ -124,6 +130,28 @@ class Locator:
             return None
         header = self._header(self._users_path(place.file))
         return header.span(place.line, place.column) if header else None
+
+    def finding(
+        self,
+        rule: str,
+        message: Message,
+        *,
+        obeys_line: bool,
+        function: Callable[[str], Span] | None = None,
+    ) -> Finding:
+        """A driver's message at the nearest place that is the user's own."""
+        locate = partial(self.span, obeys_line=obeys_line, said=message.text)
+        notes = [Note(text, span) for text, place in message.notes if (span := locate(place))]
+        span = message.place and locate(message.place)
+        if not span and message.included_from:
+            span = locate(message.included_from)
+        if not span and notes:
+            span = notes[0].span
+        if not span and message.symbol:
+            span = function(message.symbol) if function else self.symbol(message.symbol, ())
+        # A guess among the driver's own names is noise: Oclgrind offers `isinf` for `missing`.
+        hint = message.hint if any("declared here" in note.message for note in notes) else ""
+        return finding(rule, span or self.start(), message.text, hint, tuple(notes))
 
     def symbol(self, name: str, headers: Iterable[str]) -> Span | None:
         """Where a function is first called, or else first named. Linkers give no place."""

@@ -1,7 +1,6 @@
 """Judges one build. A driver's word that it succeeded is only the first piece of evidence."""
 
 import re
-from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -18,7 +17,7 @@ from clcheck.devices.logs import (
     parse_withheld,
 )
 from clcheck.devices.processes import Outcome
-from clcheck.findings import Finding, Note, Span
+from clcheck.findings import Finding, Span
 from clcheck.project.launches import known_sizes
 from clcheck.project.program import Program
 from clcheck.result import KernelResources
@@ -91,21 +90,8 @@ class Judge:
         return finding("build-crash", start, text, help)
 
     def _place(self, rule: str, message: Message) -> Finding:
-        """A driver's message at the nearest place that is the user's own."""
-        locate = partial(
-            self._locator.span, obeys_line=self._abilities.obeys_line, said=message.text
-        )
-        notes = [Note(text, span) for text, place in message.notes if (span := locate(place))]
-        span = message.place and locate(message.place)
-        if not span and message.included_from:
-            span = locate(message.included_from)
-        if not span and notes:
-            span = notes[0].span
-        if not span and message.symbol:
-            span = self._function(message.symbol)
-        # A guess among the driver's own names is noise: Oclgrind offers `isinf` for `missing`.
-        hint = message.hint if any("declared here" in note.message for note in notes) else ""
-        return finding(rule, span or self._locator.start(), message.text, hint, tuple(notes))
+        obeys_line = self._abilities.obeys_line
+        return self._locator.finding(rule, message, obeys_line=obeys_line, function=self._function)
 
     def _function(self, name: str) -> Span:
         if kernel := self._expected.kernels.get(name):

@@ -68,8 +68,9 @@ def make_plan(paths: list[str], request: Request, texts: dict[str, str] | None =
     planner = _Planner(request, texts or {})
     for path in paths:
         planner.add(absolute(path))
-    plan = planner.plan()
-    if planner.fruitless and not (request.changed or plan.programs or plan.review.embedded):
+    plan = planner.with_recordings(planner.plan(), list(map(absolute, paths)))
+    found = plan.programs or plan.review.embedded or plan.review.amendments
+    if planner.fruitless and not (request.changed or found):
         raise ClcheckError(_nothing_in(planner.fruitless[0]))
     index, count = request.shard
     parts, before = [], 0
@@ -83,7 +84,16 @@ def plan_for_file(path: str, overlay: dict[str, str] | None = None) -> Plan:
     """The plan for a file in an editor. For a header, one program that includes it is enough."""
     planner = _Planner(Request(), overlay or {}, editor=True)
     planner.add(os.path.abspath(path))
-    return planner.plan()
+    return planner.with_recordings(planner.plan(), [os.path.abspath(path)])
+
+
+def empty_plan(request: Request) -> Plan:
+    """The settings of the working folder's project, for programs that come from elsewhere."""
+    tree, here = Tree(_only_settings(request)), os.getcwd()
+    settings = tree.settings(here)
+    part = Part(settings, override(settings.selection, request.selection), [])
+    ownership = Ownership(tree, [here])
+    return Plan([part], Review(request, [part[:2]], Scope(here), {}, [], ownership, Includes({})))
 
 
 def plan_for_texts(name: str, texts: dict[str, str], request: Request) -> Plan:
@@ -202,6 +212,7 @@ class _Planner:
             self._add_users()
         fragments = self._fragments(found)
         owners = [*found.files.values(), *found.groups.values(), *self._parts.values()]
+        owners = owners or [self._tree.settings(folder) for folder in self._folders]
         every = {settings.path: settings for settings in owners} or {None: NO_SETTINGS}
         programs = self._assemble(fragments)
         parts = [
@@ -227,6 +238,16 @@ class _Planner:
         review = Review(self._request, chosen, scope, texts, embedded, ownership, self._includes)
         review.unmatched = self._hosts.unmatched
         return Plan(parts, review)
+
+    def with_recordings(self, plan: Plan, paths: list[str]) -> Plan:
+        configured = (
+            file for settings in self._tree.settings_met() for file in settings.recordings
+        )
+        if recordings := (*self._request.recordings, *configured):
+            from clcheck.engine.recorded import with_recordings
+
+            return with_recordings(plan, recordings, paths)
+        return plan
 
     def _assemble(self, fragments: set[str]) -> dict[str | None, list[Program]]:
         """The programs under each configuration file."""

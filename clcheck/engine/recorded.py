@@ -10,7 +10,7 @@ from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Note, Span
 from clcheck.project.launches import HostUse, known_sizes
 from clcheck.project.options import combine
-from clcheck.project.paths import shown
+from clcheck.project.paths import HOST_SUFFIXES, shown
 from clcheck.project.patterns import within
 from clcheck.project.program import Program, Source
 from clcheck.project.review import stops_reading
@@ -34,7 +34,9 @@ def with_recordings(plan: Plan, recordings: Iterable[str], paths: list[str]) -> 
         takes_all = any(within(file, path) or (named and path == os.getcwd()) for path in paths)
 
         def wanted(files: Iterable[str], takes_all: bool = takes_all) -> bool:
-            return takes_all or any(within(os.path.abspath(f), path) for f in files for path in paths)
+            return takes_all or any(
+                within(os.path.abspath(f), path) for f in files for path in paths
+            )
 
         recorded.add(load(shown(file), recorded.files.placer), shown(file), wanted)
     return recorded.plan()
@@ -44,7 +46,7 @@ class Recorded:
     """The recordings of one plan, and what they add to its result."""
 
     def __init__(self, plan: Plan, *, as_built: bool = False) -> None:
-        """Programs that are checked `as_built` keep their device, whatever the project's targets."""
+        """Programs that are checked `as_built` keep their device as their target."""
         self._plan, self._as_built = plan, as_built
         self._session = Session(plan.review.texts)
         self.files = Files(lambda path: plan.review.text(shown(path)))
@@ -56,7 +58,12 @@ class Recorded:
         self._unlaunched: dict[tuple[str, str], Span] = {}
         self._launched: set[tuple[str, str]] = set()
 
-    def add(self, recording: Recording, name: str, wanted: Callable[[Iterable[str]], bool] = lambda _: True) -> None:
+    def add(
+        self,
+        recording: Recording,
+        name: str,
+        wanted: Callable[[Iterable[str]], bool] = lambda _: True,
+    ) -> None:
         """`name` is the place for what is said of the recording as a whole."""
         changed = self.files.changed(recording)
         hosts: set[str] = set()
@@ -71,11 +78,13 @@ class Recorded:
         for gap in recording.gaps if wanted([]) else ():
             self._findings.append(finding("unchecked-launch", Span(name), f"not recorded: {gap}"))
         if edited := sorted(hosts & changed):
-            message = f"{_listed(edited)} changed after the run was recorded, so the launches may differ by now"
+            message = f"{_listed(edited)} changed since the recording; the launches may differ now"
             self._stale(Span(name), message, severity="note")
 
     def _stale(self, span: Span, message: str, severity: str = "warning") -> None:
-        self._findings.append(finding("stale-recording", span, message, _RECORD_AGAIN)._replace(severity=severity))
+        self._findings.append(
+            finding("stale-recording", span, message, _RECORD_AGAIN)._replace(severity=severity)
+        )
 
     def _add_program(self, recorded: RecordedProgram, changed: set[str], home: Span) -> None:
         if reason := why_unreadable(recorded):
@@ -85,11 +94,16 @@ class Recorded:
         for path in missing:
             self._stale(home, f"{path} is gone, so its recorded launches are not checked")
         for path in outdated:
-            self._stale(home, f"{path} has changed, and the host fills it in; the text that was recorded is checked in its place")
+            self._stale(
+                home,
+                f"{path} has changed, and only the host can fill it in; the old text is checked",
+            )
         if missing:
             self._skip(recorded.host, f"{missing[0]} is gone")
             return
-        self.texts |= {s.path: s.text or "" for s in program.sources if s.path.startswith(GENERATED)}
+        self.texts |= {
+            s.path: s.text or "" for s in program.sources if s.path.startswith(GENERATED)
+        }
         signatures = recorded.signatures
         if changed.intersection((*(piece.path for piece in recorded.pieces), *recorded.headers)):
             program, signatures = self._without_changed_kernels(program, signatures, home)
@@ -99,7 +113,9 @@ class Recorded:
         self._linked.update(source.path for source in program.sources if recorded.linked)
         self._programs.append(program)
 
-    def _without_changed_kernels(self, program: Program, recorded: tuple[Signature, ...], home: Span) -> tuple[Program, tuple[Signature, ...]]:
+    def _without_changed_kernels(
+        self, program: Program, recorded: tuple[Signature, ...], home: Span
+    ) -> tuple[Program, tuple[Signature, ...]]:
         """Old arguments say nothing of a kernel that now takes others."""
         try:
             unit = self._session.parse(program)
@@ -116,14 +132,18 @@ class Recorded:
             name, change = then.kernel, difference(then, today.get(then.kernel))
             own = tuple(launch for launch in host.launches if launch.kernel == name)
             if change and own:
-                message = f"kernel `{name}` {change}, so its launches in {home.path} are not checked"
+                message = (
+                    f"kernel `{name}` {change}, so its launches in {home.path} are not checked"
+                )
                 self._stale(spans.get(name, Span(program.name)), message)
                 self._skip(HostUse(own), f"the recording is stale: the kernel {change}")
             if change:
                 host = host._replace(
                     launches=tuple(launch for launch in host.launches if launch.kernel != name),
                     requests=tuple(request for request in host.requests if request.name != name),
-                    hazards=tuple(h for h in host.hazards if name not in (h.first.kernel, h.second.kernel)),
+                    hazards=tuple(
+                        h for h in host.hazards if name not in (h.first.kernel, h.second.kernel)
+                    ),
                 )
                 self._launched.add((program.name, name))
         return program._replace(host=host), tuple(today.values())
@@ -142,22 +162,42 @@ class Recorded:
         )
         self._skip(program.host, f"its program is not checked: {program.reason}")
         failures = [(f.call, f.error, f.span) for f in program.host.failures]
-        failures += [(f"the launch of `{it.kernel}`", it.error, it.span) for it in program.host.launches if it.error]
+        failures += [
+            (f"the launch of `{it.kernel}`", it.error, it.span)
+            for it in program.host.launches
+            if it.error
+        ]
         for call, error, span in failures:
-            self._findings.append(finding("failed-call", span or home, f"{call} failed with {error}"))
+            self._findings.append(
+                finding("failed-call", span or home, f"{call} failed with {error}")
+            )
 
     def _skip(self, host: HostUse, reason: str) -> None:
         self._unchecked += (
-            CheckedLaunch(it.kernel, it.times, known_sizes(it.global_size), known_sizes(it.local_size), "unknown", reason, None, it.span, True)
+            CheckedLaunch(
+                it.kernel,
+                it.times,
+                known_sizes(it.global_size),
+                known_sizes(it.local_size),
+                "unknown",
+                reason,
+                None,
+                it.span,
+                True,
+            )
             for it in host.launches
             if it.enqueued
         )
 
     def plan(self) -> Plan:
         review, parts = self._plan.review, self._plan.parts
-        covered = {place for program in self._programs for s in program.sources for place in _places(s)}
+        covered = {
+            place for program in self._programs for s in program.sources for place in _places(s)
+        }
         kept = [
-            part._replace(programs=[p for p in part.programs if covered.isdisjoint(_places(p.sources[-1]))])
+            part._replace(
+                programs=[p for p in part.programs if covered.isdisjoint(_places(p.sources[-1]))]
+            )
             for part in parts
         ]
         for program in name_variants(self._programs):
@@ -165,7 +205,9 @@ class Recorded:
             part = next(part for part in kept if part.settings is settings)
             part.programs.append(self._configured(program, part))
         review.embedded = [it for it in review.embedded if covered.isdisjoint(_places(it.source))]
-        lines = {launch.span[:2] for p in self._programs for launch in p.host.launches if launch.span}
+        lines = {
+            launch.span[:2] for p in self._programs for launch in p.host.launches if launch.span
+        }
         review.unmatched = [it for it in review.unmatched if not (it.span and it.span[:2] in lines)]
         review.generated |= self.texts
         review.amendments.append(self._amend)
@@ -190,7 +232,11 @@ class Recorded:
         else:
             said = [item for item in said if item.rule != "failed-call"]
         # Another part of a linked program may define the function.
-        findings = [f for f in findings if not (f.rule == "undefined-function" and f.span.path in self._linked)]
+        findings = [
+            f
+            for f in findings
+            if not (f.rule == "undefined-function" and f.span.path in self._linked)
+        ]
         filled_in = {s.path for p in self._programs for s in p.sources if s.text is not None}
         unique: dict[object, Finding] = {}
         for item in findings:
@@ -208,20 +254,29 @@ class Recorded:
         return item.rule, item.message, "".join(line).strip()
 
     def _never_launched(self) -> list[Finding]:
-        idle = {key: span for key, span in sorted(self._unlaunched.items()) if key not in self._launched}
+        idle = {
+            key: span for key, span in sorted(self._unlaunched.items()) if key not in self._launched
+        }
         if not idle:
             return []
         names = _listed([f"`{name}`" for name in dict.fromkeys(name for _, name in idle)])
         first, *others = dict.fromkeys(idle.values())
         notes = tuple(Note("some are in this file", span) for span in others[:_MOST_NAMED])
-        message = f"the run built {names} but never launched {'it' if len(idle) == 1 else 'them'}, so no rule judged {'it' if len(idle) == 1 else 'them'}"
-        return [finding("unchecked-launch", first, message, "record a run that does, or lint without the recording", notes)]
+        verb, them = ("is", "it") if len(idle) == 1 else ("are", "them")
+        message = f"{names} {verb} not judged: the run built but never launched {them}"
+        return [
+            finding(
+                "unchecked-launch",
+                first,
+                message,
+                "record a run that does, or lint without the recording",
+                notes,
+            )
+        ]
 
 
 def _places(source: Source) -> set[tuple[str, int]]:
     """The lines of a host that a source stands on; line 0 is all of a kernel file."""
-    from clcheck.project.paths import HOST_SUFFIXES
-
     if source.anchors and source.path.lower().endswith(HOST_SUFFIXES):
         return {(source.path, anchor.line) for anchor in source.anchors}
     return {(source.path, 0)}

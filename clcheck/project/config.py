@@ -54,6 +54,7 @@ TOP_KEYS = (
     "respect-gitignore",
     "read-hosts",
     "baseline",
+    "recordings",
     "variants",
     "programs",
 )
@@ -97,6 +98,7 @@ def read_settings(table: Table, extending: tuple[str, ...] = ()) -> Settings:
         _absolute(table, baseline) if baseline else base.baseline,
         (base.path, *base.extended) if base.path else (),
         read_hosts=base.read_hosts if hosts is None else hosts,
+        recordings=(*base.recordings, *(_absolute(table, n) for n in table.strings("recordings"))),
     )
 
 

@@ -1,6 +1,7 @@
 """What a project's own choices do to the findings of a run."""
 
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from clcheck.catalogue import Selection, finding, page
@@ -55,16 +56,21 @@ class Review:
         self.texts = texts
         self.embedded = embedded
         self.unmatched: list[CheckedLaunch] = []  # launches in the hosts' text
+        self.generated: dict[str, str] = {}  # recorded text that is in no file, by its path
+        # Each is given the findings, the result and whether it was linted, before all else.
+        self.amendments: list[Callable[[list[Finding], Result, bool], list[Finding]]] = []
         self._parts = parts
         self._governing: dict[str, tuple[Settings, Selection]] = {}
         self._covered: set[str] = set()
 
     def apply(self, result: Result, *, linted: bool) -> Result:
-        result.texts.update(self.texts)
+        result.texts.update(self.generated | self.texts)
         result.owns = self.owns
         result.launches += self.unmatched if linted else []
         result.shards = [self.request.shard] if self.request.shard[1] > 1 else []
         findings = result.findings
+        for amend in self.amendments:
+            findings = amend(findings, result, linted)
         notices: list[Finding] = []
         if self.embedded:
             from clcheck.project.embedded.findings import translate
@@ -107,6 +113,8 @@ class Review:
 
     def text(self, path: str) -> str:
         """Empty for a place that is no file, such as one that a driver's log made up."""
+        if path in self.generated:
+            return self.generated[path]
         try:
             return self.texts[path] if path in self.texts else read_text(path)
         except (ClcheckError, ValueError):

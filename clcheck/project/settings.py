@@ -84,6 +84,7 @@ class Settings(NamedTuple):
     baseline: str | None = None
     extended: tuple[str, ...] = ()  # the files that it builds on
     read_hosts: bool = True
+    recordings: tuple[str, ...] = ()
 
     @property
     def root(self) -> str | None:
@@ -127,6 +128,7 @@ class Request(NamedTuple):
     fixing: bool = False  # the fixes are to be made, not just offered
     read_hosts: bool = True
     cache: bool = True  # what was read of hosts may be kept on disk
+    recordings: tuple[str, ...] = ()  # beside those of the configuration
 
 
 def override(base: Selection, over: Selection) -> Selection:

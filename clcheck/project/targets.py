@@ -69,7 +69,14 @@ def target_names() -> list[str]:
     )
 
 
+def _is_profile_text(target: str) -> bool:
+    """A recorded device's profile is in no file, and stands where a name would."""
+    return target.startswith('{"version"')
+
+
 def profile_path(name_or_path: str) -> str:
+    if _is_profile_text(name_or_path):
+        name_or_path = "portable"
     if name_or_path.lower() in target_names():
         return data_path("grammar", "targets", f"{name_or_path.lower()}.json")
     if not os.path.exists(name_or_path):
@@ -81,9 +88,16 @@ def profile_path(name_or_path: str) -> str:
 
 
 def load_target(name_or_path: str) -> Target:
+    if _is_profile_text(name_or_path):
+        return _load_text(name_or_path)
     path = profile_path(name_or_path)
     status = os.stat(path)
     return _load(path, status.st_mtime_ns, status.st_size)
+
+
+@cache
+def _load_text(text: str) -> Target:
+    return _parse(json.loads(text), "device")
 
 
 @cache

@@ -143,6 +143,19 @@ class Tracker:
         memory.typed = typed
         return memory
 
+    def declare(
+        self,
+        memory: Memory,
+        element: DataType | None,
+        shape: Sizes | None = None,
+        strides: Sizes | None = None,
+        span: Span | None = None,
+    ) -> None:
+        """A buffer turns out to be that of a typed array; with no `element`, it no longer is."""
+        memory.typed = False
+        self._retype(memory, element, shape, strides, span)
+        memory.typed = element is not None
+
     def kernel(
         self,
         program: Hashable,

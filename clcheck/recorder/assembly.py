@@ -10,17 +10,19 @@ from clcheck.errors import ClcheckError
 from clcheck.findings import Span
 from clcheck.project.discovery import Tree
 from clcheck.project.launches import Argument, HostUse, Launch, NullPointer, Scalar
-from clcheck.project.options import split_options
+from clcheck.project.options import option_words
 from clcheck.project.paths import shown
 from clcheck.project.patterns import within
 from clcheck.recorder.builds import Build
 from clcheck.recorder.origins import Origins
 from clcheck.recorder.replay import Run
+from clcheck.recording.documents import code_lines
 from clcheck.recording.files import Files
 from clcheck.recording.model import OpaqueProgram, Path, Piece, RecordedProgram, Recording
 from clcheck.recording.programs import GENERATED, rebuild, why_unreadable
 from clcheck.recording.signatures import signatures_of
 from clcheck.semantics import types as t
+from clcheck.semantics.layout import layout_of, size_of
 from clcheck.semantics.tree import Function
 
 _NO_USE = HostUse(recorded=True, all_launches_seen=True)
@@ -31,23 +33,44 @@ class Assembly:
         self._run, self._root, self._files = run, root, files
         self._uses = run.tracker.uses()
         self._session = Session()
-        spans = [*_spans(tuple(self._uses.values())), *(facts.span for facts in run.builds.values())]
+        spans = [
+            *_spans(tuple(self._uses.values())),
+            *(facts.span for facts in run.builds.values()),
+        ]
         self._lines: dict[str, set[int]] = defaultdict(set)  # from which the hosts called
         for span in filter(None, spans):
             self._lines[span.path].add(span.line)
-        self.origins = Origins({build.text for build in run.builds}, root, set(self._lines), tree, files)
+        self.origins = Origins(
+            {build.text for build in run.builds}, root, set(self._lines), tree, files
+        )
 
     def recording(self) -> Recording:
         programs, opaque = [], []
         for build, facts in self._run.builds.items():
             made = self._program(build, facts.span, self._uses.get(build, _NO_USE))
             (programs if isinstance(made, RecordedProgram) else opaque).append(made)
-        opaque += [it._replace(host=_without_bytes(self._uses.get(it, _NO_USE))) for it in self._run.opaque]
+        opaque += [
+            it._replace(host=_without_bytes(self._uses.get(it, _NO_USE))) for it in self._run.opaque
+        ]
         if stray := self._uses.get(None):  # calls failed before any kernel was made
             if programs:
-                programs[0] = programs[0]._replace(host=programs[0].host._replace(failures=programs[0].host.failures + stray.failures))
-        paths = {*self._lines, *(path for it in programs for path in (*it.headers, *(piece.path for piece in it.pieces)) if path)}
-        files = tuple(self._files.describe(path, self._lines.get(path, set())) for path in sorted(paths))
+                programs[0] = programs[0]._replace(
+                    host=programs[0].host._replace(
+                        failures=programs[0].host.failures + stray.failures
+                    )
+                )
+        paths = {
+            *self._lines,
+            *(
+                path
+                for it in programs
+                for path in (*it.headers, *(piece.path for piece in it.pieces))
+                if path
+            ),
+        }
+        files = tuple(
+            self._files.describe(path, self._lines.get(path, set())) for path in sorted(paths)
+        )
         # Threads and processes build in any order, and the file should not change with it.
         programs.sort(key=lambda it: repr((it.pieces, it.options, it.device)))
         return Recording(tuple(programs), tuple(opaque), files, tuple(sorted(self._run.gaps)))
@@ -66,8 +89,12 @@ class Assembly:
         except (ClcheckError, RecursionError):  # the check itself will say why
             return recorded._replace(host=_without_bytes(use))
         own = {piece.path for piece in pieces}
-        included = (path for path in unit.stream.files if path not in own and not path.startswith(GENERATED))
-        headers = (Path(shown(path)) for path in included if within(os.path.abspath(path), self._root))
+        included = (
+            path for path in unit.stream.files if path not in own and not path.startswith(GENERATED)
+        )
+        headers = (
+            Path(shown(path)) for path in included if within(os.path.abspath(path), self._root)
+        )
         kernels = {kernel.name: kernel for kernel in unit.kernels}
         return recorded._replace(
             headers=tuple(sorted(headers)),
@@ -79,8 +106,6 @@ class Assembly:
         """The text of a whole kernel file is not kept, as today's is wanted."""
         if not (piece.whole and piece.path and piece.text):
             return piece
-        from clcheck.recording.documents import code_lines
-
         codes = [line.code for line in code_lines(piece.text.value)]
         is_file = any(not d.string and d.codes == codes for d in self._files.documents(piece.path))
         return Piece(piece.path) if is_file else piece
@@ -89,7 +114,7 @@ class Assembly:
 def _options(build: Build) -> tuple[tuple[str, ...], tuple[Path, ...]]:
     """The options, one in each string, and the folders that are searched for includes."""
     options, folders = [], []
-    words = split_options(build.options)
+    words = option_words(build.options)
     for word in words:
         word += next(words, "") if word in ("-D", "-U", "-I") else ""
         if word.startswith("-I"):
@@ -133,14 +158,18 @@ def _clean(argument: Argument, type: t.Type | None, launch: Launch) -> Argument:
     if not isinstance(value, Scalar) or value.data is None:
         return argument
     if isinstance(type, t.Scalar | t.Vector | t.Struct):
-        data = _without_padding(value.data, type) if len(value.data) == type.size else value.data[:0] or None
+        data = _without_padding(value.data, type) if len(value.data) == size_of(type) else None
         return argument._replace(value=value._replace(data=data))
     if type is None or value.type or isinstance(type, t.UnknownType):
         return argument._replace(value=value._replace(data=None))
-    if isinstance(type, t.Pointer) and not any(value.data) and type.space != "local":
+    if isinstance(type, t.Pointer) and not any(value.data) and type.space != t.LOCAL:
         return argument._replace(value=NullPointer(value.size))
     # The driver took it for an object: one that an extension made, or that the host has released.
-    is_handle = value.size in (4, 8) and not launch.error and not (isinstance(type, t.Pointer) and type.space == "local")
+    is_handle = (
+        value.size in (4, 8)
+        and not launch.error
+        and not (isinstance(type, t.Pointer) and type.space == t.LOCAL)
+    )
     return argument._replace(value=None if is_handle else value._replace(data=None))
 
 
@@ -148,12 +177,11 @@ def _without_padding(data: bytes, type: t.Type) -> bytes:
     """A struct's padding holds whatever was in the host's memory."""
     if isinstance(type, t.Vector) and type.length == 3:
         return data[: len(data) * 3 // 4].ljust(len(data), b"\0")
-    if not isinstance(type, t.Struct):
+    layout = layout_of(type)
+    if not (isinstance(type, t.Struct) and layout):
         return data
     kept = bytearray(len(data))
-    for member in type.fields or ():
-        if member.offset is None or member.type.size is None:
-            return data
-        part = slice(member.offset, member.offset + member.type.size)
+    for member, offset in zip(type.fields, layout.offsets, strict=True):
+        part = slice(offset, offset + (size_of(member.type) or 0))
         kept[part] = data[part] if type.is_union else _without_padding(data[part], member.type)
     return bytes(kept)

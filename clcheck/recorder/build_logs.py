@@ -15,10 +15,12 @@ from clcheck.recording.programs import GENERATED, as_built
 def build_findings(
     builds: dict[Build, BuildFacts], origins: Origins, files: Files
 ) -> tuple[list[Finding], dict[str, str]]:
-    """The errors, and by path the generated texts that they are in. Warnings are left to `build`."""
+    """The errors, and the generated texts that they are in. Warnings are left to `build`."""
     findings, texts = [], {}
     for build, facts in builds.items():
-        said = [(log, [m for m in parse_log(log.text) if m.severity == "error"]) for log in facts.logs]
+        said = [
+            (log, [m for m in parse_log(log.text) if m.severity == "error"]) for log in facts.logs
+        ]
         if facts.finished and not any(log.error or errors for log, errors in said):
             continue
         sources = tuple(as_built(piece, files) for piece in origins.pieces(build.text))
@@ -26,14 +28,18 @@ def build_findings(
         given = tuple(source.text or "" for source in sources)
         locator = Locator(Submission(Program("", sources), "", given, (), build.folder, {}))
         if not facts.finished:
-            message = "the build of this program never returned: the process ended inside the driver's compiler"
+            message = "the process ended while the driver was building this program"
             findings.append(finding("build-crash", locator.start(), message))
         for log, errors in said:
             obeys_line = obeys_line_directives(log.device.platform, log.device.extensions)
             rule = "build-error" if log.error else "build-suspect"
             doubt = "" if log.error else "the driver reports success, but also an error: "
             if log.error and not errors:
-                errors = [Message("error", f"the build failed with {log.error}, and its log names no error")]
+                errors = [
+                    Message(
+                        "error", f"the build failed with {log.error}, and its log names no error"
+                    )
+                ]
             for error in errors:
                 placed = locator.finding(rule, error, obeys_line=obeys_line)
                 findings.append(placed._replace(message=doubt + placed.message))

@@ -51,7 +51,11 @@ class Devices:
 
     def _number(self, device: int, fact: str) -> int | None:
         answer = self._facts[device].get(fact, b"")
-        return {4: struct.Struct("=I"), 8: struct.Struct("=Q")}[len(answer)].unpack(answer)[0] if len(answer) in (4, 8) else None
+        return (
+            {4: struct.Struct("=I"), 8: struct.Struct("=Q")}[len(answer)].unpack(answer)[0]
+            if len(answer) in (4, 8)
+            else None
+        )
 
     def device(self, handle: int) -> Device:
         names = ("name", "platform", "vendor", "version", "driver_version")
@@ -76,7 +80,9 @@ class Devices:
         device = self.device(handle)
         sides = self._facts[handle].get("max_work_item_sizes", b"")
         sizes = tuple(size for (size,) in struct.iter_unpack("N", sides))[:3]
-        return DeviceLimits(device.name, device.work_group_size, sizes, device.local_memory, device.constant_memory)
+        return DeviceLimits(
+            device.name, device.work_group_size, sizes, device.local_memory, device.constant_memory
+        )
 
 
 def text_of(data: bytes) -> str:
@@ -122,7 +128,9 @@ class ProgramObject:
         return [build]
 
 
-def _with_headers(text: str, headers: dict[str, str], within: tuple[str, ...], once: set[str]) -> str:
+def _with_headers(
+    text: str, headers: dict[str, str], within: tuple[str, ...], once: set[str]
+) -> str:
     """`clCompileProgram` takes headers that are in no file, so each is put where it is included."""
 
     def header(match: re.Match[str]) -> str:

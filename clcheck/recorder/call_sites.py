@@ -99,7 +99,10 @@ class _Unit:
         if at and not (row := self._rows[at - 1]).end_sequence:
             yield self._path(row.file), row.line
         calls = [
-            (self._path(die.attributes["DW_AT_call_file"].value), die.attributes["DW_AT_call_line"].value)
+            (
+                self._path(die.attributes["DW_AT_call_file"].value),
+                die.attributes["DW_AT_call_line"].value,
+            )
             for die in self._scopes(address)
             if "DW_AT_call_file" in die.attributes
         ]
@@ -120,9 +123,13 @@ class _Unit:
         header = self._program.header
         first = int(header.version < 5)  # older tables count from 1; folder 0 is then the unit's
         entry = header.file_entry[number - first]
-        folder = header.include_directory[entry.dir_index - first] if entry.dir_index >= first else b""
+        folder = (
+            header.include_directory[entry.dir_index - first] if entry.dir_index >= first else b""
+        )
         start = self._top.attributes.get("DW_AT_comp_dir")
-        return os.path.normpath(os.fsdecode(os.path.join(start.value if start else b"", folder, entry.name)))
+        return os.path.normpath(
+            os.fsdecode(os.path.join(start.value if start else b"", folder, entry.name))
+        )
 
 
 def _definitions(scope: Any) -> Iterator[Any]:

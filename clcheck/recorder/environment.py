@@ -45,14 +45,18 @@ def _ensure_layers(path: str | None, variables: dict[str, str], folder: str) -> 
         return f"{path} is set-user-ID or set-group-ID, so its loader ignores layers"
     program = try_executable(path) or this_program()
     if not this_program().can_load(program):
-        return f"{path} is a {program.architecture} program, and clcheck's Python is {this_program().architecture}"
+        return f"{path} is built for {program.architecture}, unlike clcheck's Python"
     found = find_library(_LOADER, [program])
     if found is None or _has_layers(own := identify(found.library.path)):
         return None
-    others = (identify(it.library.path) for it in candidates(_LOADER, [program]) if program.can_load(it.library))
+    others = (
+        identify(it.library.path)
+        for it in candidates(_LOADER, [program])
+        if program.can_load(it.library)
+    )
     loader = next((it for it in (*others, pyopencl_loader()) if it and _has_layers(it)), None)
     if loader is None:
-        return f"the loader {own.path} has no layers; install ocl-icd 2.3 or later, or pyopencl's wheel"
+        return f"the loader {own.path} has no layers; install ocl-icd 2.3 or later"
     links = os.path.join(folder, "loader")
     os.mkdir(links)
     _link(loader.path, links, _LOADER.removesuffix(".1"))

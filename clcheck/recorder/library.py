@@ -25,7 +25,9 @@ def layer_library() -> str:
     for built in glob(os.path.join(escape(_FOLDER), "_layer.*so")):
         if os.path.getmtime(built) + _INSTALL_SECONDS >= edited:
             return built
-    digest = blake2b(b"".join(map(read_bytes, sources)) + os.uname().machine.encode(), digest_size=8)
+    digest = blake2b(
+        b"".join(map(read_bytes, sources)) + os.uname().machine.encode(), digest_size=8
+    )
     path = os.path.join(cache_folder(), "layers", f"_layer.{digest.hexdigest()}.so")
     if not os.path.exists(path):
         _build([source for source in sources if source.endswith(".c")], path)
@@ -36,15 +38,21 @@ def _build(sources: list[str], path: str) -> None:
     lacking = "hosts that do not use pyopencl are recorded by a small C library"
     compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
     if compiler is None:
-        raise ClcheckError(f"{lacking}, and there is no C compiler to build it; install gcc or clang")
+        raise ClcheckError(
+            f"{lacking}, and there is no C compiler to build it; install gcc or clang"
+        )
     temporary = f"{path}.{os.getpid()}.tmp"
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         command = [compiler, "-O2", "-shared", "-fPIC", "-pthread", *sources, "-o", temporary]
-        built = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        built = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        )
         if built.returncode:
             said = next((line for line in built.stderr.splitlines() if "error" in line), "")
             raise ClcheckError(f"{lacking}, which {compiler} failed to build: {said}")
         os.replace(temporary, path)
     except OSError as error:
-        raise ClcheckError(f"{lacking}, which cannot be written to {path}: {error.strerror}") from error
+        raise ClcheckError(
+            f"{lacking}, which cannot be written to {path}: {error.strerror}"
+        ) from error

@@ -67,7 +67,7 @@ def _records(folder: str, name: str, inherited: int | None = None) -> Iterator[S
 
 
 def _unrolled(steps: Iterator[Step]) -> Iterator[Step]:
-    """Of a long loop, enough rounds to reach a steady state, and then one that stands for the rest."""
+    """Of a long loop, enough rounds to reach a steady state, and one that stands for the rest."""
     history: list[Record] = []
     for step in steps:
         if step.record.kind != Kind.REPEAT:

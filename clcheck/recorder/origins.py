@@ -15,8 +15,20 @@ from clcheck.recording.documents import CodeLine, Document, code_lines
 from clcheck.recording.files import Files
 from clcheck.recording.model import Path, Piece, Text
 
-_LINE_DIRECTIVE = re.compile(r'^[ \t]*#[ \t]*(?:line)?[ \t]+(\d{1,9})[ \t]+"(.+?)".*\n', re.MULTILINE)
-_SUFFIXES = (*KERNEL_SUFFIXES, *PYTHON_SUFFIXES, *C_SUFFIXES, ".clh", ".mako", ".in", ".j2", ".jinja", ".tmpl")
+_LINE_DIRECTIVE = re.compile(
+    r'^[ \t]*#[ \t]*(?:line)?[ \t]+(\d{1,9})[ \t]+"(.+?)".*\n', re.MULTILINE
+)
+_SUFFIXES = (
+    *KERNEL_SUFFIXES,
+    *PYTHON_SUFFIXES,
+    *C_SUFFIXES,
+    ".clh",
+    ".mako",
+    ".in",
+    ".j2",
+    ".jinja",
+    ".tmpl",
+)
 # In characters of code. A shorter line or document is too common to tell where a text came from.
 _TELLING_LINE, _TELLING_DOCUMENT, _TELLING_PART = 12, 40, 400
 _LONGEST_INSERTION = 8  # in lines; more than that in the midst of a file is looked for in others
@@ -33,19 +45,39 @@ class _Stretch(NamedTuple):
 
 
 class Origins:
-    def __init__(self, texts: Iterable[str], root: str, hosts: set[str], tree: Tree, files: Files) -> None:
+    def __init__(
+        self, texts: Iterable[str], root: str, hosts: set[str], tree: Tree, files: Files
+    ) -> None:
         """`hosts` are the files that are known to have called OpenCL."""
         self._files, self._root = files, root
         self._lines = {text: code_lines(text) for text in texts}
-        wanted = {line.code for lines in self._lines.values() for line in lines if len(line.code) >= _TELLING_LINE}
-        named = (self._named_file(match[2]) for text in self._lines for match in _LINE_DIRECTIVE.finditer(text))
+        wanted = {
+            line.code
+            for lines in self._lines.values()
+            for line in lines
+            if len(line.code) >= _TELLING_LINE
+        }
+        named = (
+            self._named_file(match[2])
+            for text in self._lines
+            for match in _LINE_DIRECTIVE.finditer(text)
+        )
         paths = {*hosts, *filter(None, named), *self._mentioning(wanted, tree)}
         # Of equal files, such as a kernel and its copy in a build folder, the first one wins.
         near = {os.path.dirname(path) for path in hosts} | {""}
         self._having: dict[str, list[Document]] = defaultdict(list)
         self._rank: dict[Document, int] = {}
         self._telling: dict[Document, int] = {}
-        for path in sorted(paths, key=lambda p: (p not in hosts, os.path.dirname(p) not in near, os.path.isabs(p), "build" in p, p)):
+        for path in sorted(
+            paths,
+            key=lambda p: (
+                p not in hosts,
+                os.path.dirname(p) not in near,
+                os.path.isabs(p),
+                "build" in p,
+                p,
+            ),
+        ):
             for document in files.documents(path):
                 self._rank[document] = len(self._rank)
                 telling = {code for code in document.codes if len(code) >= _TELLING_LINE}
@@ -55,22 +87,45 @@ class Origins:
 
     def _mentioning(self, wanted: set[str], tree: Tree) -> Iterator[str]:
         """A quick look at each file, for one of the lines or, in a host, for a kernel's name."""
-        names = {name for code in wanted if "void" in code for name in re.findall(r"void (\w+) ?\(", code)}
+        names = {
+            name
+            for code in wanted
+            if "void" in code
+            for name in re.findall(r"void (\w+) ?\(", code)
+        }
         with suppress(ClcheckError):  # a folder that cannot be read
-            walk = tree.walk(self._root, lambda path, settings: path.endswith(_SUFFIXES) or settings.claims(path))
+            walk = tree.walk(
+                self._root, lambda path, settings: path.endswith(_SUFFIXES) or settings.claims(path)
+            )
             for _, (path, _) in zip(range(_MOST_FILES), walk, strict=False):
                 text = self._files.text(path)
                 if path.endswith(KERNEL_SUFFIXES):
                     yield shown(path)
-                elif path.endswith((*PYTHON_SUFFIXES, *C_SUFFIXES)) and not path.endswith((".h", ".inc")):
-                    if "ernel" in text and has_kernel(text) and names & set(re.findall(r"void\s+(\w+)", text)):
+                elif path.endswith((*PYTHON_SUFFIXES, *C_SUFFIXES)) and not path.endswith(
+                    (".h", ".inc")
+                ):
+                    if (
+                        "ernel" in text
+                        and has_kernel(text)
+                        and names & set(re.findall(r"void\s+(\w+)", text))
+                    ):
                         yield shown(path)
-                elif (hits := len(wanted.intersection(map(str.strip, lines := text.split("\n"))))) * 10 > len(lines) or (hits and has_kernel(text)) or ("kernel void" in text):
+                elif (
+                    (hits := len(wanted.intersection(map(str.strip, lines := text.split("\n")))))
+                    * 10
+                    > len(lines)
+                    or (hits and has_kernel(text))
+                    or ("kernel void" in text)
+                ):
                     yield shown(path)
 
     def _named_file(self, name: str) -> str | None:
-        places = (os.path.join(folder, name.replace("\\\\", "\\")) for folder in (os.getcwd(), self._root))
-        return next((shown(path) for path in places if "\0" not in path and os.path.isfile(path)), None)
+        places = (
+            os.path.join(folder, name.replace("\\\\", "\\")) for folder in (os.getcwd(), self._root)
+        )
+        return next(
+            (shown(path) for path in places if "\0" not in path and os.path.isfile(path)), None
+        )
 
     def pieces(self, text: str) -> list[Piece]:
         """The text cut into pieces, each of which keeps its own text."""
@@ -94,15 +149,21 @@ class Origins:
             for document in self._having.get(code, ()):
                 shared[document] += len(code)
         likeliest = sorted(shared, key=lambda document: (-shared[document], self._rank[document]))
-        contained = (d for d in likeliest if shared[d] == self._telling[d] and d.weight >= _TELLING_DOCUMENT)
+        contained = (
+            d for d in likeliest if shared[d] == self._telling[d] and d.weight >= _TELLING_DOCUMENT
+        )
         found = next(filter(None, (_whole(document, codes) for document in contained)), None)
-        found = found or next(filter(None, (_parts(document, codes) for document in likeliest[:3])), None)
+        found = found or next(
+            filter(None, (_parts(document, codes) for document in likeliest[:3])), None
+        )
         if not found:
             return [_Stretch(start, stop)]
         stretches, done = [], start
         for stretch in found:
             stretches += self._cut(lines, done, start + stretch.start)
-            stretches.append(stretch._replace(start=start + stretch.start, stop=(done := start + stretch.stop)))
+            stretches.append(
+                stretch._replace(start=start + stretch.start, stop=(done := start + stretch.stop))
+            )
         return stretches + self._cut(lines, done, stop)
 
     def _by_line_directives(self, text: str) -> list[Piece]:
@@ -112,7 +173,10 @@ class Origins:
             path = self._named_file(match[2])
             if path or place.path:
                 pieces.append(place._replace(text=Text.of(text[done : match.end()])))
-                done, place = match.end(), Piece(Path(path), line=max(int(match[1]), 1)) if path else Piece()
+                done, place = (
+                    match.end(),
+                    Piece(Path(path), line=max(int(match[1]), 1)) if path else Piece(),
+                )
         return [*pieces, place._replace(text=Text.of(text[done:]))] if done < len(text) else pieces
 
 

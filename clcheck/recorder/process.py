@@ -33,7 +33,9 @@ def run_command(command: Sequence[str], variables: dict[str, str]) -> int:
 
     numbers = [getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)]
     # One that is ignored, as under `nohup`, stays so for the command.
-    before = {n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    before = {
+        n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN
+    }
     try:
         try:
             child = subprocess.Popen(command, env=variables, close_fds=False)

@@ -115,7 +115,11 @@ class _Process:
             return []
         recent, events = self._recent_events, self._events
         return [
-            events.get(name ^ BY_NUMBER) if name & BY_NUMBER else recent[name] if name < len(recent) else None
+            events.get(name ^ BY_NUMBER)
+            if name & BY_NUMBER
+            else recent[name]
+            if name < len(recent)
+            else None
             for name in memoryview(self._text).cast("Q")
         ]
 
@@ -125,10 +129,14 @@ class _Process:
         self._sites[number] = read_site(self._step.record, self._files)
 
     def _on_lost(self) -> None:
-        self._run.gaps["the end of the run, as its log could not be written; is the disk full?"] = None
+        self._run.gaps["the end of the run, as its log could not be written; is the disk full?"] = (
+            None
+        )
 
     def _on_hook_error(self) -> None:
-        self._run.gaps[f"a call of pyopencl that was not understood ({text_of(self._text)[:200]})"] = None
+        self._run.gaps[
+            f"a call of pyopencl that was not understood ({text_of(self._text)[:200]})"
+        ] = None
 
     def _on_extension(self, _: int) -> None:
         name = text_of(self._text)
@@ -137,7 +145,9 @@ class _Process:
         if name.startswith("clCommandNDRange"):
             self._run.gaps["any launches from command buffers, which pass no layer"] = None
 
-    def _on_failed(self, back: int, error: int, *_: int, name: bytes = b"", reason: str = "") -> None:
+    def _on_failed(
+        self, back: int, error: int, *_: int, name: bytes = b"", reason: str = ""
+    ) -> None:
         if not back:  # otherwise its command has dealt with it
             call = text_of(name or self._text)
             self._tracker.failed(call, error_name(error) or "an error", self._site.span, reason)
@@ -214,7 +224,9 @@ class _Process:
     def _on_declared_types(self, kernel: int, count: int) -> None:
         self._declared[self._kernel(kernel)] = (self._site.types, count)
 
-    def _on_argument(self, handle: int, position: int, size: int, has_value: int, error: int) -> None:
+    def _on_argument(
+        self, handle: int, position: int, size: int, has_value: int, error: int
+    ) -> None:
         kernel, data = self._kernel(handle), self._text
         kind = self._type_of(kernel, position)
         value: Memory | ArgumentValue
@@ -251,10 +263,14 @@ class _Process:
             memory = self._tracker.view(memory, Buffer(size=rest, origin=offset))
         self._set(self._kernel(kernel), position, memory if address else NullPointer(), error)
 
-    def _set(self, kernel: KernelObject, position: int, value: Memory | ArgumentValue, error: int) -> None:
+    def _set(
+        self, kernel: KernelObject, position: int, value: Memory | ArgumentValue, error: int
+    ) -> None:
         site = self._site
         text = site.expression(position)
-        self._tracker.set_argument(kernel, position, value, text, site.span, error=error_name(error))
+        self._tracker.set_argument(
+            kernel, position, value, text, site.span, error=error_name(error)
+        )
 
     def _on_refused_call(self, handle: int, parameters: int) -> None:
         """pyopencl itself refuses the wrong number of arguments, and numbers that have no type."""
@@ -265,7 +281,9 @@ class _Process:
             refused = self._tracker.kernel(kernel.program, kernel.name, site.span)
             for position in range(len(site.types)):
                 self._set(refused, position, None, 0)
-            self._tracker.enqueue(None, refused, None, None, site.span, offset=None, error="TypeError")
+            self._tracker.enqueue(
+                None, refused, None, None, site.span, offset=None, error="TypeError"
+            )
         elif kernel not in self._declared:
             for position, kind in untyped.items():
                 self._set(kernel, position, Scalar(type=kind), 0)
@@ -288,7 +306,9 @@ class _Process:
         buffer = Buffer(size=size, origin=origin, access=access_of(flags), created=self._site.span)
         self._keep(handle, self._tracker.view(self._memories.get(parent), buffer))
 
-    def _on_image(self, handle: int, flags: int, order: int, channels: int, kind: int, *rest: int) -> None:
+    def _on_image(
+        self, handle: int, flags: int, order: int, channels: int, kind: int, *rest: int
+    ) -> None:
         name, sides = constants.IMAGE_KINDS.get(kind, (None, ()))
         image = Image(
             None,
@@ -302,7 +322,9 @@ class _Process:
         if rest[4]:
             self._keep(handle, self._tracker.view(self._memories.get(rest[4]), image))
         else:
-            self._keep(handle, self._tracker.memory(image, filled=bool(flags & constants.HAS_HOST_DATA)))
+            self._keep(
+                handle, self._tracker.memory(image, filled=bool(flags & constants.HAS_HOST_DATA))
+            )
 
     def _on_foreign(self, handle: int, flags: int = 0, size: int | None = None) -> None:
         known = self._memories.get(handle)
@@ -334,10 +356,17 @@ class _Process:
             self._memories[handle] = None  # its address may next be that of an object unseen
 
     def _on_svm_alloc(self, address: int, flags: int, size: int) -> None:
-        if not flags and self._at(address)[0] and size != UNKNOWN and self._svm.get(address, (0, address + size))[1] == address + size:
+        if (
+            not flags
+            and self._at(address)[0]
+            and size != UNKNOWN
+            and self._svm.get(address, (0, address + size))[1] == address + size
+        ):
             return  # the hook describes SVM at each use
         known = None if size == UNKNOWN else size
-        buffer = Buffer(size=known, access=access_of(flags) or "read-write", created=self._site.span)
+        buffer = Buffer(
+            size=known, access=access_of(flags) or "read-write", created=self._site.span
+        )
         if address not in self._svm:
             insort(self._svm_starts, address)
         # The host writes SVM with no call.
@@ -360,7 +389,9 @@ class _Process:
 
     # Commands
 
-    def _on_launch(self, queue: Queue | None, handle: int, dimensions: int, *sizes: int) -> Event | None:
+    def _on_launch(
+        self, queue: Queue | None, handle: int, dimensions: int, *sizes: int
+    ) -> Event | None:
         def given(first: int) -> Sizes | None:
             if not 1 <= dimensions <= 3:
                 return None
@@ -382,7 +413,9 @@ class _Process:
             work_group_size=(failure and failure.words[2]) or None,
         )
 
-    def _on_transfer(self, queue: Queue | None, source: int, start: int, target: int, at: int, size: int) -> Event:
+    def _on_transfer(
+        self, queue: Queue | None, source: int, start: int, target: int, at: int, size: int
+    ) -> Event:
         tracker, site, wait, blocking = self._tracker, self._site, self._wait, bool(self._blocking)
         length = None if size == UNKNOWN else size
         (giver, start), (taker, at) = self._end(source, start), self._end(target, at)
@@ -391,7 +424,16 @@ class _Process:
             tracker.wait([event] * blocking)
             return event
         if giver:
-            return tracker.read(queue, giver, start, length, site.span, element=site.element, blocking=blocking, wait=wait)
+            return tracker.read(
+                queue,
+                giver,
+                start,
+                length,
+                site.span,
+                element=site.element,
+                blocking=blocking,
+                wait=wait,
+            )
         return tracker.write(
             queue,
             taker,
@@ -414,7 +456,9 @@ class _Process:
                 reason = f"it ends at byte {offset + size} of a buffer of {length} bytes"
         self._on_failed(0, failure.words[1], name=failure.text, reason=reason)
 
-    def _on_map(self, queue: Queue | None, handle: int, flags: int, offset: int, size: int, address: int) -> Event:
+    def _on_map(
+        self, queue: Queue | None, handle: int, flags: int, offset: int, size: int, address: int
+    ) -> Event:
         memory, offset = self._end(handle, offset)
         return self._tracker.map(
             queue,

@@ -37,7 +37,9 @@ def capture(command: Sequence[str], empty: Plan, save: str | None) -> Capture:
         status = run_command(command, variables)
         run = replay(folder, recorded.files)
     if not (run.builds or run.opaque):
-        raise ClcheckError(f"nothing was recorded: {_why_nothing(command[0], status, run, obstacle)}")
+        raise ClcheckError(
+            f"nothing was recorded: {_why_nothing(command[0], status, run, obstacle)}"
+        )
     if obstacle:
         run.gaps[f"what was not called through pyopencl, as {obstacle}"] = None
     here = os.getcwd()

@@ -17,7 +17,7 @@ from clcheck.recorder.log import Record
 from clcheck.recording.files import Files
 
 _LONGEST_EXPRESSION = 60
-# The last argument of `clSetKernelArg(k, 2, sizeof(int), (void *)&height)` or `k.setArg(2, height)`.
+# The value in `clSetKernelArg(k, 2, sizeof(int), (void *)&height)` or `k.setArg(2, height)`.
 _C_ARGUMENT = re.compile(
     r"(?:clSetKernelArg\s*\([^;]*,\s*(?:\([\w\s]+\*\s*\))?\s*&|\bsetArg\s*\([^,;]*,)\s*([\w.>\[\]-]+)\s*\)"
 )
@@ -43,7 +43,9 @@ def read_site(record: Record, files: Files) -> Site:
 
 class _NativeSite(Site):
     def __init__(self, record: Record, files: Files) -> None:
-        self._frames = list(zip(os.fsdecode(record.text).split("\0"), record.words[1:], strict=False))
+        self._frames = list(
+            zip(os.fsdecode(record.text).split("\0"), record.words[1:], strict=False)
+        )
         self._files = files
 
     @cached_property
@@ -56,9 +58,17 @@ class _NativeSite(Site):
 
     @cached_property
     def _expression(self) -> str:
-        line = self._files.lines(self.span.path)[self.span.line - 1 : self.span.line] if self.span else []
+        line = (
+            self._files.lines(self.span.path)[self.span.line - 1 : self.span.line]
+            if self.span
+            else []
+        )
         found = _C_ARGUMENT.findall(line[0][:500]) if line else []
-        return found[0] if len(found) == 1 and len(re.findall("(?i)set(?:kernel)?arg", line[0])) == 1 else ""
+        return (
+            found[0]
+            if len(found) == 1 and len(re.findall("(?i)set(?:kernel)?arg", line[0])) == 1
+            else ""
+        )
 
 
 class _PythonSite(Site):
@@ -87,7 +97,9 @@ class _PythonSite(Site):
                 found.append({count - 1: given[1]})
             elif len(given) == count + 3 * (name != "set_args"):
                 found.append(dict(enumerate(given[-count:])))
-        texts = {at: ast.unparse(value) for at, value in found[0].items()} if len(found) == 1 else {}
+        texts = (
+            {at: ast.unparse(value) for at, value in found[0].items()} if len(found) == 1 else {}
+        )
         return {at: text for at, text in texts.items() if len(text) <= _LONGEST_EXPRESSION}
 
 
@@ -108,5 +120,9 @@ def _python_calls(text: str) -> dict[int, list[ast.Call]]:
 
 
 def _data_type(fields: dict[str, Any]) -> DataType:
-    members = tuple(Member(m["name"], m["offset"], _data_type(m["type"])) for m in fields.get("members", ()))
-    return DataType(fields["name"], fields["kind"], fields["size"], fields.get("length", 1), members)
+    members = tuple(
+        Member(m["name"], m["offset"], _data_type(m["type"])) for m in fields.get("members", ())
+    )
+    return DataType(
+        fields["name"], fields["kind"], fields["size"], fields.get("length", 1), members
+    )

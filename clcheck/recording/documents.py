@@ -106,7 +106,9 @@ def documents_in(path: str, text: str) -> list[Document]:
     elif path.endswith(C_SUFFIXES) or is_wrapped(text):
         strings = c_strings(text)
         # A header may be built as it is, and holds no kernel then.
-        is_kernel_text = not is_wrapped(text) and (path.endswith((".h", ".inc")) or is_kernel_source(text))
+        is_kernel_text = not is_wrapped(text) and (
+            path.endswith((".h", ".inc")) or is_kernel_source(text)
+        )
     else:
         strings, is_kernel_text = [], True
     long = (string.text for string in strings if len(string.text.value) >= _SHORTEST_STRING)

@@ -30,7 +30,9 @@ class Files:
         return File(Path(path), _digest(self.text(path)), marks)
 
     def changed(self, recording: Recording) -> set[str]:
-        return {file.path for file in recording.files if _digest(self.text(file.path)) != file.digest}
+        return {
+            file.path for file in recording.files if _digest(self.text(file.path)) != file.digest
+        }
 
     def placer(self, recording: Recording) -> Callable[[Span], Span]:
         """From a host's line as it was recorded to all the code on it, wherever it is now."""
@@ -45,6 +47,8 @@ class Files:
                 same = (n for n, digest in enumerate(digests(span.path), 1) if digest == mark)
                 number = min(same, key=lambda n: abs(n - span.line), default=number)
             line = lines[number - 1].rstrip() if number <= len(lines) else ""
-            return Span(span.path, number, len(line) - len(line.lstrip()) + 1, number, len(line) + 1)
+            return Span(
+                span.path, number, len(line) - len(line.lstrip()) + 1, number, len(line) + 1
+            )
 
         return place

@@ -1,4 +1,4 @@
-"""What a recording holds. `storage.py` writes these field by field, so their names are its format."""
+"""What a recording holds. These are stored field by field, so their names are its format."""
 
 from typing import NamedTuple, NewType
 

@@ -24,14 +24,13 @@ _LONGEST_VARIANT = 60
 
 class Rebuilt(NamedTuple):
     program: Program
-    approximate: set[str]  # files in which its columns may be off, so that no fix may be made
     outdated: list[str]  # files that changed, and whose part in it is still the recorded text
     missing: list[str]  # files that are gone, so that it cannot be checked
 
 
 def rebuild(recorded: RecordedProgram, files: Files, changed: set[str]) -> Rebuilt:
     sources = []
-    approximate, outdated, missing = set(), [], []
+    outdated, missing = [], []
     for piece in recorded.pieces:
         path, text = piece.path, piece.text.value if piece.text else ""
         if path and not piece.text:
@@ -41,7 +40,6 @@ def rebuild(recorded: RecordedProgram, files: Files, changed: set[str]) -> Rebui
             source = string.source()
         elif path and path not in changed and (placed := as_built(piece, files)).path == path:
             source = placed
-            approximate.add(str(path))
         else:
             source = _generated(text)
             outdated += [str(path)] if path else []
@@ -54,7 +52,7 @@ def rebuild(recorded: RecordedProgram, files: Files, changed: set[str]) -> Rebui
         targets=(target_of(recorded.device),),
         host=recorded.host,
     )
-    return Rebuilt(program, approximate, outdated, list(map(str, missing)))
+    return Rebuilt(program, outdated, list(map(str, missing)))
 
 
 def as_built(piece: Piece, files: Files) -> Source:
@@ -78,9 +76,17 @@ def _origin(piece: Piece, files: Files, *, whole: bool = False) -> Document | No
         return same
     if whole:
         words = _words(text)
-        likeness = {d: len(words & _words(d.text)) / len(words | _words(d.text) | {""}) for d in documents if d.string and OPEN not in d.text}
+        likeness = {
+            d: len(words & _words(d.text)) / len(words | _words(d.text) | {""})
+            for d in documents
+            if d.string and OPEN not in d.text
+        }
         best = max(likeness, key=lambda document: likeness[document], default=None)
-        return best if best and likeness[best] > 0.5 and _kernel_names(best.text) >= _kernel_names(text) else None
+        return (
+            best
+            if best and likeness[best] > 0.5 and _kernel_names(best.text) >= _kernel_names(text)
+            else None
+        )
     shared = {d: sum(map(len, set(codes).intersection(d.codes))) for d in documents}
     return max((d for d in shared if shared[d]), key=lambda d: shared[d], default=None)
 

@@ -7,7 +7,9 @@ from clcheck.semantics.unit import Unit
 
 def signatures_of(unit: Unit) -> tuple[Signature, ...]:
     return tuple(
-        Signature(kernel.name, tuple(Parameter(p.name, _spelling(p.type)) for p in kernel.parameters))
+        Signature(
+            kernel.name, tuple(Parameter(p.name, _spelling(p.type)) for p in kernel.parameters)
+        )
         for kernel in unit.kernels
     )
 
@@ -15,8 +17,8 @@ def signatures_of(unit: Unit) -> tuple[Signature, ...]:
 def _spelling(type: t.Type) -> str:
     """Without what a host need not know of, such as `const`."""
     if isinstance(type, t.Pointer):
-        return f"{'local ' * (type.space == 'local')}{_spelling(type.target)} *"
-    return f"{type} of {type.size} bytes" if isinstance(type, t.Struct) else str(type)
+        return f"{'local ' * (type.space == t.LOCAL)}{_spelling(type.target)} *"
+    return str(type)
 
 
 def difference(then: Signature, now: Signature | None) -> str | None:

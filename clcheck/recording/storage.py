@@ -14,9 +14,10 @@ import msgspec
 
 from clcheck.destinations import OutputKind
 from clcheck.errors import ClcheckError
+from clcheck.files import read_bytes
 from clcheck.findings import Span
 from clcheck.project.launches import Argument, DataType, DeviceLimits, Formula, HostValue
-from clcheck.project.paths import shown
+from clcheck.project.paths import missing, shown
 from clcheck.project.patterns import within
 from clcheck.recording.model import Device, Path, Recording, Text
 from clcheck.records import is_record
@@ -24,7 +25,6 @@ from clcheck.records import is_record
 VERSION = 1
 FORMAT = "clcheck recording"
 RECORDING = OutputKind("a recording", rf'(?s)\s*\{{.*"format":\s*"{FORMAT}"')
-LARGEST_FILE = 256 << 20
 
 # An entry refers only to the entries and tables before it.
 _TABLES: dict[type, str] = {
@@ -52,15 +52,23 @@ def encode(recording: Recording, root: str, file: str) -> bytes:
     home = os.path.dirname(os.path.abspath(file))
     same_drive = os.path.splitdrive(home)[0] == os.path.splitdrive(root)[0]
     place = (os.path.relpath(root, home) if same_drive else root).replace(os.sep, "/")
-    tables = {_TABLES[kind]: msgspec.to_builtins(rows) for kind, rows in writer.rows.items() if rows}
-    return _lay_out({"format": FORMAT, "version": VERSION, "root": place, **body, **tables}, 0) + b"\n"
+    tables = {
+        _TABLES[kind]: msgspec.to_builtins(rows) for kind, rows in writer.rows.items() if rows
+    }
+    return (
+        _lay_out({"format": FORMAT, "version": VERSION, "root": place, **body, **tables}, 0) + b"\n"
+    )
 
 
 def _lay_out(value: Any, depth: int) -> bytes:
     """A launch, an argument or a line of source to a line, so that a diff shows what changed."""
     is_object = isinstance(value, dict)
-    if is_object and (not depth or value.keys() & {"host", "launches", "requests", "pieces", "lines"}):
-        items = [b'"%s": %s' % (key.encode(), _lay_out(item, depth + 1)) for key, item in value.items()]
+    if is_object and (
+        not depth or value.keys() & {"host", "launches", "requests", "pieces", "lines"}
+    ):
+        items = [
+            b'"%s": %s' % (key.encode(), _lay_out(item, depth + 1)) for key, item in value.items()
+        ]
     elif isinstance(value, list | tuple) and value:
         items = [_lay_out(item, depth + 1) for item in value]
     else:
@@ -70,7 +78,15 @@ def _lay_out(value: Any, depth: int) -> bytes:
     return opening + b",".join(start + b" " + item for item in items) + start + closing
 
 
-def decode(data: bytes, file: str, place: Callable[[Recording], Callable[[Span], Span]]) -> Recording:
+def load(file: str, place: Callable[[Recording], Callable[[Span], Span]]) -> Recording:
+    if not os.path.exists(file):
+        raise ClcheckError(f"{missing(file, 'recording')}; `clcheck run --save` makes one")
+    return decode(read_bytes(file), file, place)
+
+
+def decode(
+    data: bytes, file: str, place: Callable[[Recording], Callable[[Span], Span]]
+) -> Recording:
     """`place` is given the recording's `files` alone, and says where each of its lines is today."""
     data = data.removeprefix(b"\xef\xbb\xbf")
     try:
@@ -78,10 +94,14 @@ def decode(data: bytes, file: str, place: Callable[[Recording], Callable[[Span],
         if head.format != FORMAT or head.version < 1:
             raise ValueError("its `format` or `version` is not one of clcheck's")
         if head.version > VERSION:
-            raise ClcheckError(f"{file} is a recording of version {head.version}, which needs a later clcheck")
+            raise ClcheckError(
+                f"{file} is a recording of version {head.version}, which needs a later clcheck"
+            )
         stored = msgspec.json.decode(data, type=_file_struct())
         reader = _Reader(os.path.join(os.path.dirname(os.path.abspath(file)), stored.root))
-        reader.place = place(Recording(files=reader.read(get_type_hints(Recording)["files"], stored.files)))
+        reader.place = place(
+            Recording(files=reader.read(get_type_hints(Recording)["files"], stored.files))
+        )
         reader.read_tables(stored)
         recording: Recording = reader.fields(Recording, stored)
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
@@ -93,7 +113,11 @@ def decode(data: bytes, file: str, place: Callable[[Recording], Callable[[Span],
 def _choices(annotation: Any) -> tuple[Any, ...]:
     """The types of a union. A recording holds numbers, never the formulas of a host's text."""
     is_union = get_origin(annotation) in (Union, UnionType)
-    return tuple(c for c in (get_args(annotation) if is_union else [annotation]) if c not in (HostValue, Formula))
+    return tuple(
+        c
+        for c in (get_args(annotation) if is_union else [annotation])
+        if c not in (HostValue, Formula)
+    )
 
 
 @cache
@@ -227,7 +251,9 @@ class _Reader:
             if stored >= len(self._rows[kind]):
                 raise ValueError(f"there is no entry {stored} in its `{_TABLES[kind]}`")
             return self._rows[kind][stored]
-        return self._span(stored) if kind is Span else self._path(stored) if kind is Path else stored
+        return (
+            self._span(stored) if kind is Span else self._path(stored) if kind is Path else stored
+        )
 
     def _read_span(self, stored: str) -> Span:
         path, _, line = stored.rpartition(":")

@@ -21,7 +21,6 @@ _HANDLE_SIZE = struct.calcsize("P")
 _SEEN = "_clcheck_seen"  # in the dictionary of an object that has been described
 
 
-
 class Calls:
     def __init__(self, cl: Any, sites: Sites, writer: FileWriter) -> None:
         self._cl, self._sites, self._writer = cl, sites, writer
@@ -41,7 +40,9 @@ class Calls:
             "_Program.link": self._link,
             "Kernel.__init__": self._kernel,
             "_Program.all_kernels": self._all_kernels,
-            "Kernel.clone": lambda made, error, old: self._write(Kind.CLONE, made.int_ptr, old.int_ptr),
+            "Kernel.clone": lambda made, error, old: self._write(
+                Kind.CLONE, made.int_ptr, old.int_ptr
+            ),
             "Kernel.set_arg": lambda made, error, k, *pair: self._arguments(error, k, [pair]),
             "Kernel._set_arg_multi": self._several_arguments,
             "Kernel._set_arg_buf_multi": self._several_arguments,
@@ -176,7 +177,9 @@ class Calls:
         self._write(Kind.BINARY, program.int_ptr)
 
     def _building(self, compile_only: bool) -> Callable[[Function], Function]:
-        def note(program: Any, options: bytes = b"", devices: Any = None, headers: Any = ()) -> None:
+        def note(
+            program: Any, options: bytes = b"", devices: Any = None, headers: Any = ()
+        ) -> None:
             text = options + b"\0" + os.fsencode(os.getcwd())
             self._write(Kind.BUILD, program.int_ptr, compile_only, text=text)
             for name, header in headers:
@@ -258,13 +261,24 @@ class Calls:
             # pyopencl waits for a transfer of the host's when its event is dropped, unseen here.
             return Kind.TRANSFER, not (source and target), (source, start, target, at, size), wait
 
-        def read(mem: Any, hostbuf: Any, src_offset: int = 0, wait_for: Any = None, *_: Any, **__: Any) -> Any:
+        def read(
+            mem: Any, hostbuf: Any, src_offset: int = 0, wait_for: Any = None, *_: Any, **__: Any
+        ) -> Any:
             return transfer(memory(mem), src_offset, 0, 0, _size_of(hostbuf), wait_for)
 
-        def write(mem: Any, hostbuf: Any, dst_offset: int = 0, wait_for: Any = None, *_: Any, **__: Any) -> Any:
+        def write(
+            mem: Any, hostbuf: Any, dst_offset: int = 0, wait_for: Any = None, *_: Any, **__: Any
+        ) -> Any:
             return transfer(0, 0, memory(mem), dst_offset, _size_of(hostbuf), wait_for)
 
-        def copy(src: Any, dst: Any, byte_count: int = -1, src_offset: int = 0, dst_offset: int = 0, wait_for: Any = None) -> Any:
+        def copy(
+            src: Any,
+            dst: Any,
+            byte_count: int = -1,
+            src_offset: int = 0,
+            dst_offset: int = 0,
+            wait_for: Any = None,
+        ) -> Any:
             size = min(src.size, dst.size) if byte_count < 0 else byte_count
             return transfer(memory(src), src_offset, memory(dst), dst_offset, size, wait_for)
 
@@ -303,10 +317,13 @@ class Calls:
         g_times_l: bool = False,
         allow_empty_ndrange: bool = False,
     ) -> Any:
-        total, local = list(global_work_size), list(() if local_work_size is None else local_work_size)
+        total, local = (
+            list(global_work_size),
+            list(() if local_work_size is None else local_work_size),
+        )
         if g_times_l and local:
             dimensions = max(len(total), len(local))
-            total, local = ((sizes + [1, 1])[:dimensions] for sizes in (total, local))
+            total, local = ([*sizes, 1, 1][:dimensions] for sizes in (total, local))
             total = [groups * size for groups, size in zip(total, local)]
         if allow_empty_ndrange and not all(total):
             return Kind.MARKER, False, (0,), wait_for
@@ -361,7 +378,9 @@ class Calls:
             return self._failed(error)
         given = {**dict(zip(("buf", "flags", "offset"), arguments)), **keywords}
         array, event, memory = made[0], made[1], given.get("buf") or given["img"]
-        part = (0, UNKNOWN) if isinstance(memory, self._cl.Image) else (given["offset"], array.nbytes)
+        part = (
+            (0, UNKNOWN) if isinstance(memory, self._cl.Image) else (given["offset"], array.nbytes)
+        )
         ends = (self._memory(memory), array.ctypes.data)
         words = (ends[0], given["flags"], *part, ends[1])
         self._events[event.int_ptr] = self._begin(queue, Kind.MAP, True, words, [None])[1]

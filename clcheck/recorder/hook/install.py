@@ -6,7 +6,9 @@ sites. Elsewhere `calls.py` records them. So no call is recorded twice.
 
 from __future__ import annotations
 
+import ctypes
 import os
+import sys
 from functools import wraps
 from typing import Any, Callable
 
@@ -81,6 +83,23 @@ def replace(cl: Any, name: str, wrap: Callable[[Function], Function]) -> None:
     setattr(owner, attribute, staticmethod(wrapper) if is_static else wrapper)
     if getattr(cl, name, None) is original:
         setattr(cl, name, wrapper)
+    if attribute == "__init__":
+        _drop_constructor_shortcut(owner)
+
+
+def _drop_constructor_shortcut(kind: Any) -> None:
+    """nanobind constructs through `tp_vectorcall`, which never looks `__init__` up.
+
+    CPython goes the ordinary way when that slot is empty. A subclass would do without `ctypes`,
+    but the objects that pyopencl makes itself would be no instances of it.
+    """
+    meta = type(kind)
+    if sys.implementation.name != "cpython" or not meta.__module__.startswith("nanobind"):
+        return
+    # A type starts with: its size, name, basic size, item size, destructor and vectorcall offset.
+    head = (ctypes.c_ssize_t * 6).from_address(id(meta) + object.__basicsize__)
+    if head[2] == meta.__basicsize__ and 0 < head[5] < meta.__basicsize__:
+        ctypes.c_void_p.from_address(id(kind) + head[5]).value = None
 
 
 def hide_frame(error: BaseException) -> None:
