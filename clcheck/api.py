@@ -47,6 +47,7 @@ class Choices(TypedDict, total=False):
     num_groups: Sizes
     sub_group_size: int
     host_headers: Path | Iterable[Path]
+    host_cflags: Names
     select: Names
     extend_select: Names
     ignore: Names
@@ -151,6 +152,7 @@ def _request(choices: Choices) -> Request:
         tuple(map(parse_requirement, _names(choices.get("requires", ())))),
         (("*", launch),) if launch != Launch() else (),
         _existing(choices.get("host_headers", ())),
+        host_cflags=parse_options(" ".join(_names(choices.get("host_cflags", ())))),
     )
     selection = Selection(
         _names(choices.get("select", ())),

@@ -39,6 +39,7 @@ RECIPE_KEYS = (
     "strip-includes",
     "placeholders",
     "host-headers",
+    "host-cflags",
     "kernels",
     *LAUNCH_KEYS,
 )
@@ -195,13 +196,20 @@ def _recipe(table: Table) -> Recipe:
         _files(table, "prepend"),
         tuple((name, _scalar(placeholders, name)) for name in placeholders.data),
         table.get("strip-includes", bool),
+        host_cflags=_written_options(table, "host-cflags"),
     )
 
 
-def _options(table: Table) -> Options:
-    written = table.parse("options", parse_options, " ".join(table.strings("options")))
+def _written_options(table: Table, key: str) -> Options:
+    written = table.parse(key, parse_options, " ".join(table.strings(key)))
     folder = _existing(table, "folder")
-    folders = tuple(table.parse("options", folder, name) for name in written.include_dirs)
+    folders = tuple(table.parse(key, folder, name) for name in written.include_dirs)
+    return written._replace(include_dirs=folders)
+
+
+def _options(table: Table) -> Options:
+    written = _written_options(table, "options")
+    folder = _existing(table, "folder")
     unknown = [(name, PLACEHOLDER + name) for name, _ in table.each("host-macros", parse_undefine)]
     std = _scalar(table, "std") if "std" in table.data else None
     own = Options(
@@ -209,7 +217,7 @@ def _options(table: Table) -> Options:
         table.each("include-dirs", folder),
         None if std is None else table.parse("std", parse_version, std),
     )
-    return combine(written._replace(include_dirs=folders), own)
+    return combine(written, own)
 
 
 def _defines(table: Table) -> list[tuple[str, str | None]]:

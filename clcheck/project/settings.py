@@ -21,6 +21,7 @@ class Recipe(NamedTuple):
     prepend: tuple[str, ...] = ()  # files that go before the program's own sources
     placeholders: tuple[tuple[str, str], ...] = ()  # values for those of embedded templates
     strip_includes: bool | None = None
+    host_cflags: Options = Options()
 
     def under(self, over: "Recipe") -> "Recipe":
         """Both recipes; where they disagree, `over` wins."""
@@ -36,6 +37,7 @@ class Recipe(NamedTuple):
             tuple(dict.fromkeys(self.prepend + over.prepend)),
             self.placeholders + over.placeholders,
             self.strip_includes if over.strip_includes is None else over.strip_includes,
+            host_cflags=combine(self.host_cflags, over.host_cflags),
         )
 
     def program(self, name: str, sources: tuple[Source, ...], variant: str | None) -> Program:
@@ -48,6 +50,7 @@ class Recipe(NamedTuple):
             self.requires,
             self.launches,
             self.host_headers,
+            host_cflags=self.host_cflags,
         )
 
 

@@ -149,6 +149,15 @@ def test_the_hosts_own_flags_settle_a_doubt(verdict, tmp_path):
     )
 
 
+def test_the_hosts_flags_in_the_configuration_and_the_api(verdict, tmp_path):
+    (tmp_path / "clcheck.toml").write_text('host-cflags = "-DWIDE"')
+    assert verdict(choice("defined WIDE")) == "differs"
+    chosen = {"host_headers": "host.h", "select": "host-layout-mismatch"}
+    kernel = (tmp_path / "k.cl").read_text()
+    assert clcheck.lint(kernel, host_cflags="-DWIDE", **chosen).findings
+    assert not clcheck.lint(kernel, **chosen).findings
+
+
 def test_a_host_in_another_language_is_refused(tmp_path):
     path = tmp_path / "k.cl"
     path.write_text("kernel void k() {}")
