@@ -5,7 +5,7 @@
   description: Check OpenCL C kernels, with no driver.
   entry: clcheck lint --changed
   language: python
-  files: &files '\.(cl|clh|opencl|ocl|h|hh|hpp|hxx|inc|inl|c|cc|cpp|cxx|m|mm|py|pyw|ipynb|rs|java|cs|go)$|(^|/)(\.?clcheck\.toml|pyproject\.toml|clcheck-baseline\.json)$'
+  files: &files '(?i)\.(cl|clh|opencl|ocl|h|hh|hpp|hxx|inc|inl|c|cc|cpp|cxx|m|mm|py|pyw|ipynb|rs|java|cs|go)$|(^|/)(\.?clcheck\.toml|pyproject\.toml|clcheck-baseline\.json)$'
   require_serial: true
 
 - id: clcheck-build

@@ -102,6 +102,13 @@ class Windows:
         print("recorded", record, flush=True)
 
 
+def copy_clcheck(site: Path) -> None:
+    """Lay this checkout out as its wheel does."""
+    shutil.copytree(ROOT / "clcheck", site / "clcheck")
+    for name in ("grammar", "reports", "rules"):
+        shutil.copytree(ROOT / name, site / "clcheck" / name)
+
+
 def install(windows: Windows, python: Path) -> None:
     windows.run("wineboot", "--init")
     windows.run("wine", "winecfg", "-v", "win10")
@@ -114,8 +121,7 @@ def install(windows: Windows, python: Path) -> None:
     wheels = ["--platform=win_amd64", "--python-version=3.11", "--only-binary=:all:"]
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", f"--target={site}"]
     subprocess.run([*pip, *wheels, *PACKAGES], check=True)
-    shutil.copytree(ROOT / "clcheck", site / "clcheck")
-    shutil.copytree(ROOT / "grammar", site / "clcheck" / "grammar")
+    copy_clcheck(site)
     (loader,) = site.glob("pyopencl.libs/opencl-*.dll")
     shutil.copy(loader, windows.drive / "windows" / "system32" / "opencl.dll")
     compilers.loader("pe32", windows.drive / "windows" / "syswow64", "1.2")

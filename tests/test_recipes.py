@@ -121,7 +121,7 @@ def hooked(project, tmp_path, monkeypatch):
         .replace("language: python", "language: system")
     )
     source = Project(tmp_path / "clcheck").write({".pre-commit-hooks.yaml": ours})
-    for command in ("init", "add .", "commit -m hooks", "tag v0.1.0"):
+    for command in ("init", "add .", "commit -m hooks", "tag REVISION"):
         source.git(*command.split())
     config = files_in("ci.md")[".pre-commit-config.yaml"]
     config = config.replace("https://github.com/OWNER/clcheck", str(source.folder))
