@@ -98,10 +98,11 @@ class Finding(NamedTuple):
 def merge(findings: list[Finding]) -> list[Finding]:
     """Sort by place, and say once what several programs, variants, targets or devices share."""
     merged: dict[tuple[Span, str, str], Finding] = {}
-    for finding in findings:
+    # Each program that includes a header brings the same objects.
+    for finding in dict(zip(map(id, findings), findings, strict=True)).values():
         key = (finding.span, finding.rule, finding.message)
         first = merged.setdefault(key, finding)
-        if first is not finding:
+        if first != finding:
             merged[key] = first._replace(
                 variants=_union(first.variants, finding.variants),
                 targets=_union(first.targets, finding.targets),

@@ -42,21 +42,45 @@ SHAPES: dict[str, tuple[int, Callable[[int], str]]] = {
     "diamonds": (20, lambda n: calls(n, "f$(v) + f$(v + 1)")),
     "macros": (2000, lambda n: f"{each(n, '#define M@ @')}\n{kernel(each(n, 'x += M@;'))}"),
     "findings": (2000, lambda n: kernel(each(n, "x = o->m@;"))),
-    "files": (100, lambda _: kernel("")),
+}
+TABLE = "[[programs]]\nfiles = '**/d@/**/*.cl'\ndefines = { N = @ }"
+HELPER = "static int f@(int v) { v + @; return v; }"
+
+
+def files(count: int, name: str, text: str) -> dict[str, str]:
+    return {name.replace("@", f"{j}"): text.replace("@", f"{j}") for j in range(1, count + 1)}
+
+
+PROJECTS: dict[str, tuple[int, Callable[[int], dict[str, str]]]] = {
+    "files": (100, lambda n: files(n, "k@.cl", kernel(""))),
+    "tables": (
+        50,
+        lambda n: {"clcheck.toml": each(n, TABLE)} | files(n, "src/d@/k.cl", kernel("")),
+    ),
+    "header": (
+        50,
+        lambda n: {"h.h": each(n, HELPER)} | files(n, "k@.cl", '#include "h.h"\n' + kernel("")),
+    ),
+    "parts": (
+        50,
+        lambda n: {"all.cl": each(n, '#include "p@.cl"')} | files(n, "p@.cl", kernel("", "k@")),
+    ),
 }
 
 
 def measure(shape: str, size: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
-        for number in range(size if shape == "files" else 1):
-            Path(folder, f"k{number}.cl").write_text(SHAPES[shape][1](size))
+        made = PROJECTS[shape][1](size) if shape in PROJECTS else {"k.cl": SHAPES[shape][1](size)}
+        for name, text in made.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_text(text)
         return cost([[CLCHECK, "lint", "--no-cache", "-j1"]], Path(folder))
 
 
 def main() -> None:
     print("| Shape | Size | Cost | At ten times the size | Processor time |\n|---|---|---|---|---|")
-    for shape in sys.argv[1:] or SHAPES:
-        size = SHAPES[shape][0]
+    for shape in sys.argv[1:] or (*SHAPES, *PROJECTS):
+        size = (SHAPES | PROJECTS)[shape][0]
         usual, large = measure(shape, size), measure(shape, 10 * size)
         print(f"| {shape} | {size:,} | {usual} | {large} | {large.cpu / usual.cpu:.1f}x |")
 

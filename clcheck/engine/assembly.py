@@ -37,7 +37,7 @@ class Assembler:
         met under a folder, counts only for its strings.
         """
         planned = []
-        entries = [entry for entry in settings.entries if entry.matches(path)]
+        entries = settings.entries.matching(path)
         in_host = path.lower().endswith(HOST_SUFFIXES)
         for variant, recipe in self._recipes(settings, entries):
             kernels = None if plain else self._kernels(path, recipe, sought)

@@ -1,14 +1,17 @@
 """Outcomes of earlier runs, one JSON file for each program, in the user's cache folder.
 
 A file's name is a digest of clcheck itself, the working folder, the program and the selection.
-Inside are the digests of the files that were read, and of the entry itself. Whatever does not
+Inside are the digests of the files that were read, and of the entry itself. The findings in a
+header have a file of their own, which the entries of all its programs name. Whatever does not
 match, or cannot be read or written, is a miss, so the cache cannot change a result.
 """
 
 import json
 import os
+from collections import defaultdict
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import clcheck
 from clcheck.catalogue import Selection
@@ -58,6 +61,8 @@ class Cache:
         self._folder = results_folder()
         self._salt = digest_of_text(repr((installation(), os.getcwd(), selection)))
         self._real_folder = cache(os.path.realpath)
+        self._shared = cache(self._load_shared)
+        self._last_stored: dict[object, tuple[list[Finding], str]] = {}
         self._digests: dict[str, str | None] = {}
 
     def _path(self, program: Program) -> str:
@@ -75,20 +80,23 @@ class Cache:
         return self._digests[path]
 
     def load(self, program: Program) -> Outcome | None:
-        path = self._path(program)
-        try:
-            seal, _, text = read_bytes(path).decode("latin-1").partition("\n")
-        except ClcheckError:
+        data = _read(self._path(program))
+        if data is None:
             return None
-        if seal != digest_of_text(path + text):
-            return None
-        data = json.loads(text)
         if any(self._digest(file) != digest for file, digest in data["inputs"].items()):
             return None
         findings = [Finding.from_json(finding) for finding in data["findings"]]
+        for name in data["shared"]:
+            if (shared := self._shared(name)) is None:
+                return None
+            findings += shared
         kernels = [from_json(Kernel, kernel) for kernel in data["kernels"]]
         launches = tuple(from_json(CheckedLaunch, launch) for launch in data["launches"])
         return Outcome(findings, kernels, data["files"], data["inputs"], launches=launches)
+
+    def _load_shared(self, name: str) -> list[Finding] | None:
+        data = _read(os.path.join(self._folder, name))
+        return None if data is None else [Finding.from_json(finding) for finding in data]
 
     def store(self, outcomes: list[tuple[Program, Outcome]]) -> None:
         with suppress(OSError, ClcheckError):
@@ -99,15 +107,30 @@ class Cache:
             self._trim()
 
     def _store(self, program: Program, outcome: Outcome) -> None:
+        by_file: dict[str, list[Finding]] = defaultdict(list)
+        for finding in outcome.findings:
+            by_file[finding.span.path].append(finding)
+        own = by_file.pop(program.sources[-1].path, [])
         data = {
-            "findings": [finding.to_json() for finding in outcome.findings],
+            "findings": to_json(own),
+            "shared": [self._store_shared(findings) for findings in by_file.values()],
             "kernels": to_json(outcome.kernels),
             "launches": to_json(outcome.launches),
             "files": outcome.files,
             "inputs": outcome.inputs,
         }
-        path, text = self._path(program), json.dumps(data)
-        write_atomically(path, f"{digest_of_text(path + text)}\n{text}".encode())
+        _write(self._path(program), json.dumps(data))
+
+    def _store_shared(self, findings: list[Finding]) -> str:
+        """The name of the file that holds a header's findings, which is a digest of them."""
+        key = findings[0].span.path, findings[0].variants
+        last, name = self._last_stored.get(key, ([], ""))
+        if findings != last:
+            text = json.dumps(to_json(findings))
+            name = digest_of_text(text) + ".json"
+            _write(os.path.join(self._folder, name), text)
+            self._last_stored[key] = findings, name
+        return name
 
     def _trim(self) -> None:
         """Remove the oldest entries."""
@@ -119,3 +142,16 @@ class Cache:
                 size -= status.st_size + _BLOCK
                 if size <= MAX_BYTES // 2:
                     break
+
+
+def _read(path: str) -> Any:
+    """None for a file that is not there, or not as it was written."""
+    try:
+        seal, _, text = read_bytes(path).decode("latin-1").partition("\n")
+    except ClcheckError:
+        return None
+    return json.loads(text) if seal == digest_of_text(path + text) else None
+
+
+def _write(path: str, text: str) -> None:
+    write_atomically(path, f"{digest_of_text(path + text)}\n{text}".encode())

@@ -70,7 +70,9 @@ def check_program(session: Session, program: Program, selection: Selection) -> O
             outcome = outcome._replace(failed=True)
         variants = (program.variant,) if program.variant else ()
         targets = (target.name,) if len(program.targets) > 1 else ()
-        outcome.findings.extend(f._replace(variants=variants, targets=targets) for f in found)
+        if variants or targets:  # or else a header's findings stay the objects that all share
+            found = [f._replace(variants=variants, targets=targets) for f in found]
+        outcome.findings.extend(found)
     return outcome
 
 

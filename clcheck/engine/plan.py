@@ -27,7 +27,7 @@ from clcheck.project.patterns import within
 from clcheck.project.planned import Planned
 from clcheck.project.program import Program, Source
 from clcheck.project.review import Review, Scope
-from clcheck.project.settings import Entry, Recipe, Request, Settings, override
+from clcheck.project.settings import Entries, Entry, Recipe, Request, Settings, override
 from clcheck.result import Result
 
 
@@ -347,7 +347,7 @@ class _Planner:
         users: dict[str, list[str | Entry]] = {}  # of each file, the programs that name it
         for path, settings in project.files.items():
             if path not in fragments:
-                entries = [entry for entry in settings.entries if entry.matches(path)]
+                entries = settings.entries.matching(path)
                 for name in (path, *self._attached(settings, entries)):
                     users.setdefault(name, []).append(path)
         for entry, settings in project.groups.items():
@@ -382,7 +382,7 @@ class _Planner:
 
     def _attached(self, settings: Settings, entries: list[Entry]) -> list[str]:
         """The files that recipes add to a program: prepended ones, host headers and profiles."""
-        recipes = [self._request.recipe, *settings._replace(entries=tuple(entries)).recipes()]
+        recipes = [self._request.recipe, *settings._replace(entries=Entries(entries)).recipes()]
         names = (name for r in recipes for name in (*r.prepend, *r.host_headers, *r.targets))
         return [*map(os.path.abspath, names), *self._defined_includes(recipes)]
 

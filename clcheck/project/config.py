@@ -21,7 +21,7 @@ from clcheck.project.options import (
 from clcheck.project.paths import KERNEL_SUFFIXES, absolute, missing, shown
 from clcheck.project.patterns import Glob, Ignores, any_case, expand_braces, is_ignore_pattern
 from clcheck.project.program import PLACEHOLDER, Options
-from clcheck.project.settings import Entry, Recipe, Settings, Variants, override
+from clcheck.project.settings import Entries, Entry, Recipe, Settings, Variants, override
 from clcheck.project.tables import Table, choose, kind_of
 from clcheck.project.targets import target_names
 
@@ -88,7 +88,7 @@ def read_settings(table: Table, extending: tuple[str, ...] = ()) -> Settings:
         override(base.selection, selection),
         base.recipe.under(_recipe(table)),
         variants,
-        base.entries + tuple(_entry(entry, variants) for entry in table.tables("programs")),
+        Entries((*base.entries, *(_entry(entry, variants) for entry in table.tables("programs")))),
         base.severities + tuple(_severity(severity, rule) for rule in severity.data),
         base.per_file_ignores
         + tuple(

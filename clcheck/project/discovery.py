@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
 from clcheck.files import read_bytes
 from clcheck.project.paths import KERNEL_SUFFIXES, shown
-from clcheck.project.patterns import Glob, Ignores, within
+from clcheck.project.patterns import Ignores, within
 from clcheck.project.settings import Entry, Settings
 
 NO_SETTINGS = Settings()
@@ -21,10 +22,6 @@ Wanted = Callable[[str, Settings], bool]
 
 def is_program_file(path: str, settings: Settings) -> bool:
     return path.lower().endswith(KERNEL_SUFFIXES) or settings.claims(path)
-
-
-def _matching(glob: Glob) -> Wanted:
-    return lambda path, _: glob.matches(path)
 
 
 class _Folder(NamedTuple):
@@ -59,6 +56,7 @@ class Tree:
         self._excludes = Ignores(os.getcwd(), list(excludes))
         self._settings: dict[str, Settings] = {}
         self._folders: dict[tuple[str, str], _Folder | None] = {}
+        self._files_under = cache(self._list_files)
 
     def settings(self, folder: str) -> Settings:
         """Those of the nearest configuration file, in this folder or above it."""
@@ -82,10 +80,14 @@ class Tree:
     def walk(
         self, top: str, wanted: Wanted = is_program_file, *, deep: bool = True
     ) -> Iterator[tuple[str, Settings]]:
-        """The files under a folder, in order. What would leave out the folder itself is waived.
+        """The files under a folder, in order. What would leave out the folder itself is waived."""
+        for path, folder in self._files_under(top, deep):
+            if wanted(path, folder.settings) and folder.admits(path):
+                yield path, folder.settings
 
-        Linked folders come last, so that a folder with two names goes by its own.
-        """
+    def _list_files(self, top: str, deep: bool) -> list[tuple[str, _Folder]]:
+        """Linked folders come last, so that a folder with two names goes by its own."""
+        files = []
         waiting = [self._folder(top, top)]
         linked: list[_Folder | None] = []
         entered: set[str] = set()
@@ -99,8 +101,7 @@ class Tree:
             below: list[_Folder | None] = []
             for entry in _entries(folder.path):
                 if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
-                    if wanted(entry.path, folder.settings) and folder.admits(entry.path):
-                        yield entry.path, folder.settings
+                    files.append((entry.path, folder))
                 elif not deep:
                     continue
                 elif not entry.is_symlink():
@@ -108,6 +109,7 @@ class Tree:
                 elif not within(os.path.realpath(top), os.path.realpath(entry)):
                     linked.append(self._folder(top, entry.path))
             waiting += reversed(below)
+        return files
 
     def reaches(self, top: str, path: str) -> bool:
         """Whether a walk from a folder comes to a file under it."""
@@ -141,7 +143,8 @@ class Tree:
         found = sorted(entry.listed)
         for glob in entry.globs:
             if folder is None or within(glob.base, folder):
-                found += (path for path, _ in self.walk(glob.base, _matching(glob)))
+                clue, files = glob.clue, self._files_under(glob.base, True)
+                found += [p for p, at in files if clue in p and glob.matches(p) and at.admits(p)]
         if entry.globs and not found and folder is None:
             raise ClcheckError(f"{entry.key}: no file that is not excluded matches its `files`")
         return [

@@ -7,6 +7,7 @@ branch of an `#if`, and reads a computed include as the file names that can be s
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from clcheck.errors import ClcheckError
 from clcheck.files import read_text
@@ -33,6 +34,8 @@ class Includes:
         self._forms: dict[str, str] = {}
         self._unwrapped: dict[str, Source] = {}
         self._found: dict[tuple[str, str], str | None] = {}
+        self._names = cache(lambda path: defined_names(self.text(path)))
+        self._givers = cache(self._find_givers)
 
     def search(self, folders: Iterable[str]) -> None:
         """Look for includes in these folders too."""
@@ -40,6 +43,7 @@ class Includes:
             self._folders += dict.fromkeys(new)
             self._direct.clear()
             self._found.clear()
+            self._givers.cache_clear()
 
     def text(self, path: str, *, strict: bool = False) -> str:
         """Empty for a file that cannot be read, of which the check itself will speak."""
@@ -126,20 +130,33 @@ class Includes:
         own = self.reached([path])
         words = set(re.findall(r"\w+", code))
         for includer in includers:
-            offsets = self.direct(includer)
-            before = self.text(includer)[: offsets[path]]
-            earlier = self.reached(other for other in offsets if offsets[other] < offsets[path])
-            given = defined_names(before).union(
-                *(defined_names(self.text(p)) for p in earlier - own)
-            )
-            needed = words & given
+            offset, givers = self.direct(includer)[path], self._givers(includer)
+            needed = {
+                word
+                for word in words & givers.keys()
+                if any(at < offset and file not in own for at, file in givers[word])
+            }
             # A macro that both define is a default which the includer overrides.
             if needed and needed.difference(
-                defined_names(code, macros=False),
-                *(defined_names(self.text(p)) for p in own - {path}),
+                defined_names(code, macros=False), *map(self._names, own - {path})
             ):
                 return False
         return True
+
+    def _find_givers(self, includer: str) -> dict[str, list[tuple[int, str | None]]]:
+        """For each name, in order: the offset from which a file has it, and the included file that
+        defines it. None is the file itself."""
+        givers: dict[str, list[tuple[int, str | None]]] = {}
+        text, done, seen = self.text(includer), 0, set[str]()
+        for included, offset in self.direct(includer).items():
+            for name in defined_names(text[done:offset]):
+                givers.setdefault(name, []).append((offset - 1, None))
+            for file in self.reached([included]) - seen:
+                seen.add(file)
+                for name in self._names(file):
+                    givers.setdefault(name, []).append((offset, file))
+            done = offset
+        return givers
 
     def find(self, name: str, folder: str) -> str | None:
         if (name, folder) not in self._found:

@@ -81,6 +81,14 @@ class Glob(NamedTuple):
         rest = tuple(part for part in parts[first:] if part)
         return cls(absolute(base), rest)
 
+    @property
+    def clue(self) -> str:
+        """Text that each matching path has, and few others. Looking for it is quick."""
+        stems = (re.sub(r"\.\w+$", "", part) for part in self.rest)
+        plain = [text for stem in stems for text in re.split(r"\[.*\]|[*?]", stem)]
+        clue = max(plain, key=len, default="") or os.path.basename(self.base)
+        return clue if os.name != "nt" or clue in plain else ""  # there a base has any letter case
+
     def matches(self, path: str) -> bool:
         if not within(path, self.base):
             return False

@@ -1,6 +1,7 @@
 """What a configuration file, the command line or a caller of the API asks for."""
 
 import os
+from functools import cached_property
 from typing import NamedTuple
 
 from clcheck.catalogue import Selection
@@ -68,8 +69,27 @@ class Entry(NamedTuple):
     recipe: Recipe
     variants: Variants | None  # None leaves those of the layer below
 
-    def matches(self, path: str) -> bool:
-        return path in self.listed or any(glob.matches(path) for glob in self.globs)
+
+class Entries(tuple[Entry, ...]):
+    """A configuration's `programs`, which a generator may have written hundreds of."""
+
+    def matching(self, path: str) -> list[Entry]:
+        """Those whose `files` have this one, in order."""
+        found = {n for clue, glob, n in self._globs if clue in path and glob.matches(path)}
+        return [self[n] for n in sorted(found.union(self.listed.get(path, ())))]
+
+    @cached_property
+    def listed(self) -> dict[str, list[int]]:
+        """For each file that is named without a wildcard, the numbers of the entries that do."""
+        listed: dict[str, list[int]] = {}
+        for number, entry in enumerate(self):
+            for path in entry.listed:
+                listed.setdefault(path, []).append(number)
+        return listed
+
+    @cached_property
+    def _globs(self) -> list[tuple[str, Glob, int]]:
+        return [(glob.clue, glob, n) for n, entry in enumerate(self) for glob in entry.globs]
 
 
 class Settings(NamedTuple):
@@ -79,7 +99,7 @@ class Settings(NamedTuple):
     selection: Selection = Selection()
     recipe: Recipe = Recipe()
     variants: Variants = ()
-    entries: tuple[Entry, ...] = ()
+    entries: Entries = Entries()
     severities: tuple[tuple[str, str], ...] = ()  # by rule or family; later ones win
     per_file_ignores: tuple[tuple[Ignores, tuple[str, ...]], ...] = ()
     excludes: tuple[Ignores, ...] = ()
@@ -94,11 +114,11 @@ class Settings(NamedTuple):
         return self.path and os.path.dirname(self.path)
 
     def claims(self, path: str) -> bool:
-        return any(entry.matches(path) for entry in self.entries)
+        return bool(self.entries.matching(path))
 
     def lists(self, path: str) -> bool:
         """Whether the file is declared a program by name, not by a wildcard."""
-        return any(path in entry.listed for entry in self.entries)
+        return path in self.entries.listed
 
     def recipes(self) -> list[Recipe]:
         found = [self.recipe, *(recipe for _, recipe in self.variants)]
