@@ -4,6 +4,7 @@ import threading
 from math import ceil
 
 from clcheck.devices.inventory import POCL, Found
+from clcheck.devices.locations import obeys_line_directives
 from clcheck.devices.logs import parse_log
 from clcheck.devices.processes import Outcome, Workers
 from clcheck.project.extensions import full_name, with_synonyms
@@ -43,7 +44,7 @@ class Abilities:
         self._lock = threading.Lock()
         platform = found.device.platform
         self.is_nvidia = "cl_nv_compiler_options" in found.device.extensions
-        self.obeys_line = not (self.is_nvidia or platform == "Oclgrind")
+        self.obeys_line = obeys_line_directives(platform, found.device.extensions)
         self.tells_private_memory = platform not in (POCL, "Oclgrind")
         self.private_limit = NVIDIA_PRIVATE_BYTES if self.is_nvidia else None
         # NVIDIA counts a padded byte of its own, and launches a kernel that fills the memory.

@@ -111,7 +111,9 @@ class Recorded:
             self._launched |= {(program.name, launch.kernel) for launch in program.host.launches}
             self._unlaunched |= {(program.name, it.kernel): Span(program.name) for it in signatures}
         self._linked.update(source.path for source in program.sources if recorded.linked)
-        self._programs.append(program)
+        # With no line of the host's, a failed call has no place in the kernel's file either.
+        failures = tuple(it._replace(span=it.span or home) for it in program.host.failures)
+        self._programs.append(program._replace(host=program.host._replace(failures=failures)))
 
     def _without_changed_kernels(
         self, program: Program, recorded: tuple[Signature, ...], home: Span
@@ -232,11 +234,11 @@ class Recorded:
         else:
             said = [item for item in said if item.rule != "failed-call"]
         # Another part of a linked program may define the function.
-        findings = [
-            f
-            for f in findings
-            if not (f.rule == "undefined-function" and f.span.path in self._linked)
-        ]
+        moot = {("undefined-function", path) for path in self._linked}
+        # What the recorded macros leave out is not part of the program.
+        paths = {source.path for program in self._programs for source in program.sources}
+        moot |= {(rule, path) for rule in ("unchecked-kernel", "unchecked-file") for path in paths}
+        findings = [item for item in findings if (item.rule, item.span.path) not in moot]
         filled_in = {s.path for p in self._programs for s in p.sources if s.text is not None}
         unique: dict[object, Finding] = {}
         for item in findings:

@@ -57,7 +57,7 @@ class Review:
         self.embedded = embedded
         self.unmatched: list[CheckedLaunch] = []  # launches in the hosts' text
         self.generated: dict[str, str] = {}  # recorded text that is in no file, by its path
-        # Each is given the findings, the result and whether it was linted, before all else.
+        # Each is given the findings, the result and whether it was linted, before suppressions.
         self.amendments: list[Callable[[list[Finding], Result, bool], list[Finding]]] = []
         self._parts = parts
         self._governing: dict[str, tuple[Settings, Selection]] = {}
@@ -69,8 +69,6 @@ class Review:
         result.launches += self.unmatched if linted else []
         result.shards = [self.request.shard] if self.request.shard[1] > 1 else []
         findings = result.findings
-        for amend in self.amendments:
-            findings = amend(findings, result, linted)
         notices: list[Finding] = []
         if self.embedded:
             from clcheck.project.embedded.findings import translate
@@ -89,6 +87,8 @@ class Review:
         findings = findings + [
             notice for notice in notices if self.enables(notice.span, notice.rule)
         ]
+        for amend in self.amendments:
+            findings = amend(findings, result, linted)
         findings = self._suppress(findings, result, read if linted else None)
         findings = without_foreign_warnings(findings, result, self.owns)
         some_variants = bool(self.request.variants)

@@ -23,7 +23,7 @@ from clcheck.project.tracker import KernelObject, Memory, Tracker
 from clcheck.recorder import constants
 from clcheck.recorder.builds import Build, BuildFacts, Devices, ProgramObject, text_of, unit_with
 from clcheck.recorder.constants import access_of, error_name
-from clcheck.recorder.hook.records import BY_NUMBER, RECENT, UNKNOWN, Kind
+from clcheck.recorder.hook.records import BY_NUMBER, PYTHON_SITE, RECENT, UNKNOWN, Kind
 from clcheck.recorder.log import Step, log_names, read_steps
 from clcheck.recorder.sites import Site, read_site
 from clcheck.recording.files import Files
@@ -201,6 +201,8 @@ class _Process:
 
     def _on_kernel(self, handle: int, program: int, error: int) -> None:
         name = text_of(self._text)
+        if error and name.startswith("_") and self._step.record.site & PYTHON_SITE:
+            return  # Python probes for attributes such as `__deepcopy__`, and pyopencl for kernels
         if units := self._units(self._program(program)):
             unit = units[0] if len(units) == 1 else unit_with(name, units)
             kernel = self._tracker.kernel(unit, name, self._site.span, error=error_name(error))
@@ -239,8 +241,6 @@ class _Process:
             value = self._samplers[address]
         elif address in self._queues:
             value = None
-        elif address == 0 and position < len(self._site.types):
-            value = NullPointer()
         else:
             fits = kind and kind.size == size
             value = Scalar(size, kind if fits else None, data=data if data and not error else None)
@@ -434,6 +434,8 @@ class _Process:
                 blocking=blocking,
                 wait=wait,
             )
+        if taker and taker.typed and site.element:  # an array that serves for data of any type
+            tracker.declare(taker, None)
         return tracker.write(
             queue,
             taker,
