@@ -151,12 +151,13 @@ class Result:
     changes: list[Change] | None = None  # with `report --since`; the exit status follows them
     # Whether a file is the project's own (`project/ownership.py`). `Plan.finish` sets it.
     owns: Callable[[str], bool] = field(default=_any_file, compare=False, repr=False)
+    configuration: set[str] = field(default_factory=set, compare=False)  # its files
 
     @property
     def inputs(self) -> set[str]:
         """The files that the run read."""
         checked = {path for program in self.programs for path in program.files}
-        return checked | {finding.span.path for finding in self.findings}
+        return checked | self.configuration | {finding.span.path for finding in self.findings}
 
     def news(self) -> "Result":
         """The findings, builds and verdicts that `changes` calls new."""

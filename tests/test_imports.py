@@ -4,6 +4,7 @@ import ast
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,20 @@ def test_imports_run_one_way():
         if layer(part) > layer(path.relative_to(ROOT).parts[1].removesuffix(".py"))
     ]
     assert backwards == []
+
+
+@pytest.mark.parametrize("package", ["project", "doctor", "devices"])
+def test_modules_import_one_another_in_no_circle(package):
+    """An import inside a function counts too; one for the type checker alone does not."""
+    imports = {}
+    for path in (ROOT / "clcheck" / package).rglob("*.py"):
+        names = imports[".".join(path.relative_to(ROOT).with_suffix("").parts)] = set()
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+                node.body = []
+            elif isinstance(node, ast.ImportFrom):
+                names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    TopologicalSorter(imports).prepare()  # raises CycleError, which names the circle
 
 
 def test_every_package_ships():

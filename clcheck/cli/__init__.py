@@ -63,7 +63,7 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **options: Any) -> Any:
         # click would expand `--exclude "gen/*.cl"` too.
-        return super().main(*args, windows_expand_args=False, **options)  # type: ignore[misc]
+        return super().main(*args, windows_expand_args=False, **options)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _clean_ending():  # --help and --version print from here

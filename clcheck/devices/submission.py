@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from clcheck.engine.session import Session
-from clcheck.project.includes import without_comments
+from clcheck.project.kernel_text import without_comments
 from clcheck.project.paths import absolute
 from clcheck.project.program import PLACEHOLDER, Program
 

@@ -8,6 +8,7 @@ match, or cannot be read or written, is a miss, so the cache cannot change a res
 
 import json
 import os
+import re
 from collections import defaultdict
 from contextlib import suppress
 from functools import cache
@@ -24,6 +25,7 @@ from clcheck.records import from_json, to_json
 from clcheck.result import CheckedLaunch, Kernel
 
 MAX_BYTES = 64 << 20
+_ENTRY_NAME = r"[0-9a-f]{32}\.(json|host)"
 _BLOCK = 4096  # the least that a file takes on disk
 
 
@@ -133,8 +135,9 @@ class Cache:
         return name
 
     def _trim(self) -> None:
-        """Remove the oldest entries."""
-        entries = [(entry.stat(), entry.path) for entry in os.scandir(self._folder)]
+        """Remove the oldest entries. `CLCHECK_CACHE_DIR` may name a folder with other files too."""
+        ours = (it for it in os.scandir(self._folder) if re.fullmatch(_ENTRY_NAME, it.name))
+        entries = [(entry.stat(), entry.path) for entry in ours]
         size = sum(status.st_size + _BLOCK for status, _ in entries)
         if size > MAX_BYTES:
             for status, path in sorted(entries, key=lambda entry: entry[0].st_mtime_ns):

@@ -60,6 +60,8 @@ class Plan(NamedTuple):
 
         Only a result that `linted` can tell that a suppression is unused.
         """
+        for settings in (part.settings for part in self.parts):
+            result.configuration.update(filter(None, (settings.path, *settings.extended)))
         return self.review.apply(result, linted=linted)
 
 

@@ -51,6 +51,8 @@ class Run(Protocol):
 
     def rechecked(self, path: str | None, rule: str) -> bool: ...
 
+    def saw_all_users(self, path: str | None) -> bool: ...
+
 
 class Baseline:
     def __init__(
@@ -100,7 +102,8 @@ class Baseline:
             elif run.rechecked(path, entry.rule):
                 if path and entry.loose[2] not in texts(shown(path)):
                     continue
-                flags.discard(run.flags(entry.rule))  # under other flags it may still be found
+                if run.saw_all_users(path):
+                    flags.discard(run.flags(entry.rule))  # under other flags it may still be found
             if flags:
                 kept.append(entry._replace(flags=tuple(sorted(flags))))
         new = (self._entry(item) for item, at in zip(findings, matched, strict=True) if at is None)

@@ -36,6 +36,10 @@ class _Run:
         self._platforms = sorted({device.platform for device in result.devices})
         self._recorded = any(launch.recorded for launch in result.launches)
         self._flags = self._spelt_flags()
+        self._included = {path for program in result.programs for path in program.files[1:]}
+        self._home = review.settings(baseline.path).root or baseline.folder
+        self._whole = any(within(self._home, folder) for folder in review.scope.folders)
+        self._whole &= not (review.request.variants or review.request.excludes)
 
     def flags(self, rule: str) -> str:
         """Another run finds the same only if these are the same; a build's, on the same drivers."""
@@ -50,13 +54,16 @@ class _Run:
             return False
         review = self._review
         if path is None:
-            home = review.settings(self._baseline.path).root or self._baseline.folder
-            whole = any(within(home, folder) for folder in review.scope.folders)
-            whole &= not (review.request.variants or review.request.excludes or self._unsure)
-            return whole and review.enables(Span(home), rule)
+            return self._whole and not self._unsure and review.enables(Span(self._home), rule)
         if shown(path) in self._unsure and not stops_reading(rule):
             return False  # the rule may have had no code to look at
         return review.covers(path) and review.enables(Span(path), rule)
+
+    def saw_all_users(self, path: str | None) -> bool:
+        """A header may have a finding only in a program of a folder that was not checked."""
+        if path is None or self._whole or shown(path) not in self._included:
+            return True
+        return path in self._review.scope.headers and not self._review.request.excludes
 
     def _spelt_flags(self) -> list[str]:
         """Those that change what the rules see, in a form that holds on every machine."""

@@ -19,7 +19,7 @@ from clcheck.project.options import (
     parse_version,
 )
 from clcheck.project.paths import KERNEL_SUFFIXES, absolute, missing, shown
-from clcheck.project.patterns import Glob, Ignores, any_case, expand_braces, is_ignore_pattern
+from clcheck.project.patterns import Glob, Ignores, any_case, expand_braces, ignore_lines
 from clcheck.project.program import PLACEHOLDER, Options
 from clcheck.project.settings import Entries, Entry, Recipe, Settings, Variants, override
 from clcheck.project.tables import Table, choose, kind_of
@@ -140,12 +140,7 @@ def _severity(table: Table, rule: str) -> tuple[str, str]:
 
 
 def _ignores(table: Table, key: str, patterns: list[str]) -> Ignores:
-    lines = []
-    for pattern in patterns:
-        for line in table.parse(key, expand_braces, pattern.replace("\\", "/")):
-            if not is_ignore_pattern(line):
-                raise table.error(key, f"`{pattern}` is not a valid pattern")
-            lines.append(line[1:] if line.startswith("./") else line)
+    lines = [line for pattern in patterns for line in table.parse(key, ignore_lines, pattern)]
     return Ignores(table.folder, lines)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from clcheck.errors import ClcheckError
 from clcheck.files import read_bytes
 from clcheck.project.paths import KERNEL_SUFFIXES, shown
-from clcheck.project.patterns import Ignores, within
+from clcheck.project.patterns import Ignores, ignore_lines, within
 from clcheck.project.settings import Entry, Settings
 
 NO_SETTINGS = Settings()
@@ -53,7 +53,9 @@ class Tree:
         """
         self._lenient = lenient
         self._only = only
-        self._excludes = Ignores(os.getcwd(), list(excludes))
+        here = os.getcwd()
+        anchored = ("./" + shown(text) if within(text, here) else text for text in excludes)
+        self._excludes = Ignores(here, [line for text in anchored for line in ignore_lines(text)])
         self._settings: dict[str, Settings] = {}
         self._folders: dict[tuple[str, str], _Folder | None] = {}
         self._files_under = cache(self._list_files)

@@ -51,6 +51,14 @@ class Ignores:
         return GitIgnoreSpec.from_lines(filter(is_ignore_pattern, self.lines))
 
 
+def ignore_lines(pattern: str) -> list[str]:
+    """A pattern as users write it, with `{a,b}`, `./` or `\\`, as lines of a `.gitignore`."""
+    lines = expand_braces(pattern.replace("\\", "/"))
+    if not all(map(is_ignore_pattern, lines)):
+        raise ClcheckError(f"`{pattern}` is not a valid pattern")
+    return [line[1:] if line.startswith("./") else line for line in lines]
+
+
 def is_ignore_pattern(line: str) -> bool:
     """Git passes over a malformed line, where pathspec refuses the whole file."""
     if "\\" not in line and "[" not in line and line.strip() != "!":

@@ -48,8 +48,9 @@ def test_an_empty_file_and_an_earlier_report_are_replaced(project):
 
 def test_an_input_is_kept_even_if_it_is_empty_or_has_another_name(project):
     project.write({"a.cl": '#include "h.h"\n' + kernel(), "h.h": ""})
+    project.write({"clcheck.toml": ""})
     os.link("h.h", "linked.html")
-    for name in ("h.h", "linked.html"):
+    for name in ("h.h", "linked.html", "clcheck.toml"):
         assert "is an input" in project.error("--html", name, "a.cl")
     assert project.read("h.h") == ""
 

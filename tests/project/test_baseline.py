@@ -170,3 +170,13 @@ def test_a_stored_path_in_site_packages_holds_in_another_environment(project):
     project.write({NAME: json.dumps({"version": 1, "findings": [entry]})})
     project.write({"a.cl": '#include "h.h"\n', "../hook/site-packages/p/h.h": source("x + 1;")})
     assert project.found("-I", "../hook/site-packages/p") == []
+
+
+@pytest.mark.parametrize("part", [("sub",), ("--exclude", "other")])
+def test_a_headers_entry_stays_while_a_program_that_was_not_checked_needs_it(project, part):
+    project.write({"sub/h.h": source("#ifdef A", "x + 1;", "#endif"), "sub/a.cl": '#include "h.h"'})
+    project.write({"other/b.cl": '#define A\n#include "../sub/h.h"'}).run(
+        "lint", "--update-baseline"
+    )
+    project.run("lint", "--update-baseline", *part)
+    assert accepted(project) == ["sub/h.h"]

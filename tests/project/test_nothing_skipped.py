@@ -106,3 +106,9 @@ def test_a_no_break_space_in_a_directive_is_a_space(project, space):
 
 def test_the_specifications_old_spelling_of_an_option_is_taken(project):
     assert project.write({"a.cl": kernel()}).found("--options=-cl-no-signed-zeroes") == []
+
+
+@pytest.mark.parametrize("pattern", ["./gen", "gen\\*.cl", "{gen,other}/", "HERE/gen"])
+def test_the_flag_takes_the_patterns_that_the_configuration_does(project, pattern):
+    project.write({"a.cl": kernel(), "gen/b.cl": kernel()})
+    assert project.checked("--exclude", pattern.replace("HERE", os.getcwd())) == ["a.cl"]
