@@ -120,8 +120,8 @@ def _start(cl: Any) -> None:
             replace(cl, name, _with_site(_HOST_ARRAYS.get(name)))
     # A kernel's call reaches the extension's own function, and has its site by then.
     cl.enqueue_nd_range_kernel = _with_site(None)(cl._cl.enqueue_nd_range_kernel)
-    replace(cl, "Kernel.__call__", _with_arguments(3))
-    replace(cl, "Kernel.set_args", _with_arguments(0))
+    replace(cl, "Kernel.__call__", _with_arguments(4))
+    replace(cl, "Kernel.set_args", _with_arguments(1))
     replace(cl, "Kernel.set_arg", _with_one_argument)
     for name in ("Kernel.set_arg_types", "Kernel.set_scalar_arg_dtypes"):
         replace(cl, name, _noting_declared_types)
@@ -165,23 +165,34 @@ def _dtype_of(value: Any) -> Any:
 
 
 def _with_arguments(first: int) -> Callable[[Function], Function]:
-    def wrap(original: Function) -> Function:
-        number, thread = sites.number, sites.thread
+    """For a method that takes a kernel's arguments from position `first` on."""
 
+    def wrap(original: Function) -> Function:
+        thread, caller = sites.thread, sys._getframe
+        known: dict[tuple[Any, ...], int] = {}
+
+        # This runs for each launch, so a line that was seen with the same types costs one look-up.
         @wraps(original)
-        def wrapper(kernel: Any, *arguments: Any, **keywords: Any) -> Any:
+        def wrapper(*arguments: Any, **keywords: Any) -> Any:
+            frame = caller(1)
+            key = (frame.f_lasti, id(frame.f_code), *map(type, arguments))
+            site = known.get(key)
+            if site is None:
+                site = sites.number(None, _types_of(arguments[first:]))
+                if _TYPED_BY_VALUE.isdisjoint(key) and not sites.in_library(frame):
+                    known[key] = site
             slot = thread.slot
-            outer = slot.value
-            slot.value = site = number(None, _types_of(arguments[first:]))
+            slot.value = site
             try:
-                return original(kernel, *arguments, **keywords)
+                return original(*arguments, **keywords)
             except BaseException as error:
                 if isinstance(error, Exception) and len(arguments) >= first:
+                    kernel = arguments[0]
                     sites.writer.write(Kind.REFUSED_CALL, site, (kernel.int_ptr, kernel.num_args))
                 hide_frame(error)
                 raise
             finally:
-                slot.value = outer
+                slot.value = 0
 
         return wrapper
 

@@ -38,13 +38,13 @@ class Sites:
         `array` is the host's side of a transfer, and `types` are those of a kernel's arguments.
         """
         frame = caller = sys._getframe(2)
-        while frame.f_back and self._in_library(frame):
+        while frame.f_back and self.in_library(frame):
             frame = frame.f_back
         layout = array is not None and layout_of(array)
         key = (id(frame.f_code), frame.f_lasti, frame is caller, layout, types)
         return self._numbers.get(key) or self._add(frame, key)
 
-    def _in_library(self, frame: FrameType) -> bool:
+    def in_library(self, frame: FrameType) -> bool:
         file = frame.f_code.co_filename
         known = self._is_library.get(file)
         if known is None:
