@@ -93,16 +93,16 @@ class Review:
         findings = without_foreign_warnings(findings, result, self.owns)
         some_variants = bool(self.request.variants)
         findings = without_checked_kernels(findings, result, some_variants=some_variants)
+        if any(item.fix for item in findings):  # while each still says what its safety rests on
+            from clcheck.project.fix_safety import FixSafety
+
+            safety = FixSafety(self.request, self._includes, self._ownership)
+            findings = safety.judged(findings, result)
         findings = once_for_each_file(findings)
         findings = [self._graded(_plainly(item)) for item in findings if not self._ignored(item)]
         if self.request.use_baseline:
             findings = self._without_baselines(findings, result)
         result.findings = merge(findings)
-        if any(item.fix for item in findings):
-            from clcheck.project.fix_safety import FixSafety
-
-            safety = FixSafety(self.request, self._includes, self._ownership)
-            result.findings = safety.judged(result.findings, result)
         result.kernels = list(map(_plain_kernel, result.kernels))
         kept = {(item.span, item.rule) for item in findings}
         result.builds = [

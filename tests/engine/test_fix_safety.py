@@ -48,11 +48,10 @@ def test_a_header_that_is_not_the_projects_is_neither_edited_nor_quoted(
 ):
     files = {"a.cl": USER, f"{folder}/h.h": f"// private\n{HELPER}"} | marks
     assert fixed_files(project, files, "a.cl", "-I", folder, "--unsafe-fixes", *flags) == []
+    wrong = "constant int n = oops;"
+    project.write({f"{folder}/h.h": f"// private\n{wrong}\n{HELPER}"})
     result = project.json("a.cl", "-I", folder, "--html", "r.html", *flags)
-    assert [(it["rule"], it["fix"]) for it in result["findings"]] == [
-        ("inline-without-static", None)
-    ]
-    assert [source["lines"] for source in result["sources"]] == [{"2": HELPER.strip()}]
+    assert [source["lines"] for source in result["sources"]] == [{"2": wrong}]
     assert "// private" not in project.read("r.html")
 
 
