@@ -17,7 +17,7 @@ from clcheck.host.structs.abis import ABIS
     multiple=True,
     metavar="FILE",
     type=click.Path(exists=True, dir_okay=False),
-    help="Compare with the types of this C or C++ header, or the dtypes of this Python file.",
+    help="Compare with the types of this C or C++ header.",
 )
 @click.option(
     "--host-cflags",

@@ -158,13 +158,14 @@ def test_the_hosts_flags_in_the_configuration_and_the_api(verdict, tmp_path):
     assert not clcheck.lint(kernel, **chosen).findings
 
 
-def test_a_host_in_another_language_is_refused(tmp_path):
+@pytest.mark.parametrize("name", ["host.rs", "host.py"])
+def test_a_host_in_another_language_is_refused(tmp_path, name):
     path = tmp_path / "k.cl"
     path.write_text("kernel void k() {}")
-    (tmp_path / "host.rs").write_text("struct S { a: f32 }")
-    result = CliRunner().invoke(main, ["layout", str(path), "--host", str(tmp_path / "host.rs")])
+    (tmp_path / name).write_text("struct S { a: f32 }")
+    result = CliRunner().invoke(main, ["layout", str(path), "--host", str(tmp_path / name)])
     assert result.exit_code == 2
-    assert "a host must be C, C++ or Python" in result.stderr
+    assert "a host must be C or C++" in result.stderr
 
 
 def test_an_enumerator_of_another_scope_is_not_compared(tmp_path, monkeypatch):

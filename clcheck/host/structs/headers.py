@@ -55,7 +55,7 @@ def read_headers(
         return _read[key][1]
     for path in paths:
         if path.lower().endswith(_OTHER_LANGUAGES):
-            raise ClcheckError(f"cannot read the types of {path}: a host must be C, C++ or Python")
+            raise ClcheckError(f"cannot read the types of {path}: a host must be C or C++")
     scripts = [path for path in paths if path.lower().endswith((".py", ".pyw"))]
     reading = _Reading([path for path in paths if path not in scripts], flags, device_macros)
     headers = Headers({}, reading.doubts, reading.seen | set(paths))
