@@ -1,7 +1,7 @@
 """Which extensions and optional features a definition uses."""
 
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from clcheck.project.dialect import Dialect
@@ -104,13 +104,20 @@ def _typedefs(node: Node) -> Iterator[Typedef]:
 _Need = tuple[str, t.Type, tuple[t.Field, ...]]
 
 
-@lru_cache(maxsize=4096)
+_NEEDS: dict[tuple[t.Type, frozenset[str]], tuple[_Need, ...]] = {}
+
+
 def _needs(type: t.Type, wanted: frozenset[str]) -> tuple[_Need, ...]:
     """Each capability that a type needs, with the inner type that does and the members to it."""
     found: dict[str, _Need] = {}
     seen = {type}
     pending: list[tuple[t.Type, tuple[t.Field, ...]]] = [(type, ())]
     for part, members in pending:
+        # An inner struct has been asked about before the one around it, so nesting stays linear.
+        if (part, wanted) in _NEEDS:
+            for capability, cause, below in _NEEDS[part, wanted]:
+                found.setdefault(capability, (capability, cause, (*members, *below)[-9:]))
+            continue
         for capability in _own_needs(part):
             if capability in wanted:
                 found.setdefault(capability, (capability, part, members))
@@ -118,7 +125,10 @@ def _needs(type: t.Type, wanted: frozenset[str]) -> tuple[_Need, ...]:
             if inner not in seen:
                 seen.add(inner)
                 pending.append((inner, (*members[-8:], member) if member else members))
-    return tuple(found.values())
+    if len(_NEEDS) > 1 << 14:
+        _NEEDS.clear()
+    needs = _NEEDS[type, wanted] = tuple(found.values())
+    return needs
 
 
 def _parts(type: t.Type) -> list[tuple[t.Type, t.Field | None]]:

@@ -60,11 +60,14 @@ def undefined_function(unit: Unit, ctx: Context) -> Iterator[Problem]:
     said = set()
     for function in unit.reachable(*unit.kernels):
         for key, call in function.callees.items():
-            if key in unit.functions or key in said or call.callee is None:
+            if key in unit.functions or key in said or type(call.callee) is not Prototype:
                 continue
             said.add(key)
             # A driver supplies its own, which kernels sometimes declare in order to call them.
             if not call.name.startswith("__") and not builtins.is_builtin(call.name, ctx.dialect):
                 message = f"`{call.name}` is declared but never defined, so the program cannot link"
                 help = "define it, or add its file to the program's `sources`"
-                yield Problem(call, message, help, [(call.callee, "it is declared here")])
+                # `extern` says that the author knows it to be in another source.
+                elsewhere = "extern" in call.callee.specifiers.words
+                notes = [(call.callee, "it is declared here")]
+                yield Problem(call, message, help, notes, severity="note" if elsewhere else None)

@@ -90,7 +90,10 @@ def _is_evidence(name: str, macro: Macro, ctx: Context) -> bool:
 def null_before_2_0(cast: Cast, ctx: Context) -> Iterator[Problem]:
     if type(cast.type) is not Pointer or ctx.dialect.version >= 200 or not is_null(cast):
         return
-    if ctx.target.is_minimum and ctx.stream.macro(cast.start) == "NULL":
+    # Where the host's macros are not known, neither is the version that it asks for.
+    if ctx.definition.broken or not ctx.target.is_minimum:
+        return
+    if ctx.stream.macro(cast.start) == "NULL":
         macro = ctx.stream.macros.get("NULL")
         is_built_in = macro and macro.chunk and not macro.chunk.file.written
         has_fallback = "NULL" in ctx.stream.tested or "NULL" in dict(ctx.program.options.defines)

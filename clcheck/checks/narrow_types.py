@@ -131,11 +131,20 @@ def _tests_or_sets(above: n.Node | None, value: n.Expr) -> bool:
 
 def _is_rounded(expr: n.Expr) -> bool:
     """Whether an expression is spelt to give a whole number, or to be cut to one."""
-    if expr.value is not None:
-        return bool(expr.value % 1 == 0)
     if type(expr) is n.Binary and expr.op == "+" and 0.5 in (expr.left.value, expr.right.value):
         return True
-    return any(type(node) is n.Call and node.name in _WHOLE for node in expr.walk())
+    if any(type(node) is n.Call and node.name in _WHOLE for node in expr.walk()):
+        return True
+    return _is_whole(expr)
+
+
+def _is_whole(expr: n.Expr) -> bool:
+    """Whether this only adds, subtracts and multiplies whole numbers, as in `1.0f * a - b`."""
+    if type(expr) is n.Cast:
+        return expr.type.is_integer or _is_whole(expr.operand)
+    if type(expr) is n.Binary and expr.op in ("+", "-", "*"):
+        return _is_whole(expr.left) and _is_whole(expr.right)
+    return expr.type.is_integer or (expr.value is not None and expr.value % 1 == 0)
 
 
 # From here on a number rounds to infinity as a half, and up to there to zero.

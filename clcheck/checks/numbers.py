@@ -1,5 +1,6 @@
 """Numeric faults that show in one expression, with no need to follow values."""
 
+from collections import Counter
 from collections.abc import Iterator
 from math import isinf, isnan
 
@@ -66,15 +67,15 @@ def _sought(node: n.Call | n.Binary, ctx: Context) -> str | None:
     return "NaN" if _spelling(sides[0]) == _spelling(sides[1]) else None
 
 
-def _spelling(expr: n.Expr) -> list[object]:
+def _spelling(expr: n.Expr) -> tuple[object, ...]:
     """Equal for two expressions that are written alike and change nothing."""
     details = ("op", "symbol", "value", "lanes", "field", "name")
-    return [
+    return tuple(
         part
         if isinstance(part, n.Assign | n.Increment) or getattr(part, "callee", None)
-        else [type(part), *[getattr(part, detail, None) for detail in details]]
+        else (type(part), *[getattr(part, detail, None) for detail in details])
         for part in expr.walk()
-    ]
+    )
 
 
 def _constant(expr: n.Expr) -> float | None:
@@ -173,17 +174,24 @@ def _is_difference(expr: n.Expr) -> bool:
 
 def _is_one_of_several(test: n.Binary, ctx: Context) -> bool:
     """In `i >= 0 && i < n` the second test catches what has wrapped."""
-    whole: n.Node = test
-    while type(above := ctx.parent(whole)) is n.Binary and above.op in ("&&", "||"):
-        whole = above
-    value = _spelling(n.as_written(test.left if test.right.value == 0 else test.right))
-    others = [it for it in whole.walk() if type(it) is n.Binary and it is not test]
-    return any(
-        _spelling(n.as_written(side)) == value
-        for other in others
-        if other.op in _COMPARISONS
-        for side in (other.left, other.right)
-    )
+    facts = ctx.definition.facts
+    if _compared_together not in facts:
+        facts[_compared_together] = _compared_together(ctx.definition)
+    value = n.as_written(test.left if test.right.value == 0 else test.right)
+    return bool(facts[_compared_together].get(test, Counter())[_spelling(value)] > 1)
+
+
+def _compared_together(definition: n.Definition) -> dict[n.Node, Counter[object]]:
+    """For each comparison under `&&` and `||`, how often that whole condition compares a value."""
+    found: dict[n.Node, Counter[object]] = {}
+    joins = definition.find("&&") + definition.find("||")
+    inner = {side for join in joins for side in join.children()}
+    for whole in (join for join in joins if join not in inner):
+        tests = [it for it in whole.walk() if type(it) is n.Binary and it.op in _COMPARISONS]
+        sides = (side for test in tests for side in (test.left, test.right))
+        counts = Counter[object](_spelling(n.as_written(side)) for side in sides)
+        found.update((test, counts) for test in tests)
+    return found
 
 
 @rule("host-flags-as-mask", n.Conditional)

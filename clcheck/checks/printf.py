@@ -16,6 +16,7 @@ _CONVERSION = (
 )
 _INTEGER, _FLOAT = set("diouxX"), set("aAeEfFgG")
 _VECTOR_SIZES = {1: "hh", 2: "h", 4: "hl", 8: "l"}
+_MOST_FAULTS = 20  # of one call; the fix of each holds the whole format
 
 
 class _Fault(NamedTuple):
@@ -45,7 +46,7 @@ def _check(call: Call, ctx: Context, *, vectors: bool) -> Iterator[Problem]:
             yield Problem(format, message, "write the format in the call, or give it as a macro")
         return
 
-    remaining = arguments[::-1]
+    remaining, faults = arguments[::-1], 0
     for number, conversion in enumerate(re.finditer(_CONVERSION, format.text.partition("\0")[0])):
         if conversion[0] == "%%":
             continue
@@ -53,7 +54,7 @@ def _check(call: Call, ctx: Context, *, vectors: bool) -> Iterator[Problem]:
         argument = remaining.pop() if remaining else None
         is_vector = bool(conversion["vector"]) or isinstance(argument and argument.type, t.Vector)
         fault = _form_fault(conversion) or _argument_fault(conversion, argument, ctx)
-        if fault and is_vector == vectors:
+        if fault and is_vector == vectors and (faults := faults + 1) <= _MOST_FAULTS:
             notes = [(argument, f"this is `{argument.type}`")] if argument else []
             fix = _rewrite(format, number, conversion[0], fault.better, ctx)
             help = fault.help or (fault.better and f"write `{fault.better}`")

@@ -12,6 +12,7 @@ _HABITS = (
     "guessed-condition",
     "inline-without-static",
     "null-before-2-0",
+    "typedef-redefinition",
     "unchecked-kernel",
 )
 _MOST_NOTES = 12

@@ -41,6 +41,7 @@ class Target(NamedTuple):
     optional: frozenset[str] = frozenset()  # those that only some have; assumed while parsing
     macros: tuple[tuple[str, str], ...] = ()
     limits: Limits = Limits()
+    missing: frozenset[str] = frozenset()  # what its driver lacks, though a version demands it
     sub_group_sizes: tuple[int, ...] = ()  # that its compilers choose from; empty if not known
 
     @property
@@ -59,7 +60,7 @@ def _guarantees(target: Target, version: int) -> frozenset[str]:
     if "__EMBEDDED_PROFILE__" in dict(target.macros):
         mandatory = {name for name in mandatory if name.startswith(extensions.FEATURE)}
         mandatory.discard("__opencl_c_3d_image_writes")
-    return extensions.with_synonyms(target.offered | mandatory)
+    return extensions.with_synonyms(target.offered | mandatory - target.missing)
 
 
 def target_names() -> list[str]:
@@ -122,6 +123,7 @@ def _parse(data: Any, name: str) -> Target:
         "extensions": list,
         "features": list,
         "optional": list,
+        "missing": list,
         "macros": dict,
         "limits": dict,
     }
@@ -157,6 +159,7 @@ def _parse(data: Any, name: str) -> Target:
         frozenset(data.get("optional", [])),
         tuple(macros.items()),
         Limits(**limits),
+        frozenset(data.get("missing", [])),
         tuple(sizes),
     )
 

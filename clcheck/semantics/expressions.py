@@ -50,6 +50,8 @@ def lanes_of(text: str, length: int) -> tuple[int, ...] | str:
         return tuple(halves[text])
     if text[0] in "sS" and len(text) > 1:
         letters, alphabet = text[1:].lower(), "0123456789abcdef"
+        if length > 16:  # Qualcomm's wide vectors go on through the alphabet
+            alphabet += "ghijklmnopqrstuvwxyz"
     else:
         letters, alphabet = text, "rgba" if text[0] in "rgba" else "xyzw"
     lanes = tuple(alphabet.find(letter) for letter in letters)
@@ -57,7 +59,7 @@ def lanes_of(text: str, length: int) -> tuple[int, ...] | str:
         return "lanes are named by x, y, z, w or by s0 to sF, and the two do not mix"
     if max(lanes) >= length:
         return f"it has {length} lanes"
-    if len(lanes) not in (1, *t.VECTOR_LENGTHS):
+    if len(lanes) not in (1, *t.VECTOR_LENGTHS, length):
         return f"no vector has {len(lanes)} lanes"
     return lanes
 
@@ -162,7 +164,7 @@ class Expressions(Operators):
         if isinstance(kind, t.Vector):
             return self._swizzle(base, kind, name)
         if isinstance(kind, t.Struct) and text in kind.members:
-            for field in kind.members[text]:
+            for field in kind.way_to(text):
                 place = base.place and base.place | field.qualifiers
                 base = Member(base.start, at, field.type, None, place, base, field)
                 self.index[Member].append(base)
@@ -341,7 +343,7 @@ class Expressions(Operators):
                 size = layout.size_of(kind, bits)
                 parts.append(None if size is None or step.value is None else size * step.value)
             elif type(step) is tuple and isinstance(kind, t.Struct) and step[0] in kind.members:
-                for field in kind.members[step[0]]:
+                for field in kind.way_to(step[0]):
                     assert isinstance(kind, t.Struct)
                     parts.append(layout.offset_of(kind, field, bits))
                     kind = field.type

@@ -1,5 +1,6 @@
 """What an undeclared name most likely is: a host's macro, the C library's, too new, or a typo."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,12 +33,13 @@ _KEYWORDS = (
 
 
 def looks_like_macro(name: str) -> bool:
-    """TILE, N, T1, and the mixed `srcT` and `convertToWT` of some projects."""
+    """TILE, N, T1, and the mixed `srcT`, `outType`, `Dtype` and `convertToWT` of some projects."""
     stem = name.rstrip("0123456789")
     return (
         name.isupper()
         or PLACEHOLDER in name
         or (stem.endswith("T") and stem[:1].islower())
+        or bool(re.fullmatch(r"[a-z]+Type|[A-Z]type|T[a-z]", stem))
         or ("_" in name and any(len(word) > 2 and word.isupper() for word in name.split("_")))
     )
 

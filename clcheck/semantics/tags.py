@@ -74,11 +74,11 @@ class Tags(Declarators):
 
     def close_struct(self, struct: t.Struct, fields: list[t.Field], closing: Tok) -> WholeType:
         for field in fields:
-            names = {field.name: ()} if field.name else getattr(field.type, "members", {})
-            for name, way in names.items():
-                if name in struct.members:
-                    self.error("redefinition", field, f"two members are named `{name}`")
-                struct.members[name] = (field, *way)
+            names = [field.name] if field.name else getattr(field.type, "members", {})
+            added = dict.fromkeys(names, field)
+            for name in sorted(added.keys() & struct.members.keys()):
+                self.error("redefinition", field, f"two members are named `{name}`")
+            struct.members |= added
             if field in self._flexible and (field is not fields[-1] or struct.is_union):
                 message = "only a struct's last member can be an array with no length"
                 self.error("invalid-declaration", field, message)

@@ -202,12 +202,19 @@ class Struct(Type):
     is_union: bool
     complete: bool = False
     fields: list[Field] = field(default_factory=list)
-    # Each name's way through anonymous members; the last field is the named one.
-    members: dict[str, tuple[Field, ...]] = field(default_factory=dict)
+    # Each name's field, or the anonymous struct or union that holds it.
+    members: dict[str, Field] = field(default_factory=dict)
     packed: bool = False
     aligned: int | None = None
     pack: int | None = None  # from `#pragma pack`
     garbled: bool = False  # a syntax error may have cost it members
+
+    def way_to(self, name: str) -> list[Field]:
+        """The anonymous members that lead to a named one, and last that one."""
+        way = [self.members[name]]
+        while way[-1].name is None and isinstance(inner := way[-1].type, Struct):
+            way.append(inner.members[name])
+        return way
 
     def __str__(self) -> str:
         return self.name

@@ -306,7 +306,8 @@ class Preprocessor:
         except BadCondition as error:
             true = False
             message = f"in `#{chunk.directive}`: {error}"
-            expander.findings.append(catalogue.finding("bad-directive", chunk.span(), message))
+            if not any(PLACEHOLDER in token for token in tokens):  # as in `#if 64 % TILE`
+                expander.findings.append(catalogue.finding("bad-directive", chunk.span(), message))
         expander.findings += guessed_condition(chunk, tokens, true)
         reads = expander.reads(given)
         names = tuple(filter(is_identifier, sorted({*reads.found, *reads.absent} - {"defined"})))

@@ -38,7 +38,7 @@ def test_a_kernel_that_another_variant_checks_gets_no_note(tmp_path, monkeypatch
 
 
 def test_a_condition_on_a_host_macro_is_said_to_be_guessed(tmp_path, monkeypatch):
-    text = f"#ifdef CN\n#if CN == 3\n#elif CN == 4\n#endif\n#endif\n{SHOWN}"
+    text = f"#ifdef CN\n#if CN == 3\n#elif 12 % CN\n#endif\n#endif\n{SHOWN}"
     (note,) = run(tmp_path, monkeypatch, {"k.cl": text, "clcheck.toml": 'host-macros = ["CN"]'})
     assert (note.rule, note.span.line, len(note.notes)) == ("guessed-condition", 2, 1)
     assert "`CN`" in note.message

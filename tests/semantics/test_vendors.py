@@ -79,7 +79,7 @@ def test_a_feature_macro_is_a_test_for_float_atomics():
 
 
 def test_wide_vectors_need_their_pragma():
-    body = "float32 sum = (float32)(0); o[i] = (sum + sum).hi.s0;"
+    body = "float32 sum = (float32)(0); o[i] = (sum + sum).hi.s0 + sum.sv;"
     assert said(body, "adreno", enable="cl_qcom_extra_vector_types") == []
     assert ("undeclared-name", "error") in said(body, "adreno")
 
@@ -115,3 +115,9 @@ def test_the_sub_group_size_that_a_kernel_requires(attribute, size):
 def test_a_profile_gives_its_sub_group_sizes():
     assert load_target("intel").sub_group_sizes == (8, 16, 32)
     assert load_target("portable").sub_group_sizes == ()
+
+
+def test_nvidia_builds_opencl_c_2_0_without_pipes():
+    assert said("uint *anywhere = o; anywhere[i] = 1;", "nvidia", "CL2.0") == []
+    found = said("write_pipe(p, &i);", "nvidia", "CL2.0", parameters=", write_only pipe int p")
+    assert ("newer-version", "error") in found
