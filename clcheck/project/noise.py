@@ -34,7 +34,8 @@ def without_foreign_warnings(
         item
         for item in findings
         if item.severity == "error"
-        or not all(is_foreign(place.span.path) for place in (item, *item.notes))
+        or not is_foreign(item.span.path)
+        or not all(is_foreign(note.span.path) for note in item.notes)
     ]
 
 

@@ -60,6 +60,8 @@ class Calls(Expressions):
         if isinstance(kind, t.BlockPointer):
             block = symbol or Symbol(callee.start, callee.end, "block", kind)
             return self._call_plain(block, kind.signature, [], arguments, where)
+        if type(callee) is UnknownCall:  # `CONCAT(convert_, T)(x)`
+            return self._unknown_call(callee.name, callee.operands + arguments, where)
         if not kind.is_unknown:
             message = f"`{self.stream.text(callee)}` is a `{kind}`, not a function"
             notes = [(symbol, "it is declared here")] if symbol and symbol.start else []

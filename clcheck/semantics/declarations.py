@@ -11,6 +11,7 @@ from clcheck.semantics.conversions import compatible
 from clcheck.semantics.declarators import Declarator
 from clcheck.semantics.initializers import Braces
 from clcheck.semantics.restrictions import Restrictions
+from clcheck.semantics.suggestions import symbol_name
 from clcheck.semantics.tree import (
     Declaration,
     Expr,
@@ -144,7 +145,7 @@ class Declarations(Restrictions):
         attributes = specifiers.attributes | declarator.attributes
         parameters = declarator.derivations[0].parameters if declarator.derivations else []
         key = f"{name} {kind.plain}" if "overloadable" in attributes else name
-        is_kernel = "kernel" in specifiers.words
+        is_kernel = "kernel" in specifiers.words or self._is_kernel_by_macro(specifiers, kind)
         symbol = Prototype(at, at, name, kind, parameters, specifiers, attributes, is_kernel, key)
         known = self.names.get(name)
         if not isinstance(known, Prototype):
@@ -161,6 +162,13 @@ class Declarations(Restrictions):
             self.bind(name, symbol)
         self.check_function(symbol)
         return symbol
+
+    def _is_kernel_by_macro(self, specifiers: Specifiers, kind: t.Signature) -> bool:
+        """Code that is also built as CUDA writes `KERNEL void`, and leaves the word to its host."""
+        if "unknown" not in specifiers.words or kind.result is not t.VOID:
+            return False
+        word = symbol_name(self.stream.token(specifiers.words["unknown"]))
+        return word.strip("_").removesuffix("_FQ").rpartition("_")[2] == "KERNEL"
 
     def _same_function(self, symbol: Prototype, known: Prototype) -> Prototype | None:
         """The earlier declaration of this function; None if it is a new overload."""

@@ -89,7 +89,7 @@ class Expressions(Operators):
             self.error(
                 "undeclared-name", at, message, f"write `{text}(...)`, or declare a variable"
             )
-        elif text in self.forgiven and not looks_like_macro(text):
+        elif (text in self.forgiven or self.may_declare) and not looks_like_macro(text):
             cause = f"`{text}` may be declared by a macro, or by code that could not be read"
             return self.failed(Tokens(at, at), cause=cause)
         else:

@@ -192,7 +192,7 @@ class Initializers(Calls):
                     message = f"`{kind}` has no member `{designator[0]}`"
                     self.error("unknown-member", designator[1], message)
                     return None
-                steps, repeats = kind.way_to(designator[0]), range(0)
+                steps, repeats = list[Any](kind.way_to(designator[0])), range(0)
             else:
                 bounds = designator if isinstance(designator, list) else [designator]
                 steps = [self.integer_constant(bound, "a designator") for bound in bounds]

@@ -1,4 +1,4 @@
-"""The parser as C needs it: it knows typedefs, guesses at unknown names, and recovers from errors.
+"""The parser as C needs it, with recovery from syntax errors.
 
 After a syntax error, a missing `;` or type is put in if that is plainly what was meant. Otherwise
 the statement, member or declaration is dropped, and reading goes on after it. A dropped statement
@@ -9,34 +9,25 @@ from typing import Any
 
 from clcheck.semantics import types as t
 from clcheck.semantics.actions import Actions
+from clcheck.semantics.guesser import Guesser
 from clcheck.semantics.statements import Opened
 from clcheck.semantics.suggestions import looks_like_macro
-from clcheck.semantics.tree import Typedef, Variable
+from clcheck.semantics.tree import Variable
 from clcheck.syntax import limits
 from clcheck.syntax.limits import LimitExceeded
-from clcheck.syntax.parser import STUCK, Parser
+from clcheck.syntax.parser import STUCK
 from clcheck.syntax.problems import Tokens
-from clcheck.syntax.stream import Run, Stream
+from clcheck.syntax.stream import Stream
 from clcheck.syntax.tables import END
-from clcheck.syntax.terminals import NAME, OFF_GRAMMAR, TYPE_NAME, terminals
+from clcheck.syntax.terminals import NAME, OFF_GRAMMAR, TYPE_NAME
 from clcheck.syntax.tokens import is_identifier
 
-_BEFORE_A_PLAIN_NAME = frozenset((".", "->", "struct", "union", "enum", "goto"))
-_TAGS = ("struct", "union", "enum")
 _SLICE = 50_000  # tokens between two looks at the depth of nesting
 
 
-class Reader(Parser):
-    RETHINK = ("block", "loop", "function_definition", "cast_head")
-
+class Reader(Guesser):
     def __init__(self, actions: Actions, stream: Stream) -> None:
-        super().__init__(terminals(actions.dialect.version), lambda name: getattr(actions, name))
-        self.actions = actions
-        self.stream = stream
-        self.names = actions.names
-        self.kind = self.terminals.number
-        self.runs: list[Run] = stream.runs
-        self.number = 0  # of the run being read
+        super().__init__(actions, stream)
         self._resume_at = 0  # while tokens are skipped, the state to go on in
         self._braces = self._parentheses = 0  # still open in what is skipped
         self._last_error = (0, -9)
@@ -77,98 +68,11 @@ class Reader(Parser):
             else:
                 self.feed_as("}", last, self.kind["}"])
 
-    def _near(self, position: int, distance: int) -> tuple[str, int]:
-        """The token so far from this one, with its position; "" beyond the program's ends."""
-        number = self.number
-        at = position - self.runs[number].base + distance
-        while at < 0 and number:
-            number -= 1
-            at += len(self.runs[number].tokens)
-        while number < len(self.runs) and at >= len(self.runs[number].tokens):
-            at -= len(self.runs[number].tokens)
-            number += 1
-        if at < 0 or number == len(self.runs):
-            return "", position
-        return self.runs[number].tokens[at], self.runs[number].base + at
-
-    def _peek(self, position: int, distance: int) -> str:
-        return self._near(position, distance)[0] or ";"
-
-    # Names
-
-    def rethink(self, text: str, kind: int) -> int:
-        if text == "(" and self.actions.after_vector_type(self.values[-1]):
-            return self.kind["LANES"]
-        if kind in (NAME, TYPE_NAME) and text in self.names:  # a scope has closed
-            return TYPE_NAME if type(self.names[text]) is Typedef else NAME
-        return kind
-
-    def name_kind(self, text: str, position: int) -> int:
-        symbol = self.names.get(text)
-        if symbol is not None:
-            return TYPE_NAME if type(symbol) is Typedef else NAME
-        if self.values[-1].__class__ is tuple and self.values[-1][0] in _BEFORE_A_PLAIN_NAME:
-            return NAME
-        after = self._peek(position, 1)
-        if text in ("asm", "typeof") and (after == "(" or after in self.terminals.keywords):
-            return self.kind[text] if self.fits(self.kind[text]) else NAME
-        if after == "*" or after == ")" or is_identifier(after):
-            return self._guess(text, position, after)
-        return NAME
-
-    def _guess(self, text: str, position: int, after: str) -> int:
-        """An undeclared name may be a macro that the host defines as a type or as a qualifier."""
-        if after == ")":
-            return TYPE_NAME if self._is_cast(text, position) and self.fits(TYPE_NAME) else NAME
-        distance = 1
-        while self.terminals[after] == self.kind["QUALIFIER"]:
-            distance += 1
-            after = self._peek(position, distance)
-        if after == "*":
-            return TYPE_NAME if self._declares_pointer(position, distance) else NAME
-        if after == ")":
-            return TYPE_NAME
-        is_name = self.terminals[after] == NAME
-        if not is_name and self.terminals[after] not in self._specifier_kinds():
-            return NAME
-        beyond = self._peek(position, distance + 1)
-        if is_name and type(self.names.get(after)) is not Typedef:
-            two_more = after not in self.names and (beyond == "*" or self.terminals[beyond] == NAME)
-            if not two_more and self.fits(TYPE_NAME):
-                return TYPE_NAME
-            if not looks_like_macro(text):
-                return NAME
-        elif not looks_like_macro(text) and not self.fits(TYPE_NAME):
-            return NAME
-        return self.kind["QUALIFIER"] if self.fits(self.kind["QUALIFIER"]) else NAME
-
-    def _is_cast(self, text: str, position: int) -> bool:
-        """Whether an undeclared name before a `)` is a type in parentheses."""
-        before, operand = self._peek(position, -2), self._peek(position, 2)
-        if self._peek(position, -1) != "(" or before in ("if", "while", "switch"):
-            return False
-        was_type = text in self.actions.unknown_types
-        if self.terminals[before] == self.kind["TYPE_QUERY"]:
-            return was_type or looks_like_macro(text)
-        if self.terminals[operand] == self.kind["CONSTANT"]:
-            return True
-        starts_operand = self.terminals[operand] in (NAME, self.kind["TYPE_QUERY"])
-        is_call = is_identifier(before) and before not in ("return", "else", "case")
-        return not is_call and (was_type or starts_operand or operand in ("(", "{", "~", "!"))
-
-    def _specifier_kinds(self) -> list[int]:
-        return [self.kind[name] for name in ("BASIC_TYPE", "STORAGE", *_TAGS)]
-
-    def _declares_pointer(self, position: int, distance: int) -> bool:
-        while (after := self._peek(position, distance)) == "*" or after in self.terminals.keywords:
-            distance += 1
-        starts = self._peek(position, -1) in (";", "{", "}") or self._peek(position, -2) == "for"
-        declares = starts and self._peek(position, distance + 1) in ("=", ";", ",", "[")
-        return (after == ")" or declares) and self.fits(TYPE_NAME)
-
     # Tokens that do not fit
 
     def stuck(self, text: str, position: int, kind: int) -> None:
+        if self._is_replaced():
+            return
         if kind == OFF_GRAMMAR and text.startswith("#pragma"):
             distance = 1
             while (following := self._peek(position, distance)).startswith("#pragma"):
@@ -179,6 +83,8 @@ class Reader(Parser):
         elif kind == OFF_GRAMMAR:
             if text != "__extension__" and self.actions.stray(text, position):
                 self._drop_item(position)
+        elif self.fits(self.kind["CONSTANT"]) and self._skips_argument(position):
+            return
         elif kind == TYPE_NAME and self.fits(NAME):
             self.feed_as(text, position, NAME)
         elif not (kind == NAME and self._mend_type(text, position)):
@@ -222,6 +128,9 @@ class Reader(Parser):
             self.feed_as(";", before, semicolon)
             self.feed_as(text, position, kind)
             return
+        elif kind == NAME and text not in self.names and text.isupper():
+            self.actions.undeclared(text, position, "value")  # it may be an operator, or anything
+            self.actions.last_cause = f"`{text}` is not defined"
         elif not is_echo:
             self.actions.syntax_error(position, self._complaint(text))
         for distance in range(-8, 0):
@@ -262,9 +171,6 @@ class Reader(Parser):
         if self.actions.is_opencl_word(previous) and not is_identifier(text) and text != "{":
             return self._near(position, -1)
         return None
-
-    def _starts_line(self, position: int, before: int) -> bool:
-        return self.stream.span(position).line != self.stream.span(before).end_line
 
     def _complaint(self, text: str) -> str:
         if text == "else":
@@ -318,6 +224,8 @@ class Reader(Parser):
         if tokens and self.rows[self.state][self.kind[terminal]]:
             self.feed_as("", last, self.kind[terminal])
             self.values[-1] = self.actions.skipped(tokens, self.actions.last_cause)
+        elif self.state == self.top:
+            self.actions.lost_item(tokens)
 
     def _skip(self, text: str, position: int, kind: int) -> None:
         self.actions.forgive(text)

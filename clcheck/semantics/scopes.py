@@ -64,6 +64,7 @@ class Scopes:
         self.broken = False
         self.garbled = False  # some of its text could not be read
         self.has_unknown_macro = False
+        self.may_declare = False  # an undefined macro stood for parameters or for statements
         self.last_cause = "an earlier error"  # for the nodes that mark where the tree has a gap
 
     # Scopes

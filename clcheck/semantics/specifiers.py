@@ -140,7 +140,7 @@ class SpecifierActions(AttributeActions):
         symbol = self.names.get(text)
         if type(symbol) is Typedef:
             return WholeType(at, at, symbol.type, symbol.qualifiers, symbol)
-        self.undeclared(text, at, "type")
+        self.undeclared(text.partition("(")[0], at, "type")  # a macro comes with its arguments
         self.unknown_types.add(text)
         return WholeType(at, at, t.unknown(symbol_name(text)))
 

@@ -161,6 +161,13 @@ class Statements(Declarations):
         self.index[Unparsed].append(node)
         return node
 
+    def lost_item(self, tokens: list[Tok]) -> None:
+        """A kernel must not vanish in silence because an unknown name hid its syntax error."""
+        at = next((at for text, at in tokens if text in ("kernel", "__kernel")), None)
+        if at is not None and self.has_unknown_macro:
+            message = f"this kernel was not checked, as its head cannot be read: {self.last_cause}"
+            self.warning("unchecked-kernel", at, message, "give the host's macros their values")
+
     def unparsed_with_bodies(self, head: Unparsed, *rest: Any) -> Unparsed:
         head.bodies, head.end = list(rest[::2]), rest[-1].end
         return head

@@ -47,7 +47,7 @@ def looks_like_macro(name: str) -> bool:
 def symbol_name(token: str) -> str:
     """The name that an unknown value, type or function goes by in the tree."""
     name = token.replace(PLACEHOLDER, "")
-    return name if name.isidentifier() else token
+    return name if name.partition("(")[0].isidentifier() else token
 
 
 def explain_undeclared(

@@ -126,3 +126,44 @@ def test_casts_to_an_unknown_type_that_fail_for_ordinary_types():
         T b = T(0);  // expect: invalid-operands
         T c = (T)(n ? o[0] : 0);
     }""")
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "kernel void k(global int *o EXTRA_PARAMETERS)",
+        "kernel void k(IMAGE(src), OPTIONAL(a, b) global int *o)",
+        "kernel void k(global VECTOR(float, 4) *p, global int *o)",
+        "REQUIRED_SIZE(64, 1, 1) kernel void k(global int *o)",
+        "kernel ATTRIBUTE(8) void k(global int *o) MORE",
+        "KERNEL void k(GLOBAL_MEM int *RESTRICT o)",
+        "kernel void TEMPLATE(k, float)(global int *o)",
+    ],
+)
+def test_an_undefined_macro_in_a_kernels_head_does_not_cost_the_kernel(head):
+    unit = parse(f"{head} {{ o[0] = 1; }}")
+    assert shape(unit.kernels[0].body.statements[0]) == "(Assign= (Index o 0) 1)"
+    assert {finding.rule for finding in unit.findings} == {"undefined-macro"}
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("SETUP\no[0] = 1;", ["UnknownValue", "Assign"]),
+        ("SETUP\nint x;", ["UnknownValue", "Declaration"]),
+        ("UNROLL(4)\nfor (;;) {}", ["Loop"]),
+        ("VECTOR(float, 4) v = 0;", ["Declaration"]),
+        ("local float t[4] ALIGNED(16);", ["Declaration"]),
+        ("CONVERT(unsigned int, o[0]);", ["UnknownCall"]),
+        ("CONCAT(convert_, T)(o[0]);", ["UnknownCall"]),
+        ("o[0] = 1 OP 2; o[1] = 0;", ["Unparsed", "Assign"]),
+    ],
+)
+def test_an_undefined_macro_among_statements(text, wanted):
+    unit = parse(f"kernel void k(global int *o) {{\n{text}\n}}")
+    assert [type(node).__name__ for node in unit.kernels[0].body.statements] == wanted
+    assert {finding.rule for finding in unit.findings} == {"undefined-macro"}
+
+
+def test_a_kernel_that_an_undefined_macro_costs_is_named():
+    expect("kernel void k(T a + 1) {}  // expect: undefined-macro, unchecked-kernel")
