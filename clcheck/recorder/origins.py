@@ -95,15 +95,16 @@ class Origins:
         }
         with suppress(ClcheckError):  # a folder that cannot be read
             walk = tree.walk(
-                self._root, lambda path, settings: path.endswith(_SUFFIXES) or settings.claims(path)
+                self._root,
+                lambda path, settings: path.lower().endswith(_SUFFIXES) or settings.claims(path),
             )
             for _, (path, _) in zip(range(_MOST_FILES), walk, strict=False):
                 text = self._files.text(path)
-                if path.endswith(KERNEL_SUFFIXES):
+                if path.lower().endswith(KERNEL_SUFFIXES):
                     yield shown(path)
-                elif path.endswith((*PYTHON_SUFFIXES, *C_SUFFIXES)) and not path.endswith(
-                    (".h", ".inc")
-                ):
+                elif path.lower().endswith(
+                    (*PYTHON_SUFFIXES, *C_SUFFIXES)
+                ) and not path.lower().endswith((".h", ".inc")):
                     if (
                         "ernel" in text
                         and has_kernel(text)

@@ -101,13 +101,13 @@ class Document:
 
 
 def documents_in(path: str, text: str) -> list[Document]:
-    if path.endswith(PYTHON_SUFFIXES):
+    if path.lower().endswith(PYTHON_SUFFIXES):
         strings, is_kernel_text = _python_strings(text), False
-    elif path.endswith(C_SUFFIXES) or is_wrapped(text):
+    elif path.lower().endswith(C_SUFFIXES) or is_wrapped(text):
         strings = c_strings(text)
         # A header may be built as it is, and holds no kernel then.
         is_kernel_text = not is_wrapped(text) and (
-            path.endswith((".h", ".inc")) or is_kernel_source(text)
+            path.lower().endswith((".h", ".inc")) or is_kernel_source(text)
         )
     else:
         strings, is_kernel_text = [], True
