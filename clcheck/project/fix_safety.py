@@ -21,9 +21,7 @@ from clcheck.result import Result
 
 _MACRO = r"#[ \t]*(?:define|undef|ifn?def)[ \t]+(\w+)|\bdefined[ \t(]+(\w+)"
 # `int f(` or `int *f(`. A line that opens with `a * f(x)` counts too, to be on the safe side.
-_FUNCTION = (
-    r"(?:\b(?!return\b|else\b|do\b|define\b)\w++\s++|(?m:^|[;}])[\w \t]++\*[\s*]*+)(?=(\w+)\s*\()"
-)
+_FUNCTION = r"(?:\b(?!return\b|else\b|do\b)\w++\s++|(?m:^|[;}])[\w \t]++\*[\s*]*+)(?=(\w+)\s*\()"
 
 
 class _Names(NamedTuple):
@@ -105,6 +103,8 @@ class FixSafety:
         if path not in self._in_file:
             code = re.sub(r"\\\r?\n", "", without_comments(self._includes.text(path)))
             macros = {defined or tested for defined, tested in re.findall(_MACRO, code)}
+            # The `N` of `#define N f()` or `#ifdef N` is no result type.
+            code = re.sub(r"#[ \t]*(?:(?:define|undef|ifn?def)[ \t]+)?\w+", ";", code)
             self._in_file[path] = _Names(macros, Counter(re.findall(_FUNCTION, code)))
         return self._in_file[path]
 

@@ -206,6 +206,9 @@ SURE = {
         "a.cl": "#define G global\nkernel void k(G float4 *v, G float *o) { *o = v->r; }\n"
     },
     "result by a macro": {"a.cl": "#define T int\n" + HELPER.replace("int", "T") + using("one()")},
+    "calls beside directives": {
+        "a.cl": f"{HELPER}#define N one()\n" + using("N +\n" + either("one()", "one()"))
+    },
     "shared header": {
         "h.h": f"#ifndef H\n#define H\n{HELPER}#endif\n",
         "a.cl": USER,
