@@ -16,11 +16,11 @@ from typing import NamedTuple
 
 import click
 
-from clcheck.analysis.concurrency.execution import job_for
 from clcheck.analysis.concurrency.verdicts import judge, prove
 from clcheck.engine.session import Session
 from clcheck.project.launches import Launch
 from clcheck.project.program import Program, Source
+from clcheck.symbolic.job import job_for
 
 LENGTH = 4096  # of each buffer, in ints
 LOCAL, GLOBAL = "CLK_LOCAL_MEM_FENCE", "CLK_GLOBAL_MEM_FENCE"
@@ -211,7 +211,7 @@ class Generator:
 
 def simulate(text: str, launch: Launch, n: int, odd: str) -> str:
     """What Oclgrind sees: a `fault`, nothing (`clean`), or an `invalid` access."""
-    local_size, groups = ((*sizes, 1, 1)[:3] for sizes in launch)
+    local_size, groups = ((*sizes, 1, 1)[:3] for sizes in launch[:2])
     total = [size * count for size, count in zip(local_size, groups, strict=True)]
     contents = {"all": "fill=1", "none": "fill=0", "some": f"range=0:1:{LENGTH - 1}"}[odd]
     with tempfile.TemporaryDirectory() as folder:

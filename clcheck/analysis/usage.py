@@ -55,6 +55,10 @@ def holder(lvalue: Expr) -> Symbol | None:
     return lvalue.symbol if type(lvalue) is Name else None
 
 
+def operands_of(node: Binary | Assign) -> tuple[Expr, Expr]:
+    return (node.left, node.right) if isinstance(node, Binary) else (node.target, node.source)
+
+
 def written_lvalues(definition: Definition) -> list[Expr]:
     find = definition.find
     lvalues = [node.target for key in (*ASSIGNMENTS, Increment) for node in find(key)]

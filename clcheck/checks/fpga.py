@@ -28,7 +28,7 @@ _IDS = (
 
 @rule("id-dependent-loop", Unit)
 def id_dependent_loop(unit: Unit, ctx: Context) -> Iterator[Problem]:
-    from clcheck.analysis.concurrency.strides import varying_loops
+    from clcheck.analysis.strides import varying_loops
 
     for kernel in unit.kernels:
         for loop in varying_loops(unit, kernel, ctx.program.launch(kernel.name)):

@@ -32,7 +32,7 @@ from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem, Where
 
 if TYPE_CHECKING:
-    from clcheck.analysis.concurrency.strides import Stride
+    from clcheck.analysis.strides import Stride
 
 CACHE_LINE = 64  # bytes; neighbours this far apart share no memory transaction
 BANKS, BANK_WIDTH = 32, 4
@@ -40,7 +40,7 @@ REGISTER_BYTES = 1024  # about all the registers that any GPU gives one work-ite
 
 
 def _strides(ctx: Context) -> "list[list[Stride]]":
-    from clcheck.analysis.concurrency.strides import strides
+    from clcheck.analysis.strides import strides
 
     unit = ctx.unit
     return [strides(unit, kernel, ctx.program.launch(kernel.name)) for kernel in unit.kernels]

@@ -10,8 +10,10 @@ from clcheck.findings import Edit, Fix
 from clcheck.project.program import Program
 from clcheck.project.targets import Target
 from clcheck.result import Contract
-from clcheck.semantics.tree import Definition, Node
+from clcheck.semantics.tree import Definition, Function, Node
 from clcheck.semantics.unit import Unit
+from clcheck.symbolic.job import Job
+from clcheck.symbolic.trace import Point, Trace
 from clcheck.syntax.problems import Located, Problem
 
 T = TypeVar("T")
@@ -27,6 +29,9 @@ class Context:
         self.dialect = unit.dialect
         self.stream = unit.stream
         self.definition: Definition  # the one that a node rule's node is in
+        self.job: Job  # what a rule on `Trace` or on a `Watch` has been run for
+        self.trace: Trace
+        self.unchecked: dict[Node, tuple[Function, str]] = {}  # what the engine left out, and why
         self.gave_up: dict[str, str] = {}  # why an analysis did not finish, by kernel name
         self.contracts: dict[str, Contract] = {}  # by kernel name, for the result
         self.files_read: set[str] = set()  # any that a rule reads or looks for, for the cache
@@ -38,6 +43,11 @@ class Context:
             self._shared[analysis] = analysis(self)
         result: T = self._shared[analysis]
         return result
+
+    def enter(self, at: Point) -> None:
+        """Make the function that a point of the trace is in the current definition."""
+        inlined = self.unit.definition(at.calls[-1]) if at.calls else None
+        self.definition = inlined or self.trace.function
 
     def parent(self, node: Node) -> Node | None:
         """The node above one in the current definition. The first call walks it all."""
@@ -85,6 +95,9 @@ def rule(name: str, *on: object) -> Callable[[C], C]:
     runs for every program. The others run once for each definition, however many programs include
     it, so they must depend on nothing but that definition, the dialect, the target and
     `program.requires`. For the rules on a host's calls, see `clcheck.checks.launch`.
+
+    A rule on `Trace` reads the symbolic trace of each function in use. A rule on a `Watch` is given
+    an `Operation` each time the engine runs one of the nodes that it watches.
     """
 
     def register(check: C) -> C:

@@ -11,6 +11,7 @@ from clcheck.catalogue import Selection
 from clcheck.checks.registry import RULES, Context, Rule
 from clcheck.engine.outcome import Outcome, digest_of_file, digest_of_text
 from clcheck.engine.session import Session
+from clcheck.engine.traces import check_traces
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Span
 from clcheck.project.launches import HostUse
@@ -160,6 +161,7 @@ def _run_rules(context: Context, selection: Selection, found: list[Finding]) -> 
             found += checked.findings
             for context.definition, rule, nodes in checked.again:
                 found += _apply(rule, nodes, context)
+    found += check_traces(context, rules, memo)
     for rule in rules.get(Unit, ()):
         found += _apply(rule, [context.unit], context)
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from clcheck.analysis.concurrency.assumptions import complaints
-from clcheck.analysis.concurrency.execution import job_for
 from clcheck.analysis.concurrency.verdicts import judge
 from clcheck.engine.checker import failure_finding
 from clcheck.engine.session import Session
@@ -13,6 +11,8 @@ from clcheck.project.program import Program
 from clcheck.project.targets import load_target
 from clcheck.result import CheckedProgram, Kernel, Result
 from clcheck.semantics.unit import Unit
+from clcheck.symbolic.assumptions import complaints
+from clcheck.symbolic.job import job_for
 
 _WORST_FIRST = ("racy", "unknown", "race-free")
 

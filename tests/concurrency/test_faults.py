@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from clcheck.analysis.concurrency.execution import job_for
 from clcheck.analysis.concurrency.verdicts import prove
 from clcheck.engine.verify import verify_programs
 from clcheck.project.launches import Launch
+from clcheck.symbolic.job import job_for
 from tests.helpers import lint, parse, program
 
 L, G = "barrier(CLK_LOCAL_MEM_FENCE);", "barrier(CLK_GLOBAL_MEM_FENCE);"
@@ -152,7 +152,7 @@ def launches(sized=True):
 
 def rules(body, sized=True):
     found = lint(source(body), "-cl-std=CL2.0", "concurrency", launches=launches(sized))
-    return [finding.rule for finding in found]
+    return [finding.rule for finding in found if finding.rule != "not-analysed"]
 
 
 def verdict(body, sized=True):
@@ -252,7 +252,7 @@ def test_proved_for_any_launch(body):
         ("if ((int)((global uint *)in)[0] == -5 - n * n) out[in[gid]] = gid;", "`out`"),
         ("((global int *)(long)in[0])[gid] = 1;", "no known buffer"),
         ('asm("nop");', "inline assembly"),
-        ("uint m = 1; while (m <<= 1) x++; if (x == 31) out[in[gid]] = gid;", "overflow"),
+        ("uint m = 1; while (m <<= 1) x++; if (x == 31) out[in[gid]] = gid;", "`out`"),
         ("while (1) out[in[gid]] = gid;", "`out`"),
         ("out[atomic_inc((global uint *)in)] = gid; atomic_dec((global uint *)in);", "`out`"),
     ],
@@ -383,11 +383,9 @@ def test_an_array_in_a_struct_is_taken_to_be_long_enough():
     assert lint(text.replace("i < n", "i < 8"), select="concurrency")
 
 
-def test_a_plain_kernel_loads_neither_the_analysis_nor_the_solver(tmp_path):
-    (tmp_path / "plain.cl").write_text("kernel void k(global int *p) { p[get_global_id(0)]++; }")
+def test_lint_never_loads_the_solver(tmp_path):
     (tmp_path / "tile.cl").write_text(source(f"t[lid] = gid; {L} out[gid] = t[63 - lid];"))
-    for name, unwanted in (("plain.cl", "concurrency.execution"), ("tile.cl", "z3")):
-        command = [sys.executable, "-X", "importtime", "-m", "clcheck", "lint", "--no-cache", name]
-        run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert "concurrency.outline" in run.stderr
-        assert unwanted not in run.stderr
+    command = [sys.executable, "-X", "importtime", "-m", "clcheck", "lint", "--no-cache", "tile.cl"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "symbolic.execution" in run.stderr
+    assert "z3" not in run.stderr

@@ -49,7 +49,7 @@ def test_the_launch_decides_and_is_printed_among_the_assumptions(run):
 @pytest.mark.parametrize(
     ("text", "status"),
     [
-        (SAFE.replace("= 1", "= WIDTH"), 1),
+        (SAFE.replace("= 1", "= = 1"), 1),
         ('#include "absent.h"\n' + SAFE, 1),
         (RACY.replace("}", "} // clcheck: ignore[concurrency]"), 1),
         ("int helper(void) { return 1; }\n", 2),

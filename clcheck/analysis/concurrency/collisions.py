@@ -5,10 +5,11 @@ from math import gcd
 
 from msgspec import Struct
 
-from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.overlap import ACROSS, WITHIN
-from clcheck.analysis.concurrency.trace import Access, shared_loops
-from clcheck.analysis.concurrency.worlds import Iteration, UnsureError, Value, World, each, meet, of
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.sampling import Iteration, Sample, UnsureError, Value, each, meet, of
+from clcheck.symbolic.trace import Access, shared_loops
 
 _MOST_CELLS = 4096
 
@@ -18,7 +19,7 @@ class Hit(Struct, frozen=True):
 
     access: Access
     at: Iteration
-    item: int  # in the world's sample
+    item: int  # in the sample's sample
     offset: int
 
 
@@ -26,7 +27,7 @@ class Race(Struct, frozen=True):
     first: Hit  # the earlier, if one work-item made both
     second: Hit
     scope: str
-    world: World
+    sample: Sample
 
     @property
     def accesses(self) -> tuple[Access, Access]:
@@ -39,48 +40,48 @@ def _is_before(a: Hit, b: Hit) -> bool:
 
 
 def _rounds(
-    world: World, access: Access, scope: str
+    sample: Sample, access: Access, scope: str
 ) -> Iterator[tuple[Iteration, list[int], Value, Value]]:
     """Iterations, each with who makes the access, where, and in which interval between barriers."""
-    origins = access.since if scope == WITHIN else ()
+    barriers = access.since if scope == WITHIN else ()
     varying = access.offset.mask | access.size.mask
-    for origin in origins:
+    for origin in barriers:
         for term in (origin.condition, *origin.counters):
             varying |= term.mask
-    items = world.items
+    items = sample.items
     # The group as a whole makes a copy.
     everyone = [i for i, item in enumerate(items) if not access.copy or not any(item.local)]
-    for at, reached in world.visits(access.at, varying):
-        for since in origins or (None,):
+    for at, reached in sample.visits(access.at, varying):
+        for since in barriers or (None,):
             try:
-                mask = meet(reached, world.holds(since.condition, at)) if since else reached
+                mask = meet(reached, sample.holds(since.condition, at)) if since else reached
                 if not mask:
                     continue
-                offsets = world.value(access.offset, at)
-                counters = [world.value(k, at) for k in since.counters] if since else []
+                offsets = sample.value(access.offset, at)
+                counters = [sample.value(k, at) for k in since.counters] if since else []
             except UnsureError:
                 continue
             interval = each(lambda *ks: ks, since and since.barrier, *counters)
             who = everyone if mask is True else [i for i in everyone if mask[i]]
             if not access.changes and type(offsets) is not list and type(interval) is not list:
-                who = _two_of_each_group(world, who)
-            world.trace.effort += 8 + len(who)
+                who = _two_of_each_group(sample, who)
+            sample.trace.effort += 8 + len(who)
             yield at, who, offsets, interval
 
 
-def _two_of_each_group(world: World, who: list[int]) -> list[int]:
+def _two_of_each_group(sample: Sample, who: list[int]) -> list[int]:
     """When all read one place, two show whatever all of them would."""
-    size = world.group_size
+    size = sample.group_size
     return [i for n, i in enumerate(who) if n < 2 or who[n - 2] // size != i // size]
 
 
-def _cells(world: World, hit: Hit, unit: int) -> Iterable[int]:
+def _cells(sample: Sample, hit: Hit, unit: int) -> Iterable[int]:
     """Of a copy, which has a length and perhaps a stride."""
     access = hit.access
     start = hit.offset // unit
     try:
         size, *gaps = (
-            of(world.value(x, hit.at), hit.item) for x in (access.size, *access.operands)
+            of(sample.value(x, hit.at), hit.item) for x in (access.size, *access.operands)
         )
     except UnsureError:
         return ()
@@ -89,24 +90,25 @@ def _cells(world: World, hit: Hit, unit: int) -> Iterable[int]:
     return [cell + i for cell in starts for i in range(run)]
 
 
-def _same_value(world: World, a: Hit, b: Hit, scope: str) -> bool:
+def _same_value(sample: Sample, a: Hit, b: Hit, scope: str) -> bool:
     """Whether two writes leave the same bytes, for all that can be told."""
     x, y = a.access.value, b.access.value
     if x is None or y is None or not a.access.kind == b.access.kind == "write":
         return False
     if a.offset != b.offset or a.access.size is not b.access.size:
-        return x is y and x.op == "const"
+        return x is y and isinstance(x, tm.Const)
     try:
-        return bool(of(world.value(x, a.at), a.item) == of(world.value(y, b.at), b.item))
+        return bool(of(sample.value(x, a.at), a.item) == of(sample.value(y, b.at), b.item))
     except UnsureError:
         differing = tm.ITEM | (tm.GROUP if scope == ACROSS else 0)
-        kinds = world.trace.kinds(x)
-        return not world.rough and (
-            (x is y and not kinds & differing) or (not kinds & tm.DATA and kinds & tm.MURKY != 0)
+        kinds = sample.trace.kinds(x)
+        return not sample.rough and (
+            (x is y and not kinds & differing)
+            or (not kinds & tm.DATA and kinds & tm.UNMODELLED != 0)
         )
 
 
-def _is_unordered(world: World, a: Hit, b: Hit, scope: str) -> bool:
+def _is_unordered(sample: Sample, a: Hit, b: Hit, scope: str) -> bool:
     """For a copy: whether the other access may still be going on, or may begin too soon."""
     if scope == WITHIN:
         copy, other = (a, b) if a.access.copy else (b, a)
@@ -117,23 +119,23 @@ def _is_unordered(world: World, a: Hit, b: Hit, scope: str) -> bool:
     if copy.access.copy is None or copy.access.copy not in other.access.in_flight:
         return False
     n = shared_loops(copy.access, other.access)
-    loops = {*copy.access.at.cycles[:n]}
-    waits = any(s.kind == "wait" and loops & {*s.at.cycles} for s in world.trace.syncs)
+    loops = {*copy.access.at.loops[:n]}
+    waits = any(s.kind == "wait" and loops & {*s.at.loops} for s in sample.trace.syncs)
     if waits and copy.at[:n] != other.at[:n]:
         return False  # the copy that is in flight is that of this iteration
     try:
-        flying = world.holds(other.access.in_flight[copy.access.copy], other.at)
+        flying = sample.holds(other.access.in_flight[copy.access.copy], other.at)
     except UnsureError:
         return False
     return of(flying, other.item) and _is_before(copy, other)
 
 
-def collisions(world: World, accesses: list[Access], scope: str, most: int) -> Iterator[Race]:
-    """One race for each pair that has any in this world, until the effort has reached `most`."""
+def collisions(sample: Sample, accesses: list[Access], scope: str, most: int) -> Iterator[Race]:
+    """One race for each pair that has any in this sample, until the effort has reached `most`."""
     unit = 0
     for access in accesses:
         for term in (access.offset, access.size, *(access.operands if access.copy else ())):
-            constant, parts = tm.linear(term)
+            constant, parts = al.linear(term)
             unit = gcd(unit, constant, *parts.values())
     unit = unit or 1
     writes = [access for access in accesses if access.changes]
@@ -143,27 +145,27 @@ def collisions(world: World, accesses: list[Access], scope: str, most: int) -> I
     for n, access in enumerate(writes + [access for access in accesses if not access.changes]):
         # Those that `may_conflict` with it, without asking of each pair.
         rivals = set(writes[: n + 1]) - (atomics if access.kind == "atomic" else set())
-        changes, limit = access.changes, access.buffer.size
-        length = 1 if access.copy else min(max(access.size.data // unit, 1), _MOST_CELLS)
-        for at, who, offsets, intervals in _rounds(world, access, scope):
-            if world.trace.effort > most:
+        changes, limit = access.changes, access.region.size
+        length = 1 if access.copy else min(max(access.size.lo // unit, 1), _MOST_CELLS)
+        for at, who, offsets, intervals in _rounds(sample, access, scope):
+            if sample.trace.effort > most:
                 return
             for i in who:
                 offset = offsets[i] if type(offsets) is list else offsets
                 if limit is not None and not 0 <= offset < limit:
                     continue
                 hit = Hit(access, at, i, offset)
-                group = i // world.group_size
+                group = i // sample.group_size
                 owner = group if scope == ACROSS else access.copy or i
                 interval = intervals[i] if type(intervals) is list else intervals
                 first = offset // unit
                 for cell in (
-                    _cells(world, hit, unit) if access.copy else range(first, first + length)
+                    _cells(sample, hit, unit) if access.copy else range(first, first + length)
                 ):
                     key = cell if scope == ACROSS else (cell, group, interval)
                     earlier = table.get(key)
                     for rival in rivals.intersection(earlier) if earlier else ():
-                        if race := _race(world, hit, owner, table[key][rival], scope):
+                        if race := _race(sample, hit, owner, table[key][rival], scope):
                             rivals.remove(rival)
                             yield race
                     if changes:
@@ -175,11 +177,11 @@ def collisions(world: World, accesses: list[Access], scope: str, most: int) -> I
 
 
 def _race(
-    world: World, hit: Hit, owner: object, others: dict[object, Hit], scope: str
+    sample: Sample, hit: Hit, owner: object, others: dict[object, Hit], scope: str
 ) -> Race | None:
     for other_owner, other in others.items():
-        if other_owner != owner and _is_unordered(world, hit, other, scope):
-            if not _same_value(world, hit, other, scope):
+        if other_owner != owner and _is_unordered(sample, hit, other, scope):
+            if not _same_value(sample, hit, other, scope):
                 first, second = (hit, other) if _is_before(hit, other) else (other, hit)
-                return Race(first, second, scope, world)
+                return Race(first, second, scope, sample)
     return None

@@ -3,13 +3,14 @@
 from math import prod
 from typing import Any, NamedTuple
 
-from clcheck.analysis.concurrency import terms as tm
-from clcheck.analysis.concurrency.inputs import thresholds
-from clcheck.analysis.concurrency.launches import Launches
-from clcheck.analysis.concurrency.terms import Term
-from clcheck.analysis.concurrency.trace import Sync, Trace
-from clcheck.analysis.concurrency.worlds import Iteration, Shape, UnsureError, World, of
+from clcheck.analysis.concurrency.likely_launches import LikelyLaunches
 from clcheck.semantics.tree import Node
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.inputs import thresholds
+from clcheck.symbolic.sampling import Iteration, Sample, Shape, UnsureError, of
+from clcheck.symbolic.terms import Term
+from clcheck.symbolic.trace import Sync, Trace
 
 _SEEDS = 12
 _SMALLEST_SUB_GROUP = 8
@@ -17,7 +18,7 @@ _SMALLEST_SUB_GROUP = 8
 
 class Divergence(NamedTuple):
     sync: Sync
-    world: World
+    sample: Sample
     at: Iteration
     one: int  # a work-item that makes the call
     other: int  # one that does not, or that passes something else
@@ -37,19 +38,19 @@ def varying_syncs(trace: Trace) -> list[Sync]:
 
 def cause(trace: Trace, test: Term) -> Node | None:
     """Where the part of a condition that differs between work-items is written."""
-    if test.op == "running":
-        parts = tm.conjuncts(test.data.back)
-    elif test.op in ("not", "and"):
+    if isinstance(test, tm.Running):
+        parts = al.conjuncts(test.loop.back)
+    elif isinstance(test, tm.Not | tm.And):
         parts = test.args
     else:
         parts = ()
     for part in parts:
         if trace.kinds(part) & tm.ITEM and (found := cause(trace, part)):
             return found
-    return trace.causes.get(test) or trace.causes.get(tm.negate(test))
+    return trace.causes.get(test) or trace.causes.get(al.negate(test))
 
 
-def find(trace: Trace, launches: Launches, sync: Sync) -> Divergence | None:
+def find(trace: Trace, launches: LikelyLaunches, sync: Sync) -> Divergence | None:
     tests = [test for test in sync.at.guard if trace.kinds(test) & tm.ITEM]
     # `lid < 128` splits only large groups. A loop or an argument may be made for one size.
     suits_one_size = trace.kinds_of([*tests, *sync.uniform.values()]) & (
@@ -66,7 +67,7 @@ def find(trace: Trace, launches: Launches, sync: Sync) -> Divergence | None:
 
 
 def _in_launch(
-    launches: Launches, shape: Shape, sync: Sync, tests: list[Term]
+    launches: LikelyLaunches, shape: Shape, sync: Sync, tests: list[Term]
 ) -> Divergence | None:
     terms = [*sync.at.guard, *sync.uniform.values()]
     kinds = launches.trace.kinds_of(terms)
@@ -76,36 +77,36 @@ def _in_launch(
         inputs = launches.inputs(shape, [], terms)
         inputs.seed = seed
         inputs.choices = [1] if seed == 1 else [0, 1, 3, 5, size + 3, inputs.large, *edges]
-        world = launches.world(shape, inputs, 5 * bool(kinds & tm.GROUP), rough=False)
-        if world and (found := _in_world(world, sync)):
+        sample = launches.sample(shape, inputs, 5 * bool(kinds & tm.GROUP), rough=False)
+        if sample and (found := _in_sample(sample, sync)):
             return found
     return None
 
 
-def _in_world(world: World, sync: Sync) -> Divergence | None:
-    size = world.group_size
-    block = min(size, world.width, _SMALLEST_SUB_GROUP) if sync.kind == "sub-group" else size
-    for at, mask in world.visits(sync.at, tm.COUNTERS):
+def _in_sample(sample: Sample, sync: Sync) -> Divergence | None:
+    size = sample.group_size
+    block = min(size, sample.width, _SMALLEST_SUB_GROUP) if sync.kind == "sub-group" else size
+    for at, mask in sample.visits(sync.at, tm.COUNTERS):
         try:
             arguments = {
-                i: world.value(term, at)
+                i: sample.value(term, at)
                 for i, term in sync.uniform.items()
-                if world.trace.kinds(term) & tm.ITEM
+                if sample.trace.kinds(term) & tm.ITEM
             }
         except UnsureError:
             arguments = {}
-        for start in range(0, len(world.items) - block + 1, block):
+        for start in range(0, len(sample.items) - block + 1, block):
             peers = range(start, start + block)
             one = next((i for i in peers if of(mask, i)), None)
             if one is None:
                 continue
             for other in peers if mask is not True else ():
                 if not mask[other]:
-                    test = next(g for g in sync.at.guard if not of(world.holds(g, at), other))
-                    return Divergence(sync, world, at, one, other, None, test)
+                    test = next(g for g in sync.at.guard if not of(sample.holds(g, at), other))
+                    return Divergence(sync, sample, at, one, other, None, test)
             for position, values in arguments.items():
                 mine: Any = of(values, one)
                 for other in peers:
                     if of(values, other) != mine:
-                        return Divergence(sync, world, at, one, other, position, None)
+                        return Divergence(sync, sample, at, one, other, position, None)
     return None

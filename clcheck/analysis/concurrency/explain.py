@@ -2,29 +2,29 @@
 
 from typing import NamedTuple
 
-from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.collisions import Hit, Race
 from clcheck.analysis.concurrency.divergence import Divergence
-from clcheck.analysis.concurrency.inputs import unknowns
 from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT
-from clcheck.analysis.concurrency.terms import Term
-from clcheck.analysis.concurrency.trace import (
+from clcheck.analysis.concurrency.waiting import Spin
+from clcheck.ir.sizes import part_at
+from clcheck.semantics import tree
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import Node
+from clcheck.semantics.unit import Unit
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.inputs import unknowns
+from clcheck.symbolic.sampling import Sample, Shape, WorkItem
+from clcheck.symbolic.terms import Term
+from clcheck.symbolic.trace import (
     IMAGE_ROW,
     Access,
-    Buffer,
-    Context,
+    Region,
     Sync,
     Trace,
+    call_notes,
     ingredients,
     shared_loops,
 )
-from clcheck.analysis.concurrency.waiting import Spin
-from clcheck.analysis.concurrency.worlds import Shape, WorkItem, World
-from clcheck.semantics import tree
-from clcheck.semantics import types as t
-from clcheck.semantics.layout import layout_of, size_of
-from clcheck.semantics.tree import Node
-from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem, Tokens, Where
 
 _FLAGS = {1: "CLK_LOCAL_MEM_FENCE", 2: "CLK_GLOBAL_MEM_FENCE", 4: "CLK_IMAGE_MEM_FENCE"}
@@ -51,7 +51,7 @@ def who(item: WorkItem, shape: Shape, *, with_group: bool = False) -> str:
     return f"{name} of group {_tuple(item.group, shape)}" if with_group or any(item.group) else name
 
 
-def element(buffer: Buffer, offset: int, size: int, address_bits: int) -> str:
+def element(buffer: Region, offset: int, size: int, address_bits: int) -> str:
     """The smallest part of a buffer that holds these bytes, as it would be written."""
     name, type = buffer.name, buffer.type
     if isinstance(type, t.Image):
@@ -61,42 +61,16 @@ def element(buffer: Buffer, offset: int, size: int, address_bits: int) -> str:
         return f"pixel ({', '.join(map(str, where[:dimensions]))}) of `{name}`"
     if isinstance(type, t.Pointer):
         type = t.array(t.CHAR if type.target is t.VOID else type.target, None)
-    while True:
-        if isinstance(type, t.Array | t.Vector):
-            step = size_of(type.element, address_bits) or 1
-            if size > step and name != buffer.name:
-                break
-            index, offset = divmod(offset, step)
-            lane = (
-                f".{'xyzw'[index]}"
-                if isinstance(type, t.Vector) and type.length <= 4
-                else f".s{index:x}"
-            )
-            name += lane if isinstance(type, t.Vector) else f"[{index}]"
-            type = type.element
-        elif isinstance(type, t.Struct) and (layout := layout_of(type, address_bits)):
-            for field, start in zip(type.fields, layout.offsets, strict=True):
-                if start <= offset <= start + (size_of(field.type, address_bits) or 0) - size:
-                    name += f".{field.name}" if field.name else ""
-                    type, offset = field.type, offset - start
-                    break
-            else:
-                break
-        else:
-            break
-    return f"`{name}`"
+    return f"`{name}{part_at(type, offset, size, address_bits)[0]}`"
 
 
-def _calls(at: Context) -> Notes:
-    return [(call, f"in this call of `{call.name}`") for call in reversed(at.calls)]
-
-
-def _given(trace: Trace, world: World, terms: list[Term]) -> dict[str, int]:
+def _given(trace: Trace, sample: Sample, terms: list[Term]) -> dict[str, int]:
     """The arguments that the terms depend on."""
-    known = world.inputs.arguments
-    scalars = {p.name for p in trace.kernel.parameters if p.type.is_integer}
-    named = [x for x in unknowns(*terms) if x in known and x.data[0] in scalars]
-    return {x.data[0]: known[x] for x in sorted(named, key=lambda x: x.serial)}
+    known = sample.inputs.arguments
+    scalars = {p.name for p in trace.function.parameters if p.type.is_integer}
+    named = [x for x in unknowns(*terms) if isinstance(x, tm.Argument) and x in known]
+    named = [x for x in named if x.name in scalars or x.parameter is None]
+    return {x.name: known[x] for x in sorted(named, key=lambda x: x.serial)}
 
 
 def _setting(trace: Trace, shape: Shape, arguments: dict[str, int]) -> str:
@@ -107,11 +81,11 @@ def _setting(trace: Trace, shape: Shape, arguments: dict[str, int]) -> str:
 
 
 def divergence(unit: Unit, trace: Trace, found: Divergence, cause: Node | None) -> Fault:
-    sync, world = found.sync, found.world
-    call, shape = sync.node, world.shape
-    one, other = (who(world.items[i], shape) for i in (found.one, found.other))
+    sync, sample = found.sync, found.sample
+    call, shape = sync.node, sample.shape
+    one, other = (who(sample.items[i], shape) for i in (found.one, found.other))
     terms = [*sync.at.guard, *sync.uniform.values()]
-    arguments = _given(trace, world, terms)
+    arguments = _given(trace, sample, terms)
     setting = _setting(trace, shape, arguments)
     team = "sub-group" if sync.kind == "sub-group" else "work-group"
     severity = "warning" if setting or trace.kinds_of(terms) & tm.DATA else None
@@ -122,7 +96,7 @@ def divergence(unit: Unit, trace: Trace, found: Divergence, cause: Node | None) 
             f"`{call.name}` needs the same arguments from the whole {team}, but "
             f"`{unit.stream.text(argument)}` differs between {one} and {other}{setting}",
             "compute it from the group id and the kernel's arguments, not from the work-item's id",
-            _calls(sync.at),
+            call_notes(sync.at),
             severity=severity,
         )
         return Fault("divergent-argument", problem, shape, arguments)
@@ -140,7 +114,7 @@ def divergence(unit: Unit, trace: Trace, found: Divergence, cause: Node | None) 
             if found.test is not None and found.test.mask & tm.COUNTERS
             else "guard the work before and after it instead, and return only after it"
         ),
-        notes + _calls(sync.at),
+        notes + call_notes(sync.at),
         severity=severity,
     )
     return Fault(
@@ -149,17 +123,17 @@ def divergence(unit: Unit, trace: Trace, found: Divergence, cause: Node | None) 
 
 
 def spin(unit: Unit, found: Spin) -> Fault:
-    loop, poll = found.cycle.node, found.poll
+    loop, poll = found.loop.node, found.poll
     where = Tokens(loop.start, loop.start)
     if isinstance(loop, tree.Loop) and loop.condition is not None and loop.condition.value is None:
         where = Tokens(loop.condition.start, loop.condition.end)
     problem = Problem(
         where,
-        f"this loop waits for another work-item to change `{poll.buffer.name}`, "
+        f"this loop waits for another work-item to change `{poll.region.name}`, "
         "but a device need not run that work-item meanwhile",
         "use a barrier within a group, a second kernel between groups, "
         "or a compare-and-swap loop that retries the update itself",
-        [(poll.node, "it is polled here"), *_calls(poll.at)],
+        [(poll.node, "it is polled here"), *call_notes(poll.at)],
     )
     return Fault("spin-lock", problem)
 
@@ -169,21 +143,9 @@ def unfinished(unit: Unit, copy: Sync) -> Fault:
         copy.node,
         "the kernel ends without waiting for this copy",
         "keep its event and pass that to `wait_group_events`",
-        _calls(copy.at),
+        call_notes(copy.at),
     )
     return Fault("async-copy-not-awaited", problem)
-
-
-def null(unit: Unit, trace: Trace, access: Access, world: World, item: int) -> Fault:
-    setting = _setting(trace, world.shape, {}) if trace.kinds_of(access.at.guard) else ""
-    verb = _VERBS[access.kind]
-    problem = Problem(
-        access.node,
-        f"{who(world.items[item], world.shape)} {verb} through a null pointer{setting}",
-        "give the pointer a buffer on every path that leads here, or test it first",
-        _calls(access.at),
-    )
-    return Fault("null-pointer-access", problem, world.shape)
 
 
 def _between(trace: Trace, found: Race, kind: str) -> Sync | None:
@@ -196,14 +158,12 @@ def _between(trace: Trace, found: Race, kind: str) -> Sync | None:
         if sync.kind != kind:
             continue
         straight = a.at.order < at.order < b.at.order
-        around = (
-            later and at.cycles[:n] == a.at.cycles[:n] and not b.at.order < at.order < a.at.order
-        )
+        around = later and at.loops[:n] == a.at.loops[:n] and not b.at.order < at.order < a.at.order
         if (straight or around) and (kind == "fence" or {*at.guard} <= {*a.at.guard, *b.at.guard}):
             if (
                 kind == "fence"
                 or found.scope == ACROSS
-                or (sync.flags.op == "const" and not sync.flags.data & a.buffer.fence)
+                or (isinstance(sync.flags, tm.Const) and not sync.flags.lo & a.region.fence)
             ):
                 return sync
     return None
@@ -224,35 +184,35 @@ def _barrier_place(trace: Trace, found: Race) -> Node | None:
 
 
 def _doing(hit: Hit, found: Race) -> tuple[str, str]:
-    world, access = found.world, hit.access
-    item = world.items[hit.item]
+    sample, access = found.sample, hit.access
+    item = sample.items[hit.item]
     verb = "atomically reads" if access.operation == "load" else _VERBS[access.kind]
     if access.copy:
-        group = f" of group {_tuple(item.group, world.shape)}" if found.scope == ACROSS else ""
+        group = f" of group {_tuple(item.group, sample.shape)}" if found.scope == ACROSS else ""
         return f"the copy{group}", verb
-    return who(item, world.shape, with_group=found.scope == ACROSS), verb
+    return who(item, sample.shape, with_group=found.scope == ACROSS), verb
 
 
 def race(unit: Unit, trace: Trace, found: Race) -> Fault:
     a, b = found.accesses
-    world = found.world
+    sample = found.sample
     (one, does), (other, also) = _doing(found.first, found), _doing(found.second, found)
     size = min(a.size.lo, b.size.lo)
     start = max(found.first.offset, found.second.offset)
-    target = element(a.buffer, start, max(size, 1), unit.dialect.address_bits)
+    target = element(a.region, start, max(size, 1), unit.dialect.address_bits)
     terms = [x for access in (a, b) for x in (access.offset, *access.at.guard)]
-    arguments = _given(trace, world, terms)
-    setting = _setting(trace, world.shape, arguments)
+    arguments = _given(trace, sample, terms)
+    setting = _setting(trace, sample.shape, arguments)
     n = shared_loops(a, b)
     earlier = " in an earlier iteration" if found.first.at[:n] != found.second.at[:n] else ""
     clash = f"{other} {also} {target}, which {one} {does}{earlier}"
     notes: Notes = [(a.node, f"{one} {does} it here")] if a.node is not b.node else []
-    notes += _calls(b.at) + [note for note in _calls(a.at) if note not in _calls(b.at)]
-    flag = _FLAGS[a.buffer.fence]
+    notes += call_notes(b.at) + [note for note in call_notes(a.at) if note not in call_notes(b.at)]
+    flag = _FLAGS[a.region.fence]
 
     def fault(rule: str, where: Node, message: str, help: str, more: Notes) -> Fault:
         problem = Problem(where, message + setting, help, more + notes)
-        return Fault(rule, problem, world.shape, arguments)
+        return Fault(rule, problem, sample.shape, arguments)
 
     here: Notes = [(b.node, f"{other} {also} it here")]
     if found.scope == IN_FLIGHT:
@@ -272,7 +232,7 @@ def race(unit: Unit, trace: Trace, found: Race) -> Fault:
         help = "give each group its own elements, or do the second step in another kernel"
         return fault("race-between-groups", b.node, clash, help, more)
     if barrier:
-        memory = {1: "local memory", 2: "global memory", 4: "images"}[a.buffer.fence]
+        memory = {1: "local memory", 2: "global memory", 4: "images"}[a.region.fence]
         message = f"this barrier does not order {memory}, but {clash}"
         return fault(
             "wrong-barrier-fence", barrier.node, message, f"add `{flag}` to its flags", here
@@ -304,7 +264,7 @@ def _updates(trace: Trace, access: Access) -> bool:
     """Whether it is half of a plain read, change and write of one element."""
     return any(
         other.offset is access.offset
-        and other.buffer is access.buffer
+        and other.region is access.region
         and {other.kind, access.kind} == {"read", "write"}
         and other.at.statement is access.at.statement
         for other in trace.accesses
@@ -326,7 +286,7 @@ def _is_update(trace: Trace, a: Access, b: Access) -> bool:
 def _is_lock_step(trace: Trace, a: Access, b: Access) -> bool:
     """Whether these are steps of a reduction or a scan, as a warp would take them together."""
     write, read = (a, b) if a.changes else (b, a)
-    if read.kind != "read" or write.buffer.space != t.LOCAL or not _updates(trace, write):
+    if read.kind != "read" or write.region.space != t.LOCAL or not _updates(trace, write):
         return False
     return any(
         other.kind == "write"

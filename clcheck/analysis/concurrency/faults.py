@@ -1,34 +1,38 @@
 """What `lint` reports: each fault that can be shown to happen, once."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from clcheck.analysis.concurrency import divergence, explain, waiting
-from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.collisions import Race
-from clcheck.analysis.concurrency.execution import Job, execute
 from clcheck.analysis.concurrency.explain import Fault
-from clcheck.analysis.concurrency.launches import Launches
+from clcheck.analysis.concurrency.likely_launches import LikelyLaunches
 from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT
 from clcheck.analysis.concurrency.races import MOST_EFFORT, Search
-from clcheck.analysis.concurrency.trace import GaveUpError, Sync, Trace, ingredients
-from clcheck.analysis.concurrency.worlds import of
-from clcheck.semantics import types as t
+from clcheck.semantics.tree import Node
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.execution import execute
+from clcheck.symbolic.job import Job
+from clcheck.symbolic.trace import GaveUpError, Sync, Trace, ingredients
 
 _TOO_MANY = "it has too many accesses that may overlap"
 
 
 class Outcome(NamedTuple):
     faults: list[Fault]
-    gave_up: str | None = None
+    unchecked: Sequence[tuple[Node, str]] = ()
 
 
-def check(job: Job) -> Outcome:
+def check(job: Job, sliced: Trace) -> Outcome:
+    if not sliced.syncs and not any(access.changes for access in (*sliced.accesses, *sliced.lost)):
+        return Outcome([])
+    if (outcome := _judge_slice(job, sliced)) is not None:
+        return outcome
     try:
-        trace = execute(job, sliced=True)
-        outcome = _judge_slice(job, trace)
-        return outcome if outcome is not None else examine(job, execute(job))
+        with execute(job._replace(watches=())) as trace:
+            return examine(job, trace)
     except GaveUpError as error:
-        return Outcome([], str(error))
+        return Outcome([], [(error.node or job.function.prototype, str(error))])
 
 
 def _judge_slice(job: Job, trace: Trace) -> Outcome | None:
@@ -37,28 +41,28 @@ def _judge_slice(job: Job, trace: Trace) -> Outcome | None:
     terms = [term for sync in varying for term in (*sync.at.guard, *sync.uniform.values())]
     if trace.kinds_of(terms) & tm.SKIPPED or any(access.changes for access in trace.lost):
         return None
-    if any(x.op == "load" and x.data[0].kinds & tm.GROUP for x in ingredients(*terms)):
+    if any(isinstance(x, tm.Load) and x.site.kinds & tm.GROUP for x in ingredients(*terms)):
         return None  # a slice does not say what was stored there
-    if any(sync.kind == "copy" for sync in trace.syncs) or waiting.waits(trace) or trace.null:
+    if any(sync.kind == "copy" for sync in trace.syncs) or waiting.waits(trace):
         return None
-    launches = Launches(trace)
+    launches = LikelyLaunches(trace)
     search = Search(trace, launches)
     candidates = search.candidates()
     if search.blind or any(map(search.ordinary_shape, candidates)):
         return None
-    gave_up = _TOO_MANY if trace.effort > MOST_EFFORT else None
+    gave_up = [(job.function.prototype, _TOO_MANY)] * (trace.effort > MOST_EFFORT)
     return Outcome(_divergences(job, trace, launches)[0], gave_up)
 
 
 def examine(job: Job, trace: Trace) -> Outcome:
-    launches = Launches(trace)
+    launches = LikelyLaunches(trace)
     faults, diverging = _divergences(job, trace, launches)
     faults += [explain.spin(job.unit, spin) for spin in waiting.spins(trace)]
-    faults += _null_accesses(job, trace, launches)[:1]
     search = Search(trace, launches)
     reported: list[Race] = []
     candidates = search.candidates()
-    gave_up = _TOO_MANY if trace.effort > MOST_EFFORT else None
+    gave_up: list[tuple[Node, str]] = []
+    gave_up += [(job.function.prototype, _TOO_MANY)] * (trace.effort > MOST_EFFORT)
     for race in candidates:
         if any(_same_fault(race, earlier) for earlier in reported) or _follows(race, diverging):
             continue
@@ -66,7 +70,7 @@ def examine(job: Job, trace: Trace) -> Outcome:
             reported.append(shown)
             faults.append(explain.race(job.unit, trace, shown))
         if trace.effort > 2 * MOST_EFFORT:
-            gave_up = _TOO_MANY
+            gave_up = [(race.accesses[1].node, _TOO_MANY)]
             break
     in_use = {race.first.access.copy for race in reported if race.scope == IN_FLIGHT}
     for copy, condition in trace.unfinished.items():
@@ -75,11 +79,15 @@ def examine(job: Job, trace: Trace) -> Outcome:
                 faults.append(explain.unfinished(job.unit, copy))
     for access in trace.lost:
         if access.changes:
-            gave_up = f"where `{job.unit.stream.text(access.node)}` writes to is not known"
+            gave_up.append(
+                (access.node, f"where `{job.unit.stream.text(access.node)}` writes to is not known")
+            )
     return Outcome(faults, gave_up)
 
 
-def _divergences(job: Job, trace: Trace, launches: Launches) -> tuple[list[Fault], list[Sync]]:
+def _divergences(
+    job: Job, trace: Trace, launches: LikelyLaunches
+) -> tuple[list[Fault], list[Sync]]:
     faults, diverging = [], []
     blamed: set[object] = set()
     tried: dict[object, divergence.Divergence | None] = {}
@@ -99,31 +107,15 @@ def _divergences(job: Job, trace: Trace, launches: Launches) -> tuple[list[Fault
     return faults, diverging
 
 
-def _null_accesses(job: Job, trace: Trace, launches: Launches) -> list[Fault]:
-    """Those that no argument and no data can avoid."""
-    found = []
-    for access in trace.null:
-        if access.space not in (t.GLOBAL, t.LOCAL):
-            continue  # a generic pointer is left to `null-dereference`
-        if not trace.kinds_of(access.at.guard) & (tm.ARGUMENT | tm.DATA | tm.MURKY):
-            shape = launches.likely[0]
-            world = launches.world(shape, launches.inputs(shape, [], []), 5, rough=False)
-            for _, mask in world.visits(access.at, 0) if world else ():
-                assert world
-                item = next(i for i in range(len(world.items)) if of(mask, i))
-                found.append(explain.null(job.unit, trace, access, world, item))
-    return found
-
-
 def _follows(race: Race, diverging: list[Sync]) -> bool:
     """Whether a race may be no more than the effect of a call that diverges."""
     a, b = race.accesses
     if a.copy in diverging or b.copy in diverging:
         return True
     last = max(a.at.order, b.at.order)
-    loops = {*a.at.cycles, *b.at.cycles}
+    loops = {*a.at.loops, *b.at.loops}
     return race.scope != ACROSS and any(
-        sync.kind in ("barrier", "wait") and (sync.at.order < last or loops & {*sync.at.cycles})
+        sync.kind in ("barrier", "wait") and (sync.at.order < last or loops & {*sync.at.loops})
         for sync in diverging
     )
 
@@ -138,19 +130,19 @@ def _same_fault(race: Race, earlier: Race) -> bool:
             race.scope == earlier.scope and a.copy is not None and c.copy in a.in_flight
         )
     if race.scope == ACROSS:
-        return a.buffer is c.buffer and (earlier.scope == ACROSS or bool({a, b} & {c, d}))
+        return a.region is c.region and (earlier.scope == ACROSS or bool({a, b} & {c, d}))
     if (
         {a.node, b.node} & {c.node, d.node}
-        and {*a.at.cycles, *b.at.cycles}
+        and {*a.at.loops, *b.at.loops}
         & {
-            *c.at.cycles,
-            *d.at.cycles,
+            *c.at.loops,
+            *d.at.loops,
         }
         and {o.barrier for o in b.since} & {o.barrier for o in d.since}
     ):
         return True
     barriers = {origin.barrier for origin in b.since} & {origin.barrier for origin in d.since}
-    if a.buffer is c.buffer:
+    if a.region is c.region:
         return bool(barriers)
     if a.at.order > b.at.order or c.at.order > d.at.order:  # from one iteration into the next
         return bool(barriers) and a.at.order > b.at.order and c.at.order > d.at.order

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from clcheck.analysis.concurrency import terms as tm
-from clcheck.analysis.concurrency.terms import INF, Term
-from clcheck.analysis.concurrency.trace import Access, Buffer, Trace
 from clcheck.semantics import types as t
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.ranges import Range, times
+from clcheck.symbolic.terms import INF, Term
+from clcheck.symbolic.trace import Access, Region, Trace
 
 WITHIN, ACROSS, IN_FLIGHT = "within a group", "across groups", "during a copy"
-Range = tuple[Any, Any]
 _FEW = 8
 _TYPICAL_SIZE, _TYPICAL_COUNT = 1024, 16
 
@@ -46,26 +47,19 @@ def may_conflict(a: Access, b: Access) -> bool:
     return (a.changes or b.changes) and not a.kind == b.kind == "atomic"
 
 
-def constant_of(offset: Term) -> int:
-    constant: int = (
-        offset.data[0] if offset.op == "sum" else offset.data if offset.op == "const" else 0
-    )
-    return constant
-
-
-def by_buffer(accesses: list[Access]) -> dict[Buffer, list[Access]]:
+def by_region(accesses: list[Access]) -> dict[Region, list[Access]]:
     """The accesses to each buffer that is changed."""
-    found: dict[Buffer, list[Access]] = {}
+    found: dict[Region, list[Access]] = {}
     for access in accesses:
-        found.setdefault(access.buffer, []).append(access)
+        found.setdefault(access.region, []).append(access)
     return {b: some for b, some in found.items() if any(access.changes for access in some)}
 
 
 def _families(accesses: list[Access], *, whole: bool) -> list[Family]:
     found: dict[object, Family] = {}
     for access in accesses:
-        constant = constant_of(access.offset)
-        base = tm.plus(access.offset, -constant)
+        constant = al.constant_of(access.offset)
+        base = al.plus(access.offset, -constant)
         key: object = base
         if not whole:
             copying = (access.copy, *access.in_flight.items(), access.copy and access.size)
@@ -98,14 +92,18 @@ class Arithmetic:
         grid = trace.grid
         self._ids = {WITHIN: grid.items, ACROSS: grid.groups}
 
-    def scopes(self, buffer: Buffer) -> list[str]:
+    def scopes(self, buffer: Region) -> list[str]:
         scopes = [WITHIN] if buffer.space == t.LOCAL else [WITHIN, ACROSS]
-        return [scope for scope in scopes if any(id.op != "const" for id in self._ids[scope])]
+        return [
+            scope
+            for scope in scopes
+            if any(not isinstance(id, tm.Const) for id in self._ids[scope])
+        ]
 
     def suspects(self, accesses: list[Access], patience: Any = INF) -> Iterator[Suspect]:
         """The pairs in one buffer that arithmetic cannot clear. It tries only so many."""
         copies = any(access.copy for access in accesses)
-        scopes = self.scopes(accesses[0].buffer)
+        scopes = self.scopes(accesses[0].region)
         whole = _families(accesses, whole=True)
         if len(whole) == 1 and not copies:
             scopes = [s for s in scopes if not self._apart(whole[0], whole[0], s, guarded=False)]
@@ -138,20 +136,20 @@ class Arithmetic:
             known = self._narrowed(access.at.guard)
             for digit, weight in own.items():
                 lo, hi = self._range(digit, {})
-                period = 0 if hi == INF or digit.op == "div" else weight * (hi + 1)
+                period = 0 if hi == INF or isinstance(digit, tm.Div) else weight * (hi + 1)
                 least = constant % period if period else constant
                 most = least + access.size.hi
                 for monomial, c in parts.items():
                     if monomial is not digit and (not period or c % period):
-                        low, high = _times(c, self._range(monomial, known))
+                        low, high = times(c, self._range(monomial, known))
                         least, most = least + low, most + high
                 if lo < 0 or least < 0 or most > weight:
                     return False
         return True
 
     def _number(self, factor: Term) -> int | None:
-        if factor.op in ("size", "count"):
-            return _TYPICAL_SIZE if factor.op == "size" else _TYPICAL_COUNT
+        if isinstance(factor, tm.LocalSize | tm.GroupCount):
+            return _TYPICAL_SIZE if isinstance(factor, tm.LocalSize) else _TYPICAL_COUNT
         if factor.hi < INF or self.trace.kinds(factor) & (tm.IDS | tm.COUNTERS):
             return None
         if not self.trace.kinds(factor) & (tm.ARGUMENT | tm.DATA) or len(self._numbers) > 20:
@@ -159,20 +157,20 @@ class Arithmetic:
         return self._numbers.setdefault(factor, 1 << 40 * (len(self._numbers) + 1))
 
     def _linear(self, term: Term) -> tuple[int, dict[Term, int]]:
-        constant, parts = tm.linear(term)
+        constant, parts = al.linear(term)
         if not self.typical:
             return constant, parts
         found: dict[Term, int] = {}
         for monomial, coefficient in parts.items():
             rest = []
-            for factor in tm.factors_of(monomial):
+            for factor in al.factors_of(monomial):
                 number = self._number(factor)
                 if number is None:
                     rest.append(factor)
                 else:
                     coefficient *= number
             if rest:
-                key = tm.product(rest)
+                key = al.product(rest)
                 found[key] = found.get(key, 0) + coefficient
             else:
                 constant += coefficient
@@ -181,8 +179,8 @@ class Arithmetic:
     def _range(self, term: Term, known: dict[Term, Range]) -> Range:
         if term in known:
             return known[term]
-        if self.typical and term.hi == INF and term.op in ("item", "group"):
-            return 0, (_TYPICAL_SIZE if term.op == "item" else _TYPICAL_COUNT) - 1
+        if self.typical and term.hi == INF and isinstance(term, tm.LocalId | tm.GroupId):
+            return 0, (_TYPICAL_SIZE if isinstance(term, tm.LocalId) else _TYPICAL_COUNT) - 1
         return term.lo, term.hi
 
     def _narrowed(self, guard: tuple[Term, ...]) -> dict[Term, Range]:
@@ -191,16 +189,18 @@ class Arithmetic:
         if known is None:
             known = self._ranges[guard] = {}
             for test in guard:
-                if test.op in ("ge", "eq") and test.mask & (tm.IDS | tm.COUNTERS):
+                if isinstance(test, tm.NotNegative | tm.IsZero) and test.mask & (
+                    tm.IDS | tm.COUNTERS
+                ):
                     constant, parts = self._linear(test.args[0])
                     self._narrow(constant, parts, known)
-                    if test.op == "eq" and not test.mask & (tm.ARGUMENT | tm.LATE):
+                    if isinstance(test, tm.IsZero) and not test.mask & (tm.ARGUMENT | tm.LATE):
                         self._narrow(-constant, {m: -c for m, c in parts.items()}, known)
         return known
 
     def _narrow(self, constant: int, parts: dict[Term, int], known: dict[Term, Range]) -> None:
         """Use that the sum is not negative."""
-        most = {m: _times(c, self._range(m, known))[1] for m, c in parts.items()}
+        most = {m: times(c, self._range(m, known))[1] for m, c in parts.items()}
         for monomial, coefficient in parts.items():
             others = [value for m, value in most.items() if m is not monomial]
             if INF not in others:
@@ -243,7 +243,7 @@ class Arithmetic:
         if same is None:
             return True
         for id in self._ids[scope]:
-            if id.op != "const" and id not in same:
+            if not isinstance(id, tm.Const) and id not in same:
                 (lo, hi), other = self._range(id, mine), self._range(id, theirs)
                 if lo != hi or (lo, hi) != other:
                     return False
@@ -253,7 +253,7 @@ class Arithmetic:
 def _tells(id: Term, digits: dict[Term, int]) -> bool:
     """Whether an id follows from the digits: it is one, or its quotient and remainder are."""
     return id in digits or any(
-        digit.op == "div" and digit.args[0] is id and tm.mod(*digit.args) in digits
+        isinstance(digit, tm.Div) and digit.args[0] is id and al.mod(*digit.args) in digits
         for digit in digits
     )
 
@@ -277,12 +277,6 @@ def _pairs(families: list[Family], scope: str) -> Iterator[tuple[Family, Family]
                         yield a, b
 
 
-def _times(coefficient: int, span: Range) -> Range:
-    lo, hi = span if coefficient > 0 else (-span[1], -span[0])
-    size = abs(coefficient)
-    return lo if lo == -INF else lo * size, hi if hi == INF else hi * size
-
-
 def _zero_digits(terms: list[tuple[int, Range, Term | None]], window: Range) -> set[Term] | None:
     """The differences that must be zero for the sum to be in the window; None if it cannot be."""
     terms = sorted(terms, key=lambda term: abs(term[0]))
@@ -293,7 +287,7 @@ def _zero_digits(terms: list[tuple[int, Range, Term | None]], window: Range) -> 
         lo, hi = -(-lo // step) * step, hi // step * step
         if lo > hi:
             return None
-        least, most = _times(coefficient, span)
+        least, most = times(coefficient, span)
         if least == -INF or most == INF:
             if monomial is not None and i == len(terms) - 1 and lo == hi == 0:
                 same.add(monomial)

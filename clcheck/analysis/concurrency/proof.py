@@ -8,31 +8,32 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from clcheck.analysis.concurrency import invariants
-from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.divergence import varying_syncs
-from clcheck.analysis.concurrency.formulas import Formula, all_of, any_of, at_iteration, literal
 from clcheck.analysis.concurrency.overlap import (
     ACROSS,
     IN_FLIGHT,
     WITHIN,
     Arithmetic,
     Family,
-    by_buffer,
-    constant_of,
+    by_region,
 )
-from clcheck.analysis.concurrency.solver import Example, Solver
-from clcheck.analysis.concurrency.terms import Term
-from clcheck.analysis.concurrency.trace import (
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import Node
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import invariants
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.smt import Formula, all_of, any_of, at_iteration, literal
+from clcheck.symbolic.solver import Example, Solver
+from clcheck.symbolic.terms import Term
+from clcheck.symbolic.trace import (
     Access,
-    Buffer,
+    Region,
+    Site,
     Sync,
     Trace,
     ingredients,
     shared_loops,
 )
-from clcheck.semantics import types as t
-from clcheck.semantics.tree import Node
 
 _STEPS = {"inc": 1, "add": 1, "dec": -1, "sub": -1}
 _MOST_VALUES = 64  # pairs of writes whose values are compared in one question
@@ -83,12 +84,12 @@ class Proof:
 
     def _endless(self, terms: list[Term]) -> Unmodelled | None:
         """Of a loop that cannot end, anything at all could be proved afterwards."""
-        for cycle in dict.fromkeys(x.data for x in ingredients(*terms) if x.op == "trips"):
-            if cycle not in self.solver.ending:
-                self.solver.ending.add(cycle)
-                ends = (*cycle.entry, cycle.running, tm.negate(cycle.back))
-                if self.solver.is_impossible(*ends) and not self.solver.is_impossible(*cycle.entry):
-                    return Unmodelled(cycle.node, "a loop that ends only by overflow, if at all")
+        for loop in dict.fromkeys(x.loop for x in ingredients(*terms) if isinstance(x, tm.Trips)):
+            if loop not in self.solver.ending:
+                self.solver.ending.add(loop)
+                ends = (*loop.entry, loop.running, al.negate(loop.back))
+                if self.solver.is_impossible(*ends) and not self.solver.is_impossible(*loop.entry):
+                    return Unmodelled(loop.node, "a loop that ends only by overflow, if at all")
         return None
 
     def _ask(self, question: Callable[[], Example | None], terms: list[Term]) -> Example | None:
@@ -96,7 +97,11 @@ class Proof:
         example = question()
         if example and invariants.learn(self.solver, terms):
             example = question()
-        if example and not example.found and any(x.op == "pow2" for x in ingredients(*terms)):
+        if (
+            example
+            and not example.found
+            and any(isinstance(x, tm.PowerOfTwo) for x in ingredients(*terms))
+        ):
             # The laws of products may do for all cases at once, or the other way round.
             self.solver.cases.enabled = not self.solver.cases.enabled
             example = question()
@@ -130,7 +135,7 @@ class Proof:
 
     def _race(self) -> Doubt | None:
         arithmetic = Arithmetic(self.trace, typical=False)
-        for accesses in by_buffer(self.trace.accesses).values():
+        for accesses in by_region(self.trace.accesses).values():
             for a, b, scope in arithmetic.suspects(accesses):
                 terms = [x for f in (a, b) for x in (f.base, *f.first.at.guard)]
                 example = self._ask(partial(self._racing, a, b, scope), terms)
@@ -164,7 +169,7 @@ class Proof:
         byte = f.fresh()
         for side, family in enumerate((a, b)):
             f.require(_touches(f, family, side, byte))
-        if isinstance(one.buffer.type, t.Image):
+        if isinstance(one.region.type, t.Image):
             pairs = [(x, y) for x in a.members for y in b.members]
             f.require(any_of(_all_equal(f, x.operands, y.operands) for x, y in pairs))
         self._hand_out_tickets(f, scope)
@@ -174,9 +179,9 @@ class Proof:
 
     def _hand_out_tickets(self, f: Formula, scope: str) -> None:
         """A counter that only ever goes one way gives each work-item numbers of its own."""
-        drawn: list[list[tuple[Buffer, str, str, str]]] = [[], []]
+        drawn: list[list[tuple[Region, str, str, str]]] = [[], []]
         for (term, side), name in list(f.unknowns.items()):
-            if term.op == "opaque" and (access := self._tickets.get(term.data)):
+            if isinstance(term, tm.Opaque) and (access := self._tickets.get(term.site)):
                 step = access.operands[0] if access.operation in ("add", "sub") else tm.ONE
                 where, step = (
                     at_iteration(x, access.at.counters, term.args) for x in (access.offset, step)
@@ -184,7 +189,7 @@ class Proof:
                 sign = "" if _STEPS[access.operation] > 0 else "- "
                 start = f"(- {name})" if sign else name
                 drawn[side].append(
-                    (access.buffer, f.number(where, side), start, f.number(step, side))
+                    (access.region, f.number(where, side), start, f.number(step, side))
                 )
         for buffer, here, mine, many in drawn[0]:
             for other, there, yours, more in drawn[1]:
@@ -193,10 +198,10 @@ class Proof:
                     f.require(f"(=> (= {here} {there}) {apart})")
 
 
-def _tickets(trace: Trace) -> dict[object, Access]:
+def _tickets(trace: Trace) -> dict[Site, Access]:
     """The atomic operations on counters that, once set, only rise or only fall; by their result."""
-    found: dict[object, Access] = {}
-    for accesses in by_buffer(trace.accesses).values():
+    found: dict[Site, Access] = {}
+    for accesses in by_region(trace.accesses).values():
         atomics = [a for a in accesses if a.kind == "atomic" and a.changes]
         if not atomics or len({(_STEPS.get(a.operation), a.size) for a in atomics}) > 1:
             continue
@@ -209,8 +214,12 @@ def _tickets(trace: Trace) -> dict[object, Access]:
             for a in accesses
             if a.kind == "write"
         ):
-            found |= {access.value.data: access for access in atomics if access.value}
-    sites = [a.value.data for a in trace.accesses if a.kind == "atomic" and a.value]
+            found |= {a.value.site: a for a in atomics if isinstance(a.value, tm.Opaque)}
+    sites = [
+        a.value.site
+        for a in trace.accesses
+        if isinstance(a.value, tm.Opaque) and a.kind == "atomic"
+    ]
     # One call through a pointer with several targets is several accesses.
     return {site: access for site, access in found.items() if sites.count(site) == 1}
 
@@ -261,13 +270,13 @@ def _meets_copy(f: Formula, a: Access, b: Access) -> str:
 
 def _touches(f: Formula, family: Family, side: int, byte: str) -> str:
     base = f.number(family.base, side)
-    spans = {(constant_of(access.offset), access.size): access for access in family.members}
+    spans = {(al.constant_of(access.offset), access.size): access for access in family.members}
     choices = []
     for (shift, size), access in spans.items():
         at = f"(- {byte} {base} {literal(shift)})"
         inside = [f"(<= 0 {at})", f"(< {at} {f.number(size, side)})"]
-        if access.copy and access.operands and access.operands[0].op == "const":
-            stride, run = (x.data for x in access.operands)
+        if access.copy and access.operands and isinstance(access.operands[0], tm.Const):
+            stride, run = (x.lo for x in access.operands)
             inside += [f"(< (mod {at} {stride}) {run})"] if stride > 0 else []
         choices.append(all_of(inside))
     return any_of(choices)

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
-from clcheck.analysis.concurrency import terms as tm
 from clcheck.analysis.concurrency.collisions import Race, collisions
-from clcheck.analysis.concurrency.inputs import Inputs, thresholds
-from clcheck.analysis.concurrency.launches import Launches
-from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT, WITHIN, Arithmetic, by_buffer
-from clcheck.analysis.concurrency.trace import Access, Trace, ingredients
-from clcheck.analysis.concurrency.tuning import tune
+from clcheck.analysis.concurrency.likely_arguments import tune
+from clcheck.analysis.concurrency.likely_launches import LikelyLaunches
+from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT, WITHIN, Arithmetic, by_region
 from clcheck.analysis.concurrency.waiting import is_excused
-from clcheck.analysis.concurrency.worlds import Shape, World
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import size_of
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.inputs import Inputs, thresholds
+from clcheck.symbolic.sampling import Sample, Shape
+from clcheck.symbolic.trace import Access, Trace, ingredients
 
 MOST_EFFORT = 600_000  # a second or two, to find candidates; as much again to confirm them
 _PATIENCE = 60  # pairs in one buffer to try arithmetic on, beyond which a search is cheaper
@@ -22,19 +23,19 @@ _HUGE = 1 << 30
 
 
 class Search:
-    def __init__(self, trace: Trace, launches: Launches) -> None:
+    def __init__(self, trace: Trace, launches: LikelyLaunches) -> None:
         self.trace, self.launches = trace, launches
         self.blind = False  # a slice has left out an index that matters
         self._suspects: list[tuple[list[Access], str]] = []
         self._crowding: dict[Shape, bool] = {}
 
     def candidates(self) -> list[Race]:
-        """The pairs that collide in a first, rough world or two; in the order of the code."""
+        """The pairs that collide in a first, rough sample or two; in the order of the code."""
         self._find_suspects()
         found: dict[object, Race] = {}
         for accesses, scope in self._suspects:
             shapes = self.launches.likely[:1]
-            if accesses[0].buffer.space == t.LOCAL:
+            if accesses[0].region.space == t.LOCAL:
                 shapes = [*shapes, self.launches.roomiest(accesses)]
             for shape in dict.fromkeys(shapes):
                 for race in self._races(shape, accesses, scope):
@@ -45,7 +46,7 @@ class Search:
     def _find_suspects(self) -> None:
         trace = self.trace
         typical, strict = (Arithmetic(trace, typical=x) for x in (True, False))
-        for buffer, accesses in by_buffer(trace.accesses).items():
+        for buffer, accesses in by_region(trace.accesses).items():
             if buffer.space == t.LOCAL and self.launches.is_single and not trace.syncs:
                 continue
             # Where an index from data leads is no finding, unless it meets others wherever it does.
@@ -82,7 +83,10 @@ class Search:
             access
             for some in found.values()
             for access in some
-            if all(x.op != "item" for x in ingredients(access.offset, through_loads=False))
+            if all(
+                not isinstance(x, tm.LocalId)
+                for x in ingredients(access.offset, through_loads=False)
+            )
         ]
 
     def _is_scattered(self, access: Access) -> bool:
@@ -90,15 +94,19 @@ class Search:
 
     def _is_known(self, access: Access, scope: str) -> bool:
         kinds = self.trace.kinds
-        if kinds(access.offset) & (tm.MURKY | tm.ATOMIC):
+        if kinds(access.offset) & (tm.UNMODELLED | tm.ATOMIC):
             return False
         for part in (
             ingredients(access.offset) if kinds(access.offset) & (tm.DATA | tm.ARGUMENT) else ()
         ):
-            if part.op == "load" and scope == ACROSS and kinds(part) & tm.GROUP:
+            if isinstance(part, tm.Load) and scope == ACROSS and kinds(part) & tm.GROUP:
                 return False
             # An argument that is shifted by an id is a table, and as much data as one in memory.
-            if part.op == "div" and part.args[0].op == "argument" and kinds(part) & tm.IDS:
+            if (
+                isinstance(part, tm.Div)
+                and isinstance(part.args[0], tm.Argument)
+                and kinds(part) & tm.IDS
+            ):
                 return False
         return True
 
@@ -107,23 +115,23 @@ class Search:
         guards = [test for access in accesses for test in access.at.guard]
         return self.launches.inputs(shape, offsets, guards, order)
 
-    def _world(
+    def _sample(
         self, shape: Shape, accesses: list[Access], scope: str, inputs: Inputs, rough: bool
-    ) -> World | None:
+    ) -> Sample | None:
         """None if the assumptions rule it out."""
         terms = [x for access in accesses for x in (access.offset, *access.at.guard)]
         groups = 2 * bool(self.trace.kinds_of(terms) & tm.GROUP)
-        if accesses[0].buffer.space == t.LOCAL and not inputs.small:
+        if accesses[0].region.space == t.LOCAL and not inputs.small:
             tune(self.trace, shape, inputs, accesses, rough)
-        return self.launches.world(shape, inputs, 5 if scope == ACROSS else groups, rough=rough)
+        return self.launches.sample(shape, inputs, 5 if scope == ACROSS else groups, rough=rough)
 
     def _races(self, shape: Shape, accesses: list[Access], scope: str) -> Iterator[Race]:
-        world = self._world(shape, accesses, scope, self._inputs(shape, accesses), True)
-        return collisions(world, accesses, scope, MOST_EFFORT) if world else iter(())
+        sample = self._sample(shape, accesses, scope, self._inputs(shape, accesses), True)
+        return collisions(sample, accesses, scope, MOST_EFFORT) if sample else iter(())
 
-    def _again(self, race: Race, world: World) -> Race | None:
+    def _again(self, race: Race, sample: Sample) -> Race | None:
         pair = list(dict.fromkeys(race.accesses))
-        found = collisions(world, pair, race.scope, 2 * MOST_EFFORT)
+        found = collisions(sample, pair, race.scope, 2 * MOST_EFFORT)
         return next((other for other in found if set(other.accesses) == set(pair)), None)
 
     def _is_crowded(self, shape: Shape) -> bool:
@@ -133,7 +141,7 @@ class Search:
                 any(self._races(shape, [access], WITHIN))
                 for accesses, _ in self._suspects
                 for access in accesses
-                if access.buffer.space == t.LOCAL
+                if access.region.space == t.LOCAL
                 and access.kind == "write"
                 and not self._is_scattered(access)
             )
@@ -143,7 +151,7 @@ class Search:
         """The launches in which a race must happen, for it to be reported."""
         launches = self.launches
         likely = launches.likely
-        if pair[0].buffer.space != t.LOCAL:
+        if pair[0].region.space != t.LOCAL:
             return likely + (launches.flat if all(a.kind == "write" for a in pair) else [])
         if not launches.is_open:
             return likely
@@ -168,8 +176,8 @@ class Search:
         pair = list(race.accesses)
         shapes = self._shapes(pair)
         for shape, inputs in self._trials(shapes, pair):
-            world = self._world(shape, pair, race.scope, inputs, True)
-            if world and not self._again(race, world):
+            sample = self._sample(shape, pair, race.scope, inputs, True)
+            if sample and not self._again(race, sample):
                 return None
         return shapes[0]
 
@@ -195,12 +203,12 @@ class Search:
         """As in `out[gid * 16 + i]` for i < n, which is right as long as n is small."""
         kinds = self.trace.kinds(access.offset)
         return bool(kinds & tm.IDS) and any(
-            kinds & cycle.bit and cycle.monotone and cycle.kinds & (tm.ARGUMENT | tm.DATA)
-            for cycle in access.at.cycles
+            kinds & loop.bit and loop.monotone and loop.kinds & (tm.ARGUMENT | tm.DATA)
+            for loop in access.at.loops
         )
 
     def witness(self, race: Race, shape: Shape) -> Race | None:
-        """The race in a world where every condition on the way has been seen to hold."""
+        """The race in a sample where every condition on the way has been seen to hold."""
         pair = list(race.accesses)
         conditions = [test for access in pair for test in access.at.guard]
         conditions += [origin.condition for access in pair for origin in access.since]
@@ -211,18 +219,18 @@ class Search:
             inputs.choices = (
                 [0, 1, *edges] if seed % 2 else [0, 1, 2, 3, 7, -1, inputs.large, *edges]
             )
-            world = self._world(shape, pair, race.scope, inputs, False)
-            if world and (found := self._again(race, world)):
+            sample = self._sample(shape, pair, race.scope, inputs, False)
+            if sample and (found := self._again(race, sample)):
                 return found
         return None
 
 
 def _walks_member(access: Access) -> bool:
     """Whether a loop moves it along an array in a struct, which a second round may overrun."""
-    element = getattr(access.buffer.type, "target", None)
+    element = getattr(access.region.type, "target", None)
     size = size_of(element, 64) if isinstance(element, t.Struct) else None
     steps = [
-        c for monomial, c in tm.linear(access.offset)[1].items() if monomial.mask & tm.COUNTERS
+        c for monomial, c in al.linear(access.offset)[1].items() if monomial.mask & tm.COUNTERS
     ]
     return bool(size) and any(abs(step) < (size or 0) for step in steps)
 

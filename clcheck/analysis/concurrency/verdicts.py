@@ -4,24 +4,31 @@ from contextlib import closing
 from typing import NamedTuple
 
 from clcheck.analysis.concurrency import faults
-from clcheck.analysis.concurrency import terms as tm
-from clcheck.analysis.concurrency.execution import Job, execute
 from clcheck.analysis.concurrency.explain import Fault
-from clcheck.analysis.concurrency.grid import DIMENSIONS, Grid
+from clcheck.analysis.concurrency.likely_launches import rows_of_local_arrays
 from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT
 from clcheck.analysis.concurrency.proof import Doubt, MayDiverge, Proof, Unmodelled
-from clcheck.analysis.concurrency.solver import Solver
-from clcheck.analysis.concurrency.terms import Term, const
-from clcheck.analysis.concurrency.trace import GaveUpError, Trace, ingredients
-from clcheck.semantics import types as t
 from clcheck.semantics.tree import Node
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.execution import execute
+from clcheck.symbolic.grid import DIMENSIONS, Grid
+from clcheck.symbolic.job import Job
+from clcheck.symbolic.solver import Solver
+from clcheck.symbolic.terms import Term, const
+from clcheck.symbolic.trace import GaveUpError, Trace, ingredients
 
 _ALWAYS = (
     "no two arguments share memory, and every access is within its buffer, array or image",
     "no index, counter or condition overflows its type or divides by zero, and every loop ends",
     "the global offset is zero, all groups have one size, and no other kernel uses the buffers",
 )
-_NO_RACES = ("spin-lock", "null-pointer-access")
+_UNKNOWN_NAMES = {
+    "value": "`{}` is any one number, and an integer where it is used as one",
+    "type": "`{}` is any type, and holds the integers that it is given",
+    "function": "`{}` is any function of its arguments, with no effects",
+}
+_NO_RACES = ("spin-lock",)
 
 
 class Verdict(NamedTuple):
@@ -32,7 +39,12 @@ class Verdict(NamedTuple):
 
 
 def judge(job: Job) -> Verdict:
-    if found := faults.check(job).faults:
+    try:
+        with execute(job, sliced=True) as trace:
+            found = faults.check(job, trace).faults
+    except GaveUpError:
+        found = []
+    if found:
         first = min(found, key=lambda fault: fault.rule in _NO_RACES)
         name = "unknown" if first.rule in _NO_RACES else "racy"
         line = job.unit.stream.span(first.problem.where).line
@@ -46,24 +58,29 @@ def _stated(job: Job) -> tuple[str, ...]:
 
 def prove(job: Job) -> Verdict:
     """Race-free or unknown."""
-    stated = _stated(job)
     try:
         if job.unit.stream.incomplete:
             raise GaveUpError("a file that it includes is missing")
-        trace = execute(job)
-        with closing(Solver(trace, trace.facts)) as solver:
-            if trace.facts and solver.is_impossible():
-                raise GaveUpError("its assumptions contradict each other or the launch")
-        fits = _fitting(trace)
-        with closing(Solver(trace, [*trace.facts, *fits])) as solver:
-            if doubt := Proof(solver).doubt():
-                return Verdict("unknown", _reason(job, trace, doubt), stated)
+        with execute(job._replace(wraps_indices=True)) as trace:
+            return _prove(job, trace)
     except GaveUpError as error:
-        return Verdict("unknown", str(error), stated)
+        return Verdict("unknown", str(error), _stated(job))
+
+
+def _prove(job: Job, trace: Trace) -> Verdict:
+    stated = _stated(job)
+    with closing(Solver(trace, trace.facts)) as solver:
+        if trace.facts and solver.is_impossible():
+            raise GaveUpError("its assumptions contradict each other or the launch")
+    fits = _fitting(trace)
+    with closing(Solver(trace, [*trace.facts, *fits])) as solver:
+        if doubt := Proof(solver).doubt():
+            return Verdict("unknown", _reason(job, trace, doubt), stated)
     assumed = [*stated, *_launch(trace.grid)]
     if fits:
         names = ", ".join(f"`{name}`" for name in dict.fromkeys(fits.values()))
         assumed.append(f"the group is no larger than {names} allows")
+    assumed += [_UNKNOWN_NAMES[kind].format(name) for name, kind in trace.unknown_names.items()]
     return Verdict("race-free", None, (*assumed, *_ALWAYS))
 
 
@@ -71,18 +88,18 @@ def _fitting(trace: Trace) -> dict[Term, str]:
     """What the rows of local arrays say about a size that is not given, with each array's name."""
     grid = trace.grid
     last = {
-        id: tm.plus(size, -1) for id, size in zip(grid.items, grid.sizes, strict=True) if id.mask
+        id: al.plus(size, -1) for id, size in zip(grid.items, grid.sizes, strict=True) if id.mask
     }
     found = {}
-    for subscript in trace.subscripts:
+    for subscript in rows_of_local_arrays(trace):
         if not trace.kinds(subscript.index) & ~(tm.ITEM | tm.SIZE):
-            tests = [test for test in subscript.at.guard if test.op != "running"]
-            if not trace.kinds_of(tests) & tm.ITEM:
-                fits = tm.less(
-                    tm.substitute(subscript.index, dict(last), tm.ITEM), const(subscript.length)
+            tests = [test for test in subscript.at.guard if not isinstance(test, tm.Running)]
+            if not tests:
+                fits = al.less(
+                    al.substitute(subscript.index, dict(last), tm.ITEM), subscript.length
                 )
-                smallest = tm.substitute(fits, {n: const(2) for n in grid.sizes if n.mask}, tm.SIZE)
-                if fits.op != "const" and smallest is tm.TRUE:
+                smallest = al.substitute(fits, {n: const(2) for n in grid.sizes if n.mask}, tm.SIZE)
+                if not isinstance(fits, tm.Const) and smallest is tm.TRUE:
                     found[fits] = subscript.array
     return found
 
@@ -120,7 +137,7 @@ def _reason(job: Job, trace: Trace, doubt: Doubt) -> str:
         who = {ACROSS: "two groups", IN_FLIGHT: "a copy and a work-item"}.get(doubt.scope)
         lines = sorted({line(a.node), line(b.node)})
         said = f"line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))}: "
-        said += f"{who or 'two work-items'} may use the same element of `{a.buffer.name}`"
+        said += f"{who or 'two work-items'} may use the same element of `{a.region.name}`"
     if not doubt.example.found:
         return f"{said}; the solver could not rule that out within its limit"
     return said + _circumstances(trace, terms, doubt)
@@ -129,17 +146,15 @@ def _reason(job: Job, trace: Trace, doubt: Doubt) -> str:
 def _circumstances(trace: Trace, terms: list[Term], doubt: Doubt) -> str:
     assert not isinstance(doubt, Unmodelled)
     parts = ingredients(*terms)
-    buffers = [x.data[0].buffer for x in parts if x.op == "load" and x.data[0].buffer]
+    buffers = [x.site.region for x in parts if isinstance(x, tm.Load) and x.site.region]
     if buffers:
         return f", depending on the contents of `{buffers[0].name}`"
-    if trace.kinds_of(terms) & (tm.DATA | tm.MURKY):
+    if trace.kinds_of(terms) & (tm.DATA | tm.UNMODELLED):
         return ", depending on a value that the analysis cannot follow"
-    scalars = {p.name for p in trace.kernel.parameters if isinstance(p.type, t.Scalar)}
-    named = {"size": "get_local_size", "count": "get_num_groups"}
     given = [
-        f"`{x.data[0] if x.op == 'argument' else f'{named[x.op]}({x.data})'}` = {value}"
+        f"`{x}` = {value}"
         for x, value in doubt.example.values.items()
-        if x.op in named or (x.op == "argument" and x.data[0] in scalars and x.data[2].is_integer)
+        if not isinstance(x, tm.Argument) or not x.type.is_float
     ]
     if not given:
         return ""

@@ -1,0 +1,275 @@
+"""Ordinary launches, for a kernel whose sizes are not given."""
+
+from functools import cached_property
+from itertools import product
+from math import prod
+
+from clcheck.semantics import types as t
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.grid import DIMENSIONS
+from clcheck.symbolic.inputs import Inputs, thresholds, unknowns
+from clcheck.symbolic.sampling import Sample, Shape, UnsureError, WorkItem, of, sample_items
+from clcheck.symbolic.terms import Term
+from clcheck.symbolic.trace import Access, Point, Subscript, Trace, ingredients
+
+_SIDES = {1: (8, 64, 256), 2: (4, 8, 16), 3: (2, 4, 6)}  # small, middling and large groups
+_LARGEST = 1024
+_KNOWN = tm.IDS | tm.SIZE | tm.COUNTERS
+
+
+class LikelyLaunches:
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        grid = trace.grid
+        # A kernel that asks for local ids in some dimensions is flat in the others.
+        wide = grid.asks.local or grid.asks.overall or ({0} if trace.syncs else set())
+        self._free = [d for d in DIMENSIONS if grid.local_size[d] is None and d in wide]
+        if len(self._free) > 1 or (self._free and grid.asks.local and not trace.syncs):
+            self._free = _laid_out(trace, self._free)
+        several = [d for d in DIMENSIONS if grid.num_groups[d] is None and d in grid.asks.groups]
+        count = 4 if len(several) == 1 else 2
+        self._counts = tuple(
+            grid.num_groups[d] or (count if d in several else 1) for d in DIMENSIONS
+        )
+        self._samples: dict[tuple[Shape, int], list[WorkItem]] = {}
+
+    def _shape(self, sides: list[int]) -> Shape:
+        chosen = dict(zip(self._free, sides, strict=False))
+        size = self.trace.grid.local_size
+        return Shape(tuple(chosen.get(d) or size[d] or 1 for d in DIMENSIONS), self._counts)
+
+    @cached_property
+    def usual(self) -> list[Shape]:
+        """LikelyLaunches from small to large, up to the largest that the local arrays allow."""
+        if not self._free:
+            return [self._shape([])]
+        limit = self._fit[0] or [_LARGEST] * 3
+        sides = [[min(n, most) for most in limit] for n in _SIDES[len(self._free)]]
+        shapes = [self._shape(some) for some in ([*sides, limit] if self._fit[0] else sides)]
+        return list(dict.fromkeys(shapes))
+
+    @property
+    def likely(self) -> list[Shape]:
+        """The launches in which a race must happen, for it to be reported."""
+        return self.usual[-1:] if self._free and self._fit[1] else self.usual
+
+    @property
+    def is_single(self) -> bool:
+        """Whether a group has one work-item."""
+        return not self._free and prod(self._shape([]).local_size) == 1
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._free)
+
+    @property
+    def is_bounded(self) -> bool:
+        return self._fit[0] is not None
+
+    def telling(self, accesses: list[Access]) -> list[Shape]:
+        """The launches in which a test such as `lid < 128` parts the group, as it is meant to."""
+        tests = [x for a in accesses for x in a.at.guard if self.trace.kinds(x) == tm.ITEM]
+        larger = [] if self.is_bounded or len(self._free) != 1 else [512, _LARGEST]
+
+        def parts(shape: Shape) -> bool:
+            corners = _corners(shape)
+            sample = Sample(self.trace, shape, corners, Inputs(0, [], set()), rough=True)
+            return all(
+                type(sample.holds(test, ())) is list
+                for test in tests
+                if isinstance(test, tm.NotNegative)
+                and all(isinstance(x, tm.LocalId) for x in al.linear(test.args[0])[1])
+            )
+
+        found = list(filter(parts, self.likely))
+        return found or list(filter(parts, (self._shape([n]) for n in larger)))[:1]
+
+    def roomiest(self, accesses: list[Access]) -> Shape:
+        """The largest launch that is worth a look; a kernel that suits any size needs none."""
+        shapes = self.telling(accesses) or self.likely
+        kinds = [self.trace.kinds(m) for a in accesses for m in al.linear(a.offset)[1]]
+        suits_any = not self.is_bounded and any(
+            kind & (tm.SIZE | tm.ARGUMENT) and not kind & tm.GROUP for kind in kinds
+        )
+        return shapes[0 if suits_any else -1]
+
+    def doubled(self, shape: Shape) -> Shape | None:
+        """The next larger group of one dimension, within the usual sizes."""
+        size = 2 * prod(shape.local_size[d] for d in self._free)
+        largest = self.usual[-1].local_size[self._free[0]]
+        return self._shape([size]) if len(self._free) == 1 and size < largest else None
+
+    @property
+    def flat(self) -> list[Shape]:
+        """Groups of one row and of one column, unless something tells their proportions."""
+        if len(self._free) != 2 or self.is_bounded:
+            return []
+        return [self._shape([16, 1]), self._shape([1, 16])]
+
+    @cached_property
+    def _limits(self) -> list[tuple[Point, Term, int]]:
+        """Indices into local arrays that depend on ids alone, and the most that each may be."""
+        trace = self.trace
+        found = [
+            (s.at, s.index, s.length.lo - 1)
+            for s in rows_of_local_arrays(trace)
+            if not s.length.mask
+        ]
+        for access in trace.accesses:
+            if (
+                access.region.space == t.LOCAL
+                and access.region.size
+                and isinstance(access.size, tm.Const)
+            ):
+                found.append((access.at, access.offset, access.region.size - access.size.lo))
+        wanted = {}
+        for at, index, most in found:
+            kinds = trace.kinds(index)
+            if (
+                kinds & (tm.ITEM | tm.SIZE)
+                and not kinds & ~(_KNOWN | tm.WRAPPED)
+                and (
+                    not trace.kinds_of([g for g in at.guard if g.mask & index.mask & tm.COUNTERS])
+                    & ~_KNOWN
+                )
+            ):
+                wanted[at.guard, index, most] = at, index, most
+        return list(wanted.values())
+
+    def _room(self, sides: list[int]) -> dict[int, int]:
+        """How far each of the limits is from being broken, in a group of this size."""
+        shape = self._shape(sides)
+        items = _corners(shape)
+        sample = Sample(self.trace, shape, items, Inputs(1 << 20, [], set()), rough=True)
+        room: dict[int, int] = {}
+        for number, (context, index, most) in enumerate(self._limits):
+            if any(
+                sample.is_lax(g)
+                and not isinstance(g, tm.Running)
+                and g.mask & tm.ITEM
+                and not g.mask & tm.LATE
+                for g in context.guard
+            ):
+                continue
+            for at, mask in sample.visits(context, index.mask, ends=True):
+                try:
+                    value = sample.value(index, at)
+                except UnsureError:
+                    continue
+                for i in range(len(items)):
+                    if of(mask, i):
+                        left = most - of(value, i) if of(value, i) >= 0 else -1
+                        room[number] = min(room.get(number, left), left)
+        return room
+
+    @cached_property
+    def _fit(self) -> tuple[list[int] | None, bool]:
+        """The largest group that stays within the local arrays, and whether it fills one."""
+        if not self._free or not self._limits:
+            return None, False
+        sides = [2] * len(self._free)
+        room = self._room(sides)
+        hopeless = {number for number, left in room.items() if left < 0}
+        steps = [range(len(sides))] + [range(i, i + 1) for i in range(len(sides)) if len(sides) > 1]
+        for step in steps:
+            while True:
+                larger = [n * 2 if i in step else n for i, n in enumerate(sides)]
+                more = self._room(larger)
+                if any(left < 0 for number, left in more.items() if number not in hopeless):
+                    break
+                if prod(larger) > _LARGEST:
+                    return None, False
+                sides, room = larger, more
+        return sides, 0 in room.values()
+
+    def inputs(
+        self, shape: Shape, offsets: list[Term], guards: list[Term], order: int = 0
+    ) -> Inputs:
+        widest = max(n * count for n, count in zip(*shape, strict=True))
+        everything = ingredients(*offsets, *guards)
+        exponents = [term.args[0] for term in everything if isinstance(term, tm.PowerOfTwo)]
+        counts = [
+            x
+            for e in exponents
+            for x in unknowns(*[m for m in al.linear(e)[1] if not isinstance(m, tm.Trips)])
+        ]
+        strides = [
+            x
+            for x in ingredients(*offsets)
+            if isinstance(x, tm.Argument | tm.Load | tm.Apply | tm.Part)
+        ]
+        strides = [x for x in strides if not self.trace.kinds(x) & tm.SCATTERED]
+        return Inputs(max(1024, 4 << widest.bit_length()), strides, set(counts), order)
+
+    def sample(self, shape: Shape, inputs: Inputs, groups: int, *, rough: bool) -> Sample | None:
+        """With a sample of so many groups. None if the assumptions cannot be met in it."""
+        if (shape, groups) not in self._samples:
+            self._samples[shape, groups] = sample_items(shape, groups)
+
+        def made() -> Sample:
+            return Sample(self.trace, shape, self._samples[shape, groups], inputs, rough=rough)
+
+        facts = self.trace.facts
+        if not facts:
+            return made()
+        broken = _broken(made(), facts)
+        total = prod(shape.local_size)
+        edges = [int(n) for n in thresholds(facts)]
+        edges += [x.value for x in ingredients(*facts) if isinstance(x, tm.Const)]
+        for argument in unknowns(*facts) * 2:
+            if broken and isinstance(argument, tm.Argument):
+                best = inputs.argument(argument)
+                others = list(inputs.arguments.values())
+                near = [best - best % n + n for n in edges if n > 0]
+                sizes = [*shape.local_size, total, total * prod(shape.num_groups)]
+                for value in (*near, *edges, *others, *[2 * n for n in others], *sizes, 1):
+                    inputs.arguments[argument] = value
+                    if argument.lo <= value and (fewer := _broken(made(), facts)) < broken:
+                        best, broken = value, fewer
+                inputs.arguments[argument] = best
+        return None if broken else made()
+
+
+def rows_of_local_arrays(trace: Trace) -> list[Subscript]:
+    """The indices into local arrays of several dimensions."""
+    return [
+        subscript
+        for subscript in trace.subscripts
+        if (node := subscript.node).place & t.LOCAL and type(node.base.type) is t.Array
+        if t.Array in (type(node.type), type(getattr(node.base, "base", node).type))
+    ]
+
+
+def _corners(shape: Shape) -> list[WorkItem]:
+    corners = product(*[dict.fromkeys((0, n - 1)) for n in shape.local_size])
+    return [WorkItem(corner, (0, 0, 0)) for corner in corners]
+
+
+def _laid_out(trace: Trace, dimensions: list[int]) -> list[int]:
+    """The dimensions that local memory makes room for. In the others, a group is flat."""
+    local = [access for access in trace.accesses if access.region.space == t.LOCAL]
+    places = [access.at for access in local] + [sync.at for sync in trace.syncs]
+    tests = [test for place in places for test in place.guard]
+    terms = [test for test in tests if not trace.kinds(test) & tm.GROUP]
+    terms += [access.offset for access in local]
+    used = set(ingredients(*terms, through_loads=False))
+    found = [d for d in dimensions if trace.grid.items[d] in used]
+    if found:
+        unsure = trace.kinds_of([access.offset for access in local]) & tm.UNMODELLED
+        return dimensions if unsure or not local else found
+    # A whole array as scratch space, with the local id at hand but unused, is a build for CPUs.
+    scratch = any(access.changes and access.offset.mask & tm.COUNTERS for access in local)
+    return [] if scratch and trace.grid.asks.local and not trace.syncs else dimensions
+
+
+def _broken(sample: Sample, facts: list[Term]) -> int:
+    """How many of the assumptions do not hold."""
+    broken = 0
+    for fact in facts:
+        try:
+            value = sample.value(fact)
+            broken += not (all(value) if type(value) is list else value)
+        except UnsureError:
+            broken += 1
+    return broken

@@ -1,0 +1,396 @@
+"""The search for a work-item and an iteration in which a term really has a bad value.
+
+A witness gives values to ids and loop counters under which every condition on the way holds. A
+condition that cannot be evaluated, such as a test of data, is allowed only if it has nothing to do
+with the bad value.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice, product
+from typing import Any, NamedTuple
+
+from clcheck.analysis.usage import names_in
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import Node
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.grid import DIMENSIONS
+from clcheck.symbolic.inputs import Inputs
+from clcheck.symbolic.loops import resolve
+from clcheck.symbolic.ranges import Range, Ranges
+from clcheck.symbolic.sampling import (
+    Iteration,
+    Sample,
+    Shape,
+    UnsureError,
+    Value,
+    WorkItem,
+    each,
+    meet,
+    of,
+    sample_items,
+)
+from clcheck.symbolic.terms import INF, Const, Term
+from clcheck.symbolic.trace import LoopRun, Point, Trace
+
+_MOST_EFFORT = 60_000  # for one search: a count, so that every machine gives the same answer
+_MOST_CHOICES = 16  # of values for data
+_FEW = 16  # iterations of a loop that are all tried
+_LEAVES = (tm.LaunchValue, tm.SubGroupSize, tm.Counter, tm.Argument, tm.Load, tm.Opaque)
+_CHOSEN = (tm.LocalId, tm.GroupId, tm.Counter)
+
+
+class Witness(NamedTuple):
+    value: Any
+    when: str  # such as " when `i` is 4", or nothing
+    certain: bool  # it does not rest on particular data, or on a launch that was not stated
+    item: WorkItem | None = None
+
+
+class Allow(NamedTuple):
+    """What a search may take for granted."""
+
+    data: bool = False  # data reaches the bounds that a mask, `%`, `min` or `?:` sets for it
+    tested: bool = False  # a value reaches the bounds that a condition sets for it
+    groups: bool = False  # there is a second work-group
+    items: int = 1  # a work-group of unknown size has this many work-items
+    strict: bool = False  # in a helper that is called, every condition has to be evaluated
+    roomy: bool = False  # a size that the host chooses is larger than the ids in the witness
+    given: tuple[tuple[Term, int], ...] = ()
+    first: tuple[LoopRun, ...] = ()  # these loops are in their first iteration
+
+
+def subjects(trace: Trace, term: Term) -> frozenset[Term]:
+    """The ids, counters, arguments and data that a term is made of, but not their addresses."""
+    found: frozenset[Term] | None = trace.memo.get((subjects, term))
+    if found is None:
+        parts, seen = [term], {term}
+        for part in parts:
+            below = () if isinstance(part, _LEAVES) else part.args
+            if isinstance(part, tm.Carried):
+                below += tuple(part.site.sources)
+            elif isinstance(part, tm.Trips | tm.Running):
+                below += (part.loop.back,)
+            parts += [new for new in below if new not in seen]
+            seen.update(below)
+        leaves = [part for part in parts if isinstance(part, _LEAVES)]
+        found = trace.memo[subjects, term] = frozenset(map(_identity, leaves))
+    return found
+
+
+def _identity(leaf: Term) -> Term:
+    """Two reads of one address are one subject, whenever they are made."""
+    if isinstance(leaf, tm.Load):
+        return tm.make(tm.Apply, leaf.args[:1], (leaf.type, "contents"), tm.DATA)
+    return leaf
+
+
+def is_data(trace: Trace, term: Term) -> bool:
+    """Whether the host alone decides a term, or a global id in a launch of unknown size does."""
+    if trace.kinds(term) & tm.UNMODELLED or (trace.is_helper and term.mask & tm.ARGUMENT):
+        return False
+    found = subjects(trace, term)
+    if any(type(x) is tm.GroupId for x in found) and any(type(x) is tm.LocalSize for x in found):
+        found = frozenset([x for x in found if not isinstance(x, tm.LaunchValue)] or [tm.ZERO])
+    return bool(found) and not any(isinstance(x, tm.LaunchValue | tm.Counter) for x in found)
+
+
+def is_tested(trace: Trace, at: Point, term: Term, ids: bool = True) -> bool:
+    """Whether any condition on the way may say something about a term, or about its ids."""
+    own = {x for x in subjects(trace, term) if ids or not isinstance(x, _CHOSEN)}
+    tests = [test for test in (*trace.facts, *at.guard) if type(test) is not tm.Running]
+    return any(_may_hide_a_bound(trace, x) or not own.isdisjoint(subjects(trace, x)) for x in tests)
+
+
+def _may_hide_a_bound(trace: Trace, test: Term) -> bool:
+    """An integer that was not followed may be the very index that is in question."""
+    return bool(trace.kinds(test) & tm.UNMODELLED) and any(
+        isinstance(x, tm.Opaque) and x.site.kinds & tm.UNMODELLED and not _is_float(x.type)
+        for x in subjects(trace, test)
+    )
+
+
+def _is_float(type: t.Type) -> bool:
+    scalar = t.scalar_of(t.innermost(type))
+    return bool(scalar and scalar.is_float)
+
+
+def outside(
+    trace: Trace, at: Point, node: Node, term: Term, allowed: Range, allow: Allow
+) -> Witness | None:
+    """A witness that a term leaves a range."""
+    low, high = allowed
+    if (low <= term.lo and term.hi <= high) or term.depth > 24:
+        return None
+    least, most = Ranges.at(trace, at).of(term)
+    if low <= least and most <= high:
+        return None
+    if allow.data and (least > high or most < low):
+        allow = allow._replace(tested=True)
+    elif allow.data and (most == high + 1 or least == low - 1):
+        # A test that is off by one shows only on that side.
+        edges = (high + 1, low - 1)
+        if found := find(trace, at, node, term, edges.__contains__, allow._replace(tested=True)):
+            return found
+    return find(trace, at, node, term, lambda value: not low <= value <= high, allow)
+
+
+def is_reached(trace: Trace, at: Point, node: Node) -> bool:
+    """Whether a point is reached, with no doubt about a helper's conditions."""
+    return find(trace, at, node, tm.ZERO, lambda _: True, Allow(strict=True)) is not None
+
+
+def find(
+    trace: Trace, at: Point, node: Node, term: Term, bad: Callable[[Any], bool], allow: Allow
+) -> Witness | None:
+    if trace.is_helper and trace.kinds(term) & (tm.IDS | tm.SIZE | tm.ARGUMENT):
+        return None  # its callers know more
+    ranges = Ranges.at(trace, at)
+    return _Search(trace, at, term, allow, ranges).run(node, bad) if ranges.is_possible else None
+
+
+class _NoInputs(Inputs):
+    def argument(self, *_: object, **__: object) -> Any:
+        raise UnsureError
+
+    contents = result = argument  # type: ignore[assignment]
+
+
+class _Search(Sample):
+    def __init__(self, trace: Trace, at: Point, term: Term, allow: Allow, ranges: Ranges) -> None:
+        self.trace, self.at, self.term, self.allow, self.ranges = trace, at, term, allow, ranges
+        self.subjects = subjects(trace, term)
+        self.free: dict[Term, list[int]] = {}  # data, with the values that the source allows it
+        self.chosen: dict[Term, int] = {}
+
+    def run(self, node: Node, bad: Callable[[Any], bool]) -> Witness | None:
+        trace, term = self.trace, self.term
+        if not self._collect(term, set(), no_masks=False):
+            return None
+        related, guard = self._related()
+        if guard is None:
+            return None
+        for loop in self.at.loops:
+            if loop.counter in related:  # a mask on a loop's length is a safety net
+                self._collect(loop.back, set(), no_masks=True)
+        shape, items = self._work_items(related)
+        start = trace.effort
+        for values in islice(product(*self.free.values()), _MOST_CHOICES):
+            Sample.__init__(self, trace, shape, items, _NoInputs(0, [], set()), rough=False)
+            self.chosen = dict((*self.allow.given, *zip(self.free, values, strict=True)))
+            for iteration, mask in self.visits(self.at._replace(guard=guard), term.mask):
+                with suppress(UnsureError):
+                    value = self.value(term, iteration)
+                    for i in range(len(items)):
+                        if of(mask, i) and bad(of(value, i)):
+                            trace.effort = start
+                            return self._describe(node, of(value, i), i, iteration)
+                if trace.effort - start > _MOST_EFFORT:
+                    trace.unchecked.append((node, "the search for a bad value reached its limit"))
+                    trace.effort = start
+                    return None
+        trace.effort = start
+        return None
+
+    # What to choose
+
+    def _collect(self, term: Term, seen: set[Term], no_masks: bool) -> bool:
+        """Find the data that has to be chosen. Whether the term may then be evaluated."""
+        if term in seen or term in self.free or not term.mask & (tm.LATE | tm.ARGUMENT | tm.SIZE):
+            return True
+        seen.add(term)
+        if values := self._stated_bounds(term, no_masks):
+            own = subjects(self.trace, term)
+            if all(own.isdisjoint(subjects(self.trace, other)) for other in self.free):
+                self.free[term] = values
+                return True
+        if isinstance(term, tm.Load | tm.Argument | tm.Opaque):
+            return any(term is given for given, _ in self.allow.given)
+        if type(term) in (tm.Div, tm.PowerOfTwo) and type(term.args[0]) is tm.Mod:
+            # `(x & 63) / 4` unpacks a field, which need not be full; and every shift has a mask.
+            no_masks = True
+        parts = list(term.args)
+        if isinstance(term, tm.Carried):
+            parts += term.site.sources
+        elif isinstance(term, tm.Trips):
+            parts, no_masks = [term.loop.back], True
+        elif type(term) is tm.Choice and self.allow.data and is_data(self.trace, parts[0]):
+            if not is_tested(self.trace, self.at, parts[0]):
+                self.free.setdefault(parts.pop(0), [0, 1])
+        known = [self._collect(part, seen, no_masks) for part in parts]
+        return all(known) or type(term) in (tm.Choice, tm.Product, tm.Carried)
+
+    def _stated_bounds(self, term: Term, no_masks: bool) -> list[int]:
+        """The bounds that the source sets for a piece of data."""
+        if not self.allow.data or not is_data(self.trace, term):
+            return []
+        low, high = self.ranges.of(term)
+        if self.allow.tested and term in self.ranges.narrowed:
+            loose = Ranges().of(term)
+            return [end for end in (low, high) if end not in loose]
+        if self.allow.tested and isinstance(term, tm.Load) and term.type is t.UCHAR:
+            return [high]  # bytes take all their values
+        if len(term.args) != 2 or not isinstance(limit := term.args[1], Const):
+            return []
+        operand = term.args[0]
+        if type(term) in (tm.Min, tm.Max):
+            other = [low, high] if type(operand) in (tm.Min, tm.Max) else []
+            return [limit.value, *other] if low <= limit.value <= high else []
+        if no_masks or (type(operand) is tm.Sum and operand.factors not in ((1,), (1, 1))):
+            return []
+        widest = self.ranges.of(operand)[1]
+        if isinstance(term, tm.Bits):
+            return [limit.value] if term.operator != "^" and operand.lo >= 0 else []
+        if type(term) is tm.Div:
+            return [high] if high <= t.UCHAR.max and t.UINT.max <= widest < INF else []
+        is_mask = type(term) in (tm.Mod, tm.Remainder) and limit.value < 1 << 31
+        return [0, high] if is_mask and widest >= high == limit.value - 1 else []
+
+    def _related(self) -> tuple[set[Term], tuple[Term, ...] | None]:
+        """What has to be chosen, and the conditions to evaluate; None if another is in doubt."""
+        trace, allow = self.trace, self.allow
+        related = {*self.subjects, *[loop.counter for loop in allow.first]}
+        waiting = [*trace.facts, *self.at.guard]
+        tests: set[Term] = set()
+        while near := [x for x in waiting if not related.isdisjoint(self._mentions(x))]:
+            tests.update(near)
+            related.update(x for y in near for x in subjects(trace, y) if isinstance(x, _CHOSEN))
+            waiting = [test for test in waiting if test not in tests]
+        for test in waiting:
+            if self._is_strict(test) and type(test) is not tm.Running:
+                tests.add(test)
+            elif _may_hide_a_bound(trace, test) and (self.subjects or self.at.calls):
+                if type(test) is not tm.Running:
+                    return related, None
+        return related, tuple([test for test in (*trace.facts, *self.at.guard) if test in tests])
+
+    def _mentions(self, test: Term) -> frozenset[Term]:
+        return frozenset(test.args[-1:]) if type(test) is tm.Running else subjects(self.trace, test)
+
+    def _is_strict(self, test: Term) -> bool:
+        if not self.allow.strict or not self.at.calls or test in self.trace.facts:
+            return False
+        cause = self.trace.causes.get(test) or self.trace.causes.get(al.negate(test))
+        return cause is None or cause in self.trace.conditions_in_helpers
+
+    def _work_items(self, related: set[Term]) -> tuple[Shape, list[WorkItem]]:
+        grid, allow = self.trace.grid, self.allow
+        sizes, counts, extra = [], [], []
+        for d in DIMENSIONS:
+            size, count, item = grid.local_size[d], grid.num_groups[d], grid.items[d]
+            sizes.append((size or allow.items) if item in related else 1)
+            if not size and allow.tested and self.ranges.of(item)[1] < INF:
+                extra.append(tuple(self.ranges.of(item)[1] * (d == other) for other in DIMENSIONS))
+            # Which group it is may matter to a condition; the value itself is another matter.
+            second = size and (allow.groups or grid.groups[d] not in self.subjects)
+            counts.append((count or 1 + bool(second)) if grid.groups[d] in related else 1)
+        shape = Shape(tuple(sizes), tuple(counts))
+        return shape, sample_items(shape, 5, 256) + [WorkItem(ids, (0, 0, 0)) for ids in extra]
+
+    # Evaluating
+
+    def compute(self, term: Term, at: Iteration) -> Value:
+        if term in self.chosen:
+            return self.chosen[term]
+        if type(term) in (tm.LocalSize, tm.GroupCount, tm.SubGroupSize):
+            raise UnsureError
+        if type(term) is tm.Product:
+            for factor in term.args:
+                with suppress(UnsureError):
+                    if self.value(factor, at) == 0:
+                        return 0
+        return super().compute(term, at)
+
+    def holds(self, condition: Term, at: Iteration) -> Value:
+        if isinstance(condition, tm.Running) and condition.args == condition.loop.counters:
+            depth = len(condition.args)
+            return self.started(condition.loop, at[:depth], self._goes_on)
+        return self._may_hold(condition, at, entering=True)
+
+    def _goes_on(self, condition: Term, at: Iteration) -> Value:
+        return self._may_hold(condition, at, entering=False)
+
+    def _may_hold(self, test: Term, at: Iteration, entering: bool) -> Value:
+        """Where a condition holds, or may hold whatever the bad value is."""
+        with suppress(UnsureError):
+            return meet(True, self.value(test, at))
+        if type(test) is tm.And:
+            mask = True
+            for part in test.args:
+                mask = mask and meet(mask, self._may_hold(part, at, entering))
+            return mask
+        if type(test) is tm.Not and type(test.args[0]) is tm.And:
+            ways = [self._may_hold(al.negate(part), at, entering) for part in test.args[0].args]
+            return meet(True, each(lambda *holding: any(holding), *ways))
+        trace = self.trace
+        own = subjects(trace, test)
+        if _may_hide_a_bound(trace, test):
+            return False
+        unknown = [x for x in own if not isinstance(x, _CHOSEN)]
+        if type(test) is tm.NotNegative and self.subjects.isdisjoint(unknown):
+            if any(type(x) is tm.GroupId for x in own - self.subjects):
+                return not self._is_strict(test)  # `gid < n` says nothing of the local id
+            if (room := self._has_room(test.args[0], at)) is not None:
+                return room
+        # A test of this iteration's data does not say that the iteration is never meant to come.
+        is_apart = entering or not trace.kinds(test) & self.term.mask & tm.COUNTERS
+        return is_apart and own.isdisjoint(self.subjects) and not self._is_strict(test)
+
+    def _has_room(self, gap: Term, at: Iteration) -> Value | None:
+        """`i < n` holds for the least i, unless there is nothing to do. None for another test."""
+        parts = al.linear(gap)[1]
+        limits = {
+            m: c for m, c in parts.items() if not self.trace.kinds(m) & (tm.IDS | tm.COUNTERS)
+        }
+        if len(limits) == len(parts) or not any(factor > 0 for factor in limits.values()):
+            return None
+        used = al.polynomial(0, {m: -c for m, c in parts.items() if m not in limits})
+        with suppress(UnsureError):
+            if self.allow.roomy:
+                return self.value(used, at) is not None
+            return meet(True, each(lambda n: n <= max(used.lo, 0), self.value(used, at)))
+        return None
+
+    def iterations(self, loop: LoopRun, outer: Iteration, most: int, nested: int) -> list[int]:
+        if loop in self.allow.first:
+            return [0]
+        ends = [end for end in self.ranges.of(loop.counter) if end < INF]
+        try:
+            lengths = self.length(loop, outer)
+        except UnsureError:
+            return sorted({0, 1, *ends})
+        last = max(lengths) if type(lengths) is list else lengths
+        some = range(last + 1) if last <= _FEW // nested else (0, 1, last - 2, last - 1, last)
+        return sorted({*some, *[end for end in ends if end < last]})
+
+    def _describe(self, node: Node, value: Any, index: int, at: Iteration) -> Witness:
+        grid, item = self.trace.grid, self.items[index]
+        said: dict[str, int] = {}
+        certain = not self.free
+        for d in DIMENSIONS:
+            size, local, group = grid.local_size[d], item.local[d], item.group[d]
+            has_item, has_group = grid.items[d] in self.subjects, grid.groups[d] in self.subjects
+            if has_group and (has_item or size == 1):
+                said[f"get_global_id({d})"] = group * (size or 0) + local + grid.offsets[d].lo
+            elif has_item or has_group:
+                said[f"get_{'local' if has_item else 'group'}_id({d})"] = (
+                    local if has_item else group
+                )
+            certain &= bool(size or not local) and bool(
+                grid.num_groups[d] or not (group and has_group)
+            )
+        names = {name.symbol.name for name in names_in(node)}
+        for loop in self.at.loops:
+            sites = [s for s in self.trace.sites if s.loop is loop and s.type.is_integer and s.head]
+            named = [site for site in sites if site.name in names] or sites[-1:]
+            for site in named if loop.counter in self.subjects else ():
+                with suppress(UnsureError):
+                    said[site.name] = of(self.value(resolve(site.head or tm.ZERO, {}), at), index)
+        when = " and ".join(f"`{name}` is {number}" for name, number in said.items())
+        return Witness(value, f" when {when}" if when else "", certain, item if said else None)
+
+
+def lanes_of(value: Term) -> Iterator[Term]:
+    """The different lanes of a vector that is known lane by lane, or else the value itself."""
+    return iter(dict.fromkeys(value.args if type(value) is tm.Lanes else (value,)))

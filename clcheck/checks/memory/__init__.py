@@ -1,0 +1,1 @@
+"""Rules about bounds, pointers and memory that has no value."""

@@ -1,0 +1,234 @@
+"""From a function to its trace."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from clcheck.ir.lowering import lower
+from clcheck.ir.outline import outline
+from clcheck.ir.sizes import ALL_BYTES
+from clcheck.ir.slicing import slice_of
+from clcheck.project.launches import Launch
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import Function, Variable
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.calls import Executor, Summary
+from clcheck.symbolic.grid import DIMENSIONS, Grid
+from clcheck.symbolic.job import Job
+from clcheck.symbolic.loops import resolve, resolve_barriers
+from clcheck.symbolic.pointers import place
+from clcheck.symbolic.ranges import Ranges, bytes_reached
+from clcheck.symbolic.state import Barriers
+from clcheck.symbolic.terms import FALSE, INF, Const, Term, const
+from clcheck.symbolic.trace import GaveUpError, Point, Region, Trace, Usage, ingredients
+
+
+@contextmanager
+def execute(job: Job, *, sliced: bool = False) -> Iterator[Trace]:
+    """The trace and its terms are of use only inside the `with` block. Raises `GaveUpError`."""
+    written = outline(job.unit, job.function).writes
+    with tm.fresh_terms():
+        trace = _run(job, set(written), sliced)
+        changed = [access for access in trace.accesses if access.changes]
+        if job.launch and (trace.lost or any(access.region.frozen for access in changed)):
+            trace = _run(job, set(job.function.parameters), sliced)  # the outline missed a way
+        yield trace
+
+
+def _summary_of(caller: Job, helper: Function) -> Summary | None:
+    facts, key = caller.unit.facts(helper), (Summary, caller.watches)
+    if key not in facts:
+        facts[key] = None
+        job = Job(caller.unit, helper, None, watches=caller.watches)
+        with suppress(GaveUpError), execute(job, sliced=True):
+            pass
+    summary: Summary | None = facts[key]
+    return summary
+
+
+def _run(job: Job, written: set[Variable | None], sliced: bool) -> Trace:
+    unit, function = job.unit, job.function
+    grid = Grid(job.launch or Launch(), outline(unit, function).ids)
+    trace = Trace(function, grid, is_helper=job.launch is None)
+    slice = slice_of(unit, function, job.watches) if sliced else None
+    body = slice.body if slice else lower(function, unit.dialect.address_bits)
+    executor = Executor(job, trace, body, None, partial(_summary_of, job))
+    values = executor.state.values
+    for parameter in function.parameters:
+        values[parameter] = _argument(executor, parameter, parameter in written)
+    if job.launch:
+        _assume(executor)
+    trace.parameters = {parameter: values[parameter] for parameter in function.parameters}
+    if slice:
+        executor.slice = slice
+        executor.state.values = {v: values[v] for v in values if v in slice.followed}
+    executor.run_body()
+    if not executor.state.dead:
+        trace.unfinished = executor.state.in_flight
+    _finish(trace)
+    if trace.is_helper:
+        unit.facts(function)[Summary, job.watches] = _summarise(executor)
+    return trace
+
+
+def _argument(executor: Executor, parameter: Variable, written: bool) -> Term:
+    type = parameter.type
+    if not isinstance(type, t.Pointer | t.Image):
+        return executor.symbol(parameter.name, type, parameter.name)
+    space = type.space if isinstance(type, t.Pointer) else t.GLOBAL
+    region = Region(parameter.name, type, t.GLOBAL if space == t.ANY_SPACE else space, parameter)
+    region.frozen = space == t.CONSTANT or not written
+    if executor.trace.is_helper and isinstance(type, t.Pointer):
+        region.usage, executor.state.unset[region] = Usage(), ALL_BYTES
+        region.space = t.PRIVATE if space & (t.PRIVATE | t.GENERIC) else space
+        executor.escaped[region] = None
+    return executor.address_of(region)
+
+
+def _assume(executor: Executor) -> None:
+    """Take on the required size and the user's assumptions, and put in what they pin down."""
+    trace, grid, state = executor.trace, executor.trace.grid, executor.state
+    required = [executor.value(size) for size in trace.function.required_size_exprs]
+    if required:
+        sizes = zip(required, grid.local_size, strict=False)
+        fixed = [size.value if isinstance(size, Const) else stated for size, stated in sizes]
+        grid.resize((*fixed, 1, 1)[:3], grid.num_groups)
+    facts = [assumption.fact for assumption in executor.job.assumptions if assumption.fact]
+
+    def conditions() -> list[Term]:
+        stated = [executor.test(fact) for fact in facts]
+        stated += [
+            al.equal(size, wanted) for size, wanted in zip(grid.sizes, required, strict=False)
+        ]
+        return [part for condition in stated for part in al.conjuncts(condition)]
+
+    pinned: dict[Term, Term] = {}
+    for fact in conditions():
+        constant, parts = al.linear(al.unwrap(fact.args[0])) if type(fact) is tm.IsZero else (0, {})
+        for unknown, factor in parts.items():
+            if len(parts) == factor == 1 and unknown.lo <= -constant:
+                pinned[unknown] = const(-constant)
+    if pinned:
+        sizes_and_counts = [[pinned.get(n, n) for n in axis] for axis in (grid.sizes, grid.counts)]
+        grid.resize(
+            *[
+                tuple(getattr(axis[d], "value", None) for d in DIMENSIONS)
+                for axis in sizes_and_counts
+            ]
+        )
+        state.values.update({variable: pinned.get(x, x) for variable, x in state.values.items()})
+        macros = [(x.name, n.lo) for x, n in pinned.items() if isinstance(x, tm.Argument)]
+        executor.job = executor.job._replace(values=(*executor.job.values, *macros))
+    trace.facts = conditions()
+
+
+def _finish(trace: Trace) -> None:
+    """Put the loops' formulas into everything, and find each access's region."""
+    if trace.loops:
+        _resolve_loops(trace)
+    for found in (trace.accesses, trace.private):
+        accesses, found[:] = found[:], []
+        for access in accesses:
+            if FALSE in access.at.guard:
+                continue
+            if access.region is None:
+                place(trace, access)
+            else:
+                found.append(access)
+    trace.settle_kinds()
+    local = [a for a in trace.accesses if a.changes and a.region.space == t.LOCAL]
+    outside = {a.region for a in local if not a.value or trace.kinds(a.value) & tm.DATA}
+    trace.derived = {access.region for access in local} - outside
+
+
+def _resolve_loops(trace: Trace) -> None:
+    done: dict[Term, Term] = {}
+    guards: dict[tuple[Term, ...], tuple[Term, ...]] = {}
+    barriers: dict[int, tuple[object, tuple[Barriers, ...]]] = {}
+
+    def guard(conditions: tuple[Term, ...]) -> tuple[Term, ...]:
+        if conditions not in guards:
+            parts = [part for c in conditions for part in al.conjuncts(resolve(c, done))]
+            guards[conditions] = tuple(dict.fromkeys(parts))
+        return guards[conditions]
+
+    def point(at: Point) -> Point:
+        return Point(guard(at.guard), *at[1:])
+
+    for loop in trace.loops:
+        loop.back, loop.entry = resolve(loop.back, done), guard(loop.entry)
+        loop.closed = loop.closed and resolve(loop.closed, done)
+    for site in trace.sites:
+        if site.closed is None:
+            site.sources = [resolve(source, done) for source in site.sources]
+    for condition, node in list(trace.causes.items()):
+        if condition.mask & tm.CARRIED:
+            for part in al.conjuncts(resolve(condition, done)):
+                trace.causes.setdefault(part, node)
+    for sync in trace.syncs:
+        sync.at, sync.flags = point(sync.at), resolve(sync.flags, done)
+        sync.uniform = {i: resolve(argument, done) for i, argument in sync.uniform.items()}
+    trace.syncs = [sync for sync in trace.syncs if FALSE not in sync.at.guard]
+    for subscript in trace.subscripts:
+        subscript.at, subscript.index = point(subscript.at), resolve(subscript.index, done)
+    for operation in trace.operations:
+        operation.at = point(operation.at)
+        operation.values = [resolve(value, done) for value in operation.values]
+    trace.unfinished = {c: resolve(test, done) for c, test in trace.unfinished.items()}
+    for access in trace.private:
+        access.at, access.offset = point(access.at), resolve(access.offset, done)
+    for access in trace.accesses:
+        access.at = point(access.at)
+        access.offset, access.size = resolve(access.offset, done), resolve(access.size, done)
+        access.value = access.value and resolve(access.value, done)
+        access.operands = tuple([resolve(operand, done) for operand in access.operands])
+        access.in_flight = {c: resolve(test, done) for c, test in access.in_flight.items()}
+        if id(access.barriers) not in barriers:
+            settled = tuple([resolve_barriers(some, done) for some in access.barriers])
+            barriers[id(access.barriers)] = access.barriers, settled
+        access.barriers = barriers[id(access.barriers)][1]
+
+
+def _summarise(executor: Executor) -> Summary:
+    """Of a helper that has been run by itself."""
+    trace = executor.trace
+    open = list(executor.handed_on)  # the terms on which a check may yet depend
+
+    def leave_open(at: Point, *terms: Term) -> None:
+        counters = trace.kinds_of(terms) & tm.COUNTERS
+        open.extend([*terms, *[test for test in at.guard if test.mask & counters]])
+
+    for operation in trace.operations:
+        leave_open(operation.at, *operation.values)
+    for subscript in trace.subscripts:
+        low, high = Ranges.at(trace, subscript.at).of(subscript.index)
+        if low < 0 or high >= subscript.length.lo:
+            leave_open(subscript.at, subscript.index)
+    for access in trace.private:
+        low, high = Ranges.at(trace, access.at).of(access.offset)
+        usage, size = access.region.usage, access.region.size
+        # How far data leads is nothing that a caller must allow for, unless the source says so.
+        if usage and low > -INF and high < 1 << 20:
+            usage.low, usage.high = min(usage.low, low), max(usage.high, high + access.size.hi)
+        elif usage or size is None or low < 0 or high + access.size.hi > size:
+            leave_open(access.at, access.offset)
+        if usage:
+            usage.is_unbounded |= low == -INF or high >= 1 << 20
+            reached = bytes_reached(access, access.offset, access.at.guard)
+            if access.changes:
+                usage.writes |= reached
+            elif reached > 0:
+                usage.reads |= reached & access.unset
+    parts = ingredients(*open)
+    names = {part.parameter for part in parts if isinstance(part, tm.Argument)}
+    addressed = ingredients(*open, through_loads=False)
+    names |= {part.region.name for part in addressed if isinstance(part, tm.Address)}
+    usages = {}
+    for position, start in enumerate(trace.parameters.values()):
+        if isinstance(start, tm.Address) and (usage := start.region.usage):
+            usage.surely_writes = usage.writes & ~executor.state.unset.get(start.region, 0)
+            usages[position] = usage
+    positions = [i for i, parameter in enumerate(trace.parameters) if parameter.name in names]
+    needs_kernel = any(isinstance(part, tm.LaunchValue | tm.Abs) for part in parts)
+    return Summary(usages, frozenset(positions), needs_kernel or executor.needs_kernel)

@@ -1,0 +1,92 @@
+"""Values for a kernel's arguments and for the contents of its buffers.
+
+Ordinary arguments are large and far apart, so that `y * width + x` is a different element for each
+work-item. Arguments that only choose what is done, and data, are drawn from the numbers that the
+kernel compares them with.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.terms import Term
+from clcheck.symbolic.trace import ingredients
+
+_MOST_RANKS = 6
+
+
+def unknowns(*roots: Term) -> list[tm.Argument | tm.Load]:
+    """The arguments and loads that the terms depend on."""
+    return [term for term in ingredients(*roots) if isinstance(term, tm.Argument | tm.Load)]
+
+
+def thresholds(roots: Iterable[Term]) -> list[Any]:
+    """Numbers at which the conditions in the terms may change."""
+    found: list[Any] = []
+    for term in ingredients(*roots):
+        if isinstance(term, tm.NotNegative | tm.IsZero) and term.mask & (tm.ARGUMENT | tm.LATE):
+            constant = abs(al.linear(term.args[0])[0])
+            found += [constant] if isinstance(term, tm.IsZero) else [constant + 1, constant - 1]
+        elif isinstance(term, tm.Real) and abs(term.value) < 1e30:
+            found += [term.value + 1, term.value - 1, term.value]
+    return list(dict.fromkeys(found))
+
+
+class Inputs:
+    """`order` chooses which of the `strides` are the larger; `seed` 0 leaves all else large too."""
+
+    def __init__(
+        self, large: int, strides: Sequence[Term], shifts: set[Term], order: int = 0
+    ) -> None:
+        self.large, self.shifts, self.order = large, shifts, order
+        self.strides = {term: rank for rank, term in enumerate(strides)}
+        self.small = False  # every argument is 2
+        self.rounds = 2  # then, of each loop that ends when an argument or the data says so
+        self.seed = 0
+        self.choices: list[Any] = [0, 1]
+        self.arguments: dict[Term, Any] = {}  # as they are asked for, or as they were set
+        self._places: dict[object, int] = {}
+
+    def _ordinary(self, term: Term, nth: int = 0) -> Any:
+        ranks = min(len(self.strides), _MOST_RANKS)
+        rank = 0
+        if term in self.strides:
+            rank = (self.strides[term] + self.order // 2) % ranks
+            rank = ranks - 1 - rank if self.order % 2 else rank
+        if self.small:
+            return 2
+        if term in self.shifts:
+            return 5 + rank
+        return min(self.large ** (1 + rank) * (1 + nth), term.hi)
+
+    def _drawn(self, term: tm.Unknown, *key: object) -> Any:
+        # The hash of numbers, unlike that of text, is the same in every run.
+        value = self.choices[hash((self.seed, *key)) // 7 % len(self.choices)]
+        if term.type.is_float:
+            return float(value)
+        return int(max(term.lo, min(term.hi, value)))
+
+    def argument(self, term: tm.Argument) -> Any:
+        if term not in self.arguments:
+            ordinary = term in self.strides or not self.seed
+            value = self._ordinary(term) if ordinary else self._drawn(term, term.serial)
+            self.arguments[term] = value
+        return self.arguments[term]
+
+    def contents(self, term: tm.Load, kinds: int, where: tuple[Any, ...]) -> Any:
+        """`where` is an address, and then the iteration."""
+        if term in self.strides:
+            nth = self._places.setdefault((term.site, where), len(self._places))
+            return self._ordinary(term, nth)
+        if kinds & tm.SCATTERED or self.seed:
+            return self._drawn(term, *divmod(where[0], 1 << 61), where[0] >> 400)
+        return self._ordinary(term)
+
+    def result(self, term: tm.Unknown, given: tuple[Any, ...]) -> Any:
+        """Of a function that is not modelled."""
+        if not term.type.is_arithmetic and not term.type.is_unknown:
+            return given
+        if term in self.strides:
+            return self._ordinary(term)
+        return self._drawn(term, term.serial, given)

@@ -1,0 +1,432 @@
+"""Evaluating terms for a sample of the work-items of one launch, with one set of inputs.
+
+A value is a list with an entry for each work-item, or a plain value if it is the same for all.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterator
+from itertools import product, repeat
+from math import isfinite, prod
+from typing import Any, NamedTuple
+
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.inputs import Inputs
+from clcheck.symbolic.terms import Term
+from clcheck.symbolic.trace import LoopRun, Point, Trace
+from clcheck.syntax.literals import quotient
+
+Value = Any
+Iteration = tuple[int, ...]  # of each loop, from the outermost
+Triple = tuple[int, ...]
+_LONGEST = 160  # iterations that are stepped through where there is no formula
+_ALL_ITEMS = 1024  # a sample has each work-item of a group up to this size
+
+
+class UnsureError(Exception):
+    """The value depends on something that was not modelled."""
+
+
+class Shape(NamedTuple):
+    local_size: Triple
+    num_groups: Triple
+
+
+class WorkItem(NamedTuple):
+    local: Triple
+    group: Triple
+
+
+def _edges(n: int, most: int) -> list[int]:
+    return list(range(n)) if n <= most else [*range(most - most // 4), *range(n - most // 4, n)]
+
+
+def sample_items(shape: Shape, groups: int, most_items: int = _ALL_ITEMS) -> list[WorkItem]:
+    """The first group, and up to so many in all: its neighbours and the last."""
+    size, counts = shape
+    most = max(size)
+    while prod(min(n, most) for n in size) > most_items:
+        most = most * 3 // 4
+    items = [ids[::-1] for ids in product(*[_edges(n, most) for n in reversed(size)])]
+    chosen = [(0, 0, 0)]
+    if groups and prod(counts) * len(items) <= 256:
+        chosen = [(x, y, z) for z, y, x in product(*map(range, reversed(counts)))]
+    elif groups:
+        last = counts[0] - 1, counts[1] - 1, counts[2] - 1
+        near = [(int(d == 0), int(d == 1), int(d == 2)) for d in range(3) if counts[d] > 1]
+        chosen += [*near[: groups - 2], last]
+    return [WorkItem(item, group) for group in dict.fromkeys(chosen) for item in items]
+
+
+def each(function: Callable[..., Any], *values: Value) -> Value:
+    for value in values:
+        if type(value) is list:
+            return list(map(function, *[v if type(v) is list else repeat(v) for v in values]))
+    return function(*values)
+
+
+def meet(a: Value, b: Value) -> Value:
+    """Both conditions; False if that leaves no work-item."""
+    if type(a) is not list:
+        return _plain(b) if a else False
+    return _plain(list(map(operator.and_, a, b)) if type(b) is list else b and a)
+
+
+def _plain(mask: Value) -> Value:
+    if type(mask) is not list:
+        return bool(mask)
+    return any(mask) and (all(mask) or mask)
+
+
+def _unsure() -> int:
+    raise UnsureError
+
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    tm.Div: lambda a, b: b and a // b,
+    tm.Mod: lambda a, b: b and a % b,
+    tm.Quotient: lambda a, b: b and quotient(a, b),
+    tm.Remainder: lambda a, b: b and a - b * quotient(a, b),
+    tm.PowerOfTwo: lambda a: 1 << min(max(a, 0), 400),
+    tm.Min: min,
+    tm.Max: max,
+    tm.Abs: abs,
+    tm.LaneMask: lambda holds: -holds,
+    tm.NotNegative: lambda a: a >= 0,
+    tm.IsZero: operator.not_,
+    tm.Not: operator.not_,
+    tm.Lanes: lambda *items: items,
+    tm.Update: lambda *parts: parts,
+    tm.Zeroed: tuple,
+}
+_FLOAT_OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "unary -": operator.neg,
+    "*": operator.mul,
+    "/": lambda a, b: b and a / b,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "float": float,
+    "trunc": lambda a: int(a) if isfinite(a) else 0,
+    "fabs": abs,
+    "fmin": min,
+    "fmax": max,
+    "min": min,
+    "max": max,
+    "mad": lambda a, b, c: a * b + c,
+    "popcount": lambda a: a.bit_count() if a >= 0 else _unsure(),
+    "floor": lambda a: float(math.floor(a)),
+    "ceil": lambda a: float(math.ceil(a)),
+    "exp2": lambda a: 2.0**a,
+    **dict.fromkeys(("pow", "pown", "powr"), math.pow),
+    **{name: getattr(math, name) for name in ("sqrt", "sin", "cos", "exp", "log", "log2", "fmod")},
+}
+
+
+class Sample:
+    """A `rough` sample takes each condition on data or on arguments alone to hold."""
+
+    def __init__(
+        self, trace: Trace, shape: Shape, items: list[WorkItem], inputs: Inputs, *, rough: bool
+    ) -> None:
+        self.trace, self.shape, self.items = trace, shape, items
+        self.inputs, self.rough = inputs, rough
+        self.group_size = sum(item.group == items[0].group for item in items)  # in the sample
+        self.width = trace.grid.sub_group_size or max(
+            1, min(32, prod(shape.local_size) // 2)
+        )  # of a sub-group
+        self._known: dict[tuple[object, Iteration], Value] = {}
+        self._regions: dict[object, int] = {}
+        self._tests: dict[tuple[Term, Iteration], Value] = {}
+        self._lengths: dict[tuple[LoopRun, Iteration], Value] = {}
+
+    def value(self, term: Term, at: Iteration = ()) -> Value:
+        if type(term) is tm.Const:
+            return term.value
+        key = term, at[: (term.mask >> tm.COUNTER_SHIFT).bit_length()]
+        found = self._known.get(key)
+        if found is None:
+            self.trace.effort += 1 + len(self.items) // 32
+            found = self._known[key] = self.compute(term, at)
+        return found
+
+    def compute(self, term: Term, at: Iteration) -> Value:
+        if type(term) is tm.Sum:
+            return self._sum(term, at)
+        if function := _OPERATORS.get(type(term)):
+            return each(function, *[self.value(arg, at) for arg in term.args])
+        match term:
+            case tm.Counter():
+                return at[(term.mask >> tm.COUNTER_SHIFT).bit_length() - 1]
+            case tm.LocalId() | tm.GroupId():
+                which = isinstance(term, tm.GroupId)
+                ids = [item[which][term.dimension] for item in self.items]
+                return ids if len(set(ids)) > 1 else ids[0]
+            case tm.LocalSize() | tm.GroupCount():
+                return self.shape[isinstance(term, tm.GroupCount)][term.dimension]
+            case tm.And():
+                mask = True
+                for arg in term.args:
+                    mask = mask and meet(mask, self.value(arg, at))
+                return mask
+            case tm.Choice():
+                test = _plain(self.value(term.args[0], at))
+                if type(test) is not list:
+                    return self.value(term.args[1 if test else 2], at)
+                then, otherwise = self.value(term.args[1], at), self.value(term.args[2], at)
+                return each(lambda c, x, y: x if c else y, test, then, otherwise)
+            case tm.Argument():
+                return self.inputs.argument(term)
+            case tm.Real():
+                return term.value
+            case tm.Address():
+                return self._regions.setdefault(term.region, len(self._regions) + 1) << 400
+            case tm.SubGroupSize():
+                return self.width
+        args = [self.value(arg, at) for arg in term.args]
+        match term:
+            case tm.Product():
+                return each(lambda *factors: prod(factors), *args)
+            case tm.Bits():
+                return each(al.BITWISE[term.operator], *args)
+            case tm.Wrap():
+                # Inputs are made far apart rather than to fit, so a large one must not wrap.
+                top = term.modulus * (1 << 8 if term.mask & tm.WORD else 1)
+                return each(
+                    lambda a: a % term.modulus if a < 0 or term.modulus <= a < top else a, *args
+                )
+            case tm.Table():
+                return each(lambda i: term.entries[i if 0 <= i < len(term.entries) else -1], *args)
+            case tm.Carried() | tm.Running() | tm.Trips():
+                return self._in_each_iteration(term, args)
+        assert isinstance(term, tm.Unknown)
+        return self._unknown(term, args, at)
+
+    def _sum(self, term: tm.Sum, at: Iteration) -> Value:
+        total: Value = term.constant
+        columns = []
+        for arg, factor in zip(term.args, term.factors, strict=False):
+            value = self.value(arg, at)
+            if type(value) is list:
+                columns.append((factor, value))
+            else:
+                total += factor * value
+        for factor, column in columns:
+            if type(total) is list:
+                total = [x + factor * y for x, y in zip(total, column, strict=False)]
+            else:
+                total = [total + factor * y for y in column]
+        return total
+
+    def _unknown(self, term: tm.Unknown, args: list[Value], at: Iteration) -> Value:
+        """What is read from memory, or computed from that, is whatever the inputs say."""
+        kinds = self.trace.kinds(term)
+        if isinstance(term, tm.Load):
+            if kinds & tm.SCATTERED and term.site.region in self.trace.derived:
+                raise UnsureError
+            return each(lambda *where: self.inputs.contents(term, kinds, where), *args)
+        if isinstance(term, tm.Opaque):
+            if term.site.name == "event":
+                return term.serial
+            if term.site.name == "intricate":
+                return self._in_each_iteration(term, args)
+            if not kinds & tm.DATA or (term.site.kinds & tm.UNMODELLED and kinds & tm.SKIPPED):
+                raise UnsureError
+            args = [self.value(source, at) for source in term.site.sources]
+            if term.site.kinds & tm.ITEM:
+                args.append(list(range(len(self.items))))
+        elif (
+            isinstance(term, tm.Apply) and term.name in _FLOAT_OPERATORS and term.type.is_arithmetic
+        ):
+            try:
+                return each(_FLOAT_OPERATORS[term.name], *args)
+            except (TypeError, OverflowError, ValueError, AttributeError):
+                if not kinds & (tm.DATA | tm.ARGUMENT):
+                    raise UnsureError from None
+        elif kinds & tm.IDS and not kinds & tm.DATA:
+            raise UnsureError
+        return each(lambda *given: self.inputs.result(term, given), *args)
+
+    def _in_each_iteration(self, term: Term, args: list[Value]) -> Value:
+        """Work-items may have left a loop in different iterations."""
+        iterations = each(lambda *ks: ks, *args)
+        if type(iterations) is not list:
+            return self._in_iteration(term, iterations)
+        found = {at: self._in_iteration(term, at) for at in dict.fromkeys(iterations)}
+        return [of(found[at], i) for i, at in enumerate(iterations)]
+
+    def _in_iteration(self, term: Term, at: Iteration) -> Value:
+        if isinstance(term, tm.Trips):
+            return self.length(term.loop, at)
+        if isinstance(term, tm.Opaque):
+            return self.value(term.site.sources[0], at)
+        *outer, k = at
+        if isinstance(term, tm.Running):
+            return self.started(term.loop, at, self.value)
+        assert isinstance(term, tm.Carried)
+        if k > _LONGEST:
+            raise UnsureError
+        value = self.value(term.site.sources[0], tuple(outer))
+        for earlier in range(k):  # in order, so that none has far to look back
+            key = term.site, (*outer, earlier)
+            if key not in self._known:
+                following = self.value(term.site.sources[1], (*outer, earlier))
+                self._known[key] = each(_word, following)
+            value = self._known[key]
+        return value
+
+    def started(self, loop: LoopRun, at: Iteration, holds: Callable[..., Value]) -> Value:
+        *outer, k = at
+        if k > _LONGEST and not loop.monotone:
+            raise UnsureError
+        mask: Value = k >= 0
+        for earlier in (0, k - 1) if loop.monotone and k > 0 else range(k):
+            mask = mask and meet(mask, holds(loop.back, (*outer, earlier)))
+        return mask
+
+    def length(self, loop: LoopRun, outer: Iteration) -> Value:
+        """The number of the last iteration that starts."""
+        if (loop, outer) not in self._lengths:
+            self._lengths[loop, outer] = None
+            self._lengths[loop, outer] = self._length(loop, outer)
+        if self._lengths[loop, outer] is None:
+            raise UnsureError
+        return self._lengths[loop, outer]
+
+    def _length(self, loop: LoopRun, outer: Iteration) -> Value:
+        last: Value = 0
+        if loop.monotone:
+            last = tm.INF
+            for test in al.conjuncts(loop.back):
+                if test.mask & loop.bit:
+                    ends = [self.value(test.args[0], (*outer, k)) for k in (0, 1)]
+                    last = each(min, last, each(_crossing, *ends))
+                else:
+                    last = each(lambda n, holds: n if holds else 0, last, self.value(test, outer))
+            if tm.INF in (last if type(last) is list else [last]):
+                raise UnsureError
+            return last
+        mask: Value = True
+        for k in range(_LONGEST):
+            mask = meet(mask, self.value(loop.back, (*outer, k)))
+            if not mask:
+                return last
+            last = each(operator.add, last, mask)
+        raise UnsureError
+
+    # Who gets where
+
+    def is_lax(self, condition: Term) -> bool:
+        """Whether this sample takes a condition to hold, without looking."""
+        if not self.rough:
+            return False
+        kinds = self.trace.kinds(condition)
+        if kinds & (tm.SCATTERED | tm.UNMODELLED):
+            return True
+        free = (
+            isinstance(condition, tm.IsZero)
+            or not kinds & (tm.ITEM | tm.COUNTERS)
+            or self.inputs.small
+        )
+        return free and bool(kinds & (tm.ARGUMENT | tm.DATA))
+
+    def holds(self, condition: Term, at: Iteration) -> Value:
+        key = condition, at[: (condition.mask >> tm.COUNTER_SHIFT).bit_length()]
+        found = self._tests.get(key)
+        if found is None:
+            if isinstance(condition, tm.And):
+                found = True
+                for part in condition.args:
+                    found = found and meet(found, self.holds(part, at))
+            elif isinstance(condition, tm.Running) and condition.args == condition.loop.counters:
+                found = self.started(condition.loop, key[1], self.holds)
+            else:
+                try:
+                    found = self.is_lax(condition) or _plain(self.value(condition, at))
+                except UnsureError:
+                    if not self.rough:
+                        raise
+                    found = True
+            self._tests[key] = found
+        return found
+
+    def visits(
+        self, context: Point, varying: int, *, ends: bool = False
+    ) -> Iterator[tuple[Iteration, Value]]:
+        """A sample of the iterations in which a place is reached, and by which work-items.
+
+        Only the loops whose bits are in `varying` are of interest beyond their first iteration.
+        With `ends`, the first and last iterations are enough.
+        """
+        levels: list[list[Term]] = [[] for _ in range(len(context.loops) + 1)]
+        own = {test for loop in context.loops for test in al.conjuncts(loop.back)}
+        for test in context.guard:
+            levels[(test.mask >> tm.COUNTER_SHIFT).bit_length()].append(test)
+            if not isinstance(test, tm.Running) and test not in own:
+                varying |= test.mask
+        nested = sum(bool(varying & loop.bit) for loop in context.loops)
+        most = int(max(32, 4096 // len(self.items)) ** (1 / max(nested, 1)))
+        if ends:
+            most, nested = 1, 3
+        pending: list[tuple[Iteration, Value]] = [((), True)]
+        room, reached = max(96, 20_000 // len(self.items)), [0] * len(context.loops)
+        for at, mask in pending:
+            try:
+                for test in levels[len(at)]:
+                    mask = mask and meet(mask, self.holds(test, at))
+            except UnsureError:
+                continue
+            if mask and len(at) == len(context.loops):
+                yield at, mask
+            elif mask:
+                loop = context.loops[len(at)]
+                chosen = self.iterations(loop, at, most, nested) if varying & loop.bit else [0]
+                chosen = chosen[: max(room - reached[len(at)], 0)]
+                reached[len(at)] += len(chosen)
+                pending += [((*at, k), mask) for k in chosen]
+
+    def iterations(self, loop: LoopRun, outer: Iteration, most: int, nested: int) -> list[int]:
+        kinds = self.trace.kinds(loop.back)
+        open_ended = kinds & (tm.ARGUMENT | tm.DATA)
+        if open_ended and self.inputs.small and loop.monotone:
+            return list(range(self.inputs.rounds))
+        try:
+            if self.rough and (
+                kinds & (tm.SCATTERED | tm.UNMODELLED) or (open_ended and self.inputs.small)
+            ):
+                raise UnsureError
+            lengths = self.length(loop, outer)
+        except UnsureError:
+            return [0, 1, 2]
+        last = max(lengths) if type(lengths) is list else lengths
+        if not loop.monotone:
+            most = max(most, 12 // nested)
+        if last <= most:
+            return list(range(last + 1))
+        few = 3 if nested < 3 else 2
+        first = range(few if open_ended and loop.monotone else max(few, most - 4))
+        middle = (last // 2, last // 2 + 1) if nested < 3 else ()
+        return sorted({*first, *middle, *range(last - (few if loop.monotone else most), last + 1)})
+
+
+def of(value: Value, index: int) -> Any:
+    """One work-item's part of a value."""
+    return value[index] if type(value) is list else value
+
+
+def _crossing(first: int, second: int) -> Any:
+    """The first step at which a straight line through two values is negative."""
+    if first < 0:
+        return 0
+    return first // (first - second) + 1 if second < first else tm.INF
+
+
+def _word(value: Any) -> Any:
+    """Keep a number that is multiplied in every iteration from growing without end."""
+    return value % (1 << 64) if type(value) is int and value.bit_length() > 512 else value
