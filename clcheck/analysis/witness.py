@@ -154,7 +154,7 @@ class _NoInputs(Inputs):
     def argument(self, *_: object, **__: object) -> Any:
         raise UnsureError
 
-    contents = result = argument  # type: ignore[assignment]
+    contents = result = argument
 
 
 class _Search(Sample):

@@ -234,7 +234,7 @@ class _Lowering:
             if expr.place:
                 start = self._place(expr).start
                 self._changes(start if isinstance(start, Variable) else None)
-                self.unset.discard(start)  # type: ignore[arg-type]
+                self.unset.discard(start)
             else:
                 self._expression(expr)
             if may_lead_to_private(expr.type):

@@ -11,10 +11,10 @@ from clcheck.semantics.unit import Unit
 SHARED = t.GLOBAL | t.LOCAL | t.GENERIC
 ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", tree.Increment)
 _ALL = frozenset((0, 1, 2))
-_ID_FUNCTIONS = {  # each with those that use it in every dimension, and in the first alone
-    "get_local_id": (("get_local_linear_id",), ("get_sub_group_local_id", "get_sub_group_id")),
-    "get_group_id": ((), ()),
-    "get_global_id": (("get_global_linear_id",), ()),
+_ID_FUNCTIONS = {  # each with those that are made from it
+    "get_local_id": ("get_local_linear_id", "get_sub_group_local_id", "get_sub_group_id"),
+    "get_group_id": (),
+    "get_global_id": ("get_global_linear_id",),
 }
 LIGHT = 150  # the weight of a function that is cheap enough to inline for its result
 
@@ -25,6 +25,7 @@ class Ids(NamedTuple):
     local: frozenset[int] = frozenset()
     group: frozenset[int] = frozenset()
     overall: frozenset[int] = frozenset()
+    linear: frozenset[int] = frozenset()  # all, if it asks for a linear id
 
     @property
     def items(self) -> frozenset[int]:
@@ -123,10 +124,7 @@ def outline(unit: Unit, function: Function) -> Outline:
 
 
 def _dimensions(function: Function, name: str) -> frozenset[int]:
-    linear, first = _ID_FUNCTIONS[name]
-    if any(other in function.index for other in linear):
-        return _ALL
-    found = {0 for other in first if other in function.index}
+    found = {0 for derived in _ID_FUNCTIONS[name] if derived in function.index}
     for call in function.find(name):
         d = call.arguments[0].value if call.arguments else None
         found |= _ALL if d is None else _ALL & {d}
@@ -137,6 +135,8 @@ def _outline(unit: Unit, function: Function) -> Outline:
     index = function.index
     written = [n.target for op in ASSIGNMENTS for n in index.get(op, ()) if n.target.place & SHARED]
     ids = Ids(*[_dimensions(function, name) for name in _ID_FUNCTIONS])
+    if "get_local_linear_id" in index or "get_global_linear_id" in index:
+        ids = ids._replace(linear=_ALL)
     weight = sum(map(len, index.values()))
     syncs = tree.Unparsed in index or any(
         type(statement) in (tree.UnknownCall, tree.UnknownValue)

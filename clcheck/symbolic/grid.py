@@ -24,7 +24,7 @@ class Grid:
         self.asks = asks
         self.reads_sub_groups = False
         self.sub_group_size = launch.sub_group_size
-        used = asks.items | asks.groups | {0}
+        used = asks.items | asks.groups | asks.linear | {0}
         total = _numbers(launch.global_size, tuple(None if d in used else 1 for d in DIMENSIONS))
         flat = tuple(1 if n == 1 else None for n in total)
         local = _numbers(launch.local_size, flat)
