@@ -54,3 +54,25 @@ def test_a_bad_example_is_found_where_it_is_marked(name, text, tmp_path):
 @pytest.mark.parametrize(("name", "text"), examples("Good"))
 def test_a_good_example_gets_no_finding(name, text, tmp_path):
     assert [(f["line"], f["message"]) for f in findings_in(name, text, tmp_path)] == []
+
+
+HOST = (
+    "import numpy as np, pyopencl as cl, pyopencl.array as cl_array; "
+    "context = cl.create_some_context(); queue = cl.CommandQueue(context)\n"
+)
+
+
+def hosts(heading):
+    """The Python examples of the `launch` rules."""
+    return [
+        pytest.param(name, HOST + text, id=name)
+        for name in catalogue.rule_names()
+        if catalogue.page(name).family == "launch"
+        for text in re.findall(r"```python\n(.*?)```", sections(name)[heading], re.S)
+    ]
+
+
+@pytest.mark.parametrize(("name", "text"), hosts("Bad") + hosts("Good"))
+def test_a_host_gets_just_the_findings_that_are_marked(name, text, project):
+    marked = [number for number, line in enumerate(text.split("\n"), 1) if "# here" in line]
+    assert project.write({"host.py": text}).found(".") == [f"host.py:{n} {name}" for n in marked]

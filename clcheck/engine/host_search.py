@@ -56,6 +56,7 @@ class HostSearch:
         self._editor = editor
         self._listed: set[str] = set()
         self._sightings: dict[str, Sighting] = {}
+        self._digests: dict[str, str | None] = {}
         self._read: dict[str, HostFile] = {}
 
     def look_around(self, path: str, settings: Settings) -> None:
@@ -119,8 +120,10 @@ class HostSearch:
         return read_host(shown(path), text, load), inputs
 
     def _digest(self, path: str) -> str | None:
-        exists = path in self.includes.given or os.path.isfile(path)
-        return digest_of_text(self.includes.text(path)) if exists else None
+        if path not in self._digests:
+            exists = path in self.includes.given or os.path.isfile(path)
+            self._digests[path] = digest_of_text(self.includes.text(path)) if exists else None
+        return self._digests[path]
 
     def _list(self, folder: str, settings: Settings, *, deep: bool) -> None:
         key = f"{folder} {deep} {settings.path} {self._excludes}"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from clcheck.errors import ClcheckError
-from clcheck.host.signatures import ProgramText
+from clcheck.host.program_text import ProgramText
 from clcheck.project.embedded.text import CLOSE, OPEN
 from clcheck.project.options import STANDARD_FLAGS, combine, option_words, parse_options
 from clcheck.project.paths import shown

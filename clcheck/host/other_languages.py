@@ -85,8 +85,7 @@ def _value(host: str, match: re.Match[str]) -> Text:
     kind = next(k for k in ("raw", "quoted", "block", "plain") if groups.get(k) is not None)
     text = verbatim(host, *match.span(kind))
     if kind == "quoted":
-        kept = [m.start() for m in re.finditer(r'""|(?s:.)', text.value)]
-        text = Text(text.value.replace('""', '"'), tuple(text.offsets[at] for at in kept))
+        text = text.with_each('""', lambda _: '"')
     elif kind != "raw":
         text = unescape(text, python=True)
     if "$" in (groups.get("prefix"), groups.get("after")):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from clcheck.host import options as host_options
 from clcheck.host.matching import Claim, Matches, Target, Unmatched, kernels_in, part_of, together
-from clcheck.host.signatures import ProgramText
+from clcheck.host.program_text import ProgramText
 from clcheck.project.embedded.text import Candidate
 from clcheck.project.includes import Includes, defined_names
 from clcheck.project.kernel_text import has_conditional_kernel
@@ -124,7 +124,7 @@ class Informer:
                 options = host_options.usable(claim.build.options, folders)
                 self._includes.search(options.include_dirs)
                 before = self._needed(claim.before, own) if len(own) == 1 else ()
-                add(options, before, claim, claim.complete and claim.build.all_options_seen)
+                add(options, before, claim, _is_certain(claim))
         seen = list(builds.values())
         for claim in claims:
             if not claim.build:
@@ -160,22 +160,27 @@ class Informer:
     def _program(self, item: Planned, own: list[Target], build: _Build, followed: bool) -> Program:
         plain = item.program
         text = self._text([*build.before, *own])
-        uses = [self._use(claim, plain, build, text) for claim in build.claims]
+        uses = [self._use(claim, plain, build) for claim in build.claims]
         followed = followed and all(
             len(use.launches) == len(claim.use.launches)
             for use, claim in zip(uses, build.claims, strict=True)
         )
         use = together(uses)
-        if use != HostUse() and not build.certain:
-            use = use._replace(unknown_options=True)
+        if use != HostUse():
+            doubtful = any(
+                not _is_certain(claim) for claim in build.claims if claim.use != HostUse()
+            )
+            seen = followed and bool(use.launches)
+            use = use._replace(all_launches_seen=seen, unknown_options=doubtful)
         informed = plain._replace(
             sources=self._sources(item, build),
             options=host_options.under_users(build.options, plain.options),
-            host=use._replace(all_launches_seen=followed and bool(use.launches)),
+            host=use,
         )
         if informed.sources == plain.sources and informed.options == plain.options:
             return informed
-        counted = HostUse(tuple(filter(None, map(text.settled, map(_counted, use.launches)))))
+        counted = HostUse(tuple(map(_counted, use.launches)))
+        counted = counted._replace(unknown_options=bool(counted.launches))
         fallback = plain._replace(host=counted)
         defaults = host_options.without_symbols(informed.options, text.defaults)
         if defaults != informed.options:
@@ -208,30 +213,28 @@ class Informer:
         new = re.sub(r'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', blank, old)
         return source if new == old else source._replace(text=new)
 
-    def _use(self, claim: Claim, plain: Program, build: _Build, text: ProgramText) -> HostUse:
+    def _use(self, claim: Claim, plain: Program, build: _Build) -> HostUse:
         """As much of a claim as holds for the program that is checked."""
         use = claim.use
         if host_options.contradict(build.options, plain.options):
             if plain.variant is None:
                 self._leave(claim, use.launches, "the program is checked with other options")
             return HostUse()
-        launches = use.launches
-        if not (claim.build and claim.build.all_options_seen and claim.complete):
-            settled = [text.settled(launch) for launch in launches]
-            open_ones = [old for old, new in zip(launches, settled, strict=True) if not new]
-            self._leave(claim, open_ones, "its kernel's parameters depend on unknown options")
-            launches = tuple(filter(None, settled))
         given = {name for name, _ in build.options.defines}
         varies = plain.variant and any(name not in given for name, _ in plain.options.defines)
         if varies or (claim.file and claim.file.rewritten):
-            return HostUse(tuple(map(_counted, launches)))
-        return use._replace(launches=launches)
+            return HostUse(tuple(map(_counted, use.launches)))
+        return use
 
-    def _leave(self, claim: Claim, launches: "list[Launch] | tuple[Launch, ...]", why: str) -> None:
+    def _leave(self, claim: Claim, launches: tuple[Launch, ...], why: str) -> None:
         self._matches.unmatched += (Unmatched(claim.host.path, each, why) for each in launches)
 
 
 _NOT_CHECKED = "its kernel is not among those that were checked"
+
+
+def _is_certain(claim: Claim) -> bool:
+    return bool(claim.build and claim.build.all_options_seen and claim.complete)
 
 
 def _counted(launch: Launch) -> Launch:

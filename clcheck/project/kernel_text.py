@@ -1,7 +1,6 @@
 """Kernels as they stand in a text that has not been preprocessed."""
 
 import re
-from collections.abc import Iterator
 
 from clcheck.sources import KERNEL_HEAD, NAMED_KERNEL
 
@@ -16,12 +15,8 @@ def kernel_names(text: str) -> list[str]:
     return re.findall(NAMED_KERNEL, text)
 
 
-def kernel_heads(code: str) -> Iterator[tuple[str, str]]:
-    """The name and the parameters' text of each kernel, in code that has no comments."""
-    for match in re.finditer(NAMED_KERNEL, code):
-        rest = re.compile(r"(?:\$\{\w*\}|[^;{])*+").match(code, match.end())
-        assert rest
-        yield match[1], rest[0].rpartition(")")[0]
+def kernel_offsets(text: str) -> list[int]:
+    return [match.start() for match in re.finditer(KERNEL_HEAD, text)]
 
 
 def has_conditional_kernel(text: str) -> bool:

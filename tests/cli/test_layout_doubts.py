@@ -160,6 +160,24 @@ def test_the_hosts_flags_in_the_configuration_and_the_api(verdict, tmp_path):
 
 @pytest.mark.parametrize("name", ["host.rs", "host.py"])
 def test_a_host_in_another_language_is_refused(tmp_path, name):
+
+
+@pytest.mark.parametrize(
+    ("dtype", "said"),
+    [
+        ('[("a", np.uint8), ("b", np.float32, 2)], align=True', "agrees"),
+        ('[("a", np.uint8), ("b", np.float32, 2)]', "differs"),
+        ('[("a", np.uint8), ("b", np.int32, 2)], align=True', "differs"),
+        ('[("a", np.uint8), ("b", pick())]', "not compared"),
+    ],
+)
+def test_a_python_hosts_dtype_is_compared_and_not_its_kernel(verdict, dtype, said):
+    device = "uchar a; float b[2];"
+    host = f'import numpy as np\nSRC = """typedef struct {{ {device} }} S;"""\n'
+    assert verdict(host + f"S = np.dtype({dtype})", device=device, name="host.py") == said
+
+
+def test_a_host_in_another_language_is_refused(tmp_path):
     path = tmp_path / "k.cl"
     path.write_text("kernel void k() {}")
     (tmp_path / name).write_text("struct S { a: f32 }")

@@ -102,7 +102,7 @@ def test_a_wrapped_file_is_unwrapped_wherever_it_is_used(project):
         (f'P = "#define N 1"\nS = "{HEAD} {{ a[0] = N; }}"\nbuild(P, S)', "from another string"),
         ('S = "kernel void k(global real *a) { }"', "a type that the host adds"),
         (f'S = """{HEAD} {{ %s a[0] = 1; }}""" % more', "the template is not OpenCL C"),
-        (f'print "{HEAD} {{ }}"', "cannot be read as Python"),
+        (f'S = "{HEAD} {{ }}" +', "cannot be read as Python"),
     ],
 )
 def test_what_cannot_be_understood_is_skipped_and_said(project, text, reason):

@@ -1,14 +1,141 @@
-"""Reads a Python host, which is never run."""
+"""Reads a Python host by following its code with values that are known in part. It is never run.
+
+`entries` chooses where to start, the interpreter (`objects`, `expressions`, `statements`) follows
+the code, and the models of libraries (`kernels`, `memory`, `arrays`, ...) drive the tracker.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import partial
 
 from clcheck.findings import Span
-from clcheck.host.model import HostFile, Load
-from clcheck.project.embedded.python import python_strings
+from clcheck.host.mentions import files_in, macros_in
+from clcheck.host.model import HostFile, HostProgram, Load, SourceFile
+from clcheck.host.python.entries import Entries
+from clcheck.host.python.modules import Module
+from clcheck.host.python.notebooks import notebook_code
+from clcheck.host.python.session import GUESSED, Session
+from clcheck.host.python.strings import String, pieces_of
+from clcheck.host.python.values import Scope
+from clcheck.project.embedded.text import CLOSE, Candidate, is_code, is_program
+from clcheck.project.kernel_text import has_kernel, kernel_offsets
+from clcheck.project.launches import DataType, HostUse
 
 
 def read(path: str, text: str, load: Load) -> HostFile:
     try:
-        return HostFile(path, strings=tuple(python_strings(text)))
-    except (SyntaxError, RecursionError, MemoryError) as error:
+        module, cells = _parse(path, text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         line = getattr(error, "lineno", None) or 1
-        problem = f"the file cannot be read as Python ({getattr(error, 'msg', 'too deep')})"
+        kind = "a notebook" if path.lower().endswith(".ipynb") else "Python"
+        why = "too deep" if isinstance(error, RecursionError | MemoryError) else error.args[0]
+        problem = f"the file cannot be read as {kind} ({why})"
         return HostFile(path, problem=(problem, Span(path, line, 1, line, 1)))
+    session = Session(module)
+    entries = Entries(session, load)
+    entries.run()
+    uses = {key: _certain(use, session) for key, use in session.tracker.uses().items()}
+    programs = _programs(session, uses)
+    constants = (node for node in ast.walk(module.tree) if isinstance(node, ast.Constant))
+    in_order = sorted(constants, key=lambda node: (node.lineno, node.col_offset))
+    written = [node.value for node in in_order if isinstance(node.value, str)]
+    computed = [s.value for s in entries.interpreter.strings if session.is_own(s)]
+    followed = entries.finished and not session.state.lost_track and GUESSED not in uses
+    host = HostFile(
+        path,
+        programs,
+        uses.get(None, HostUse()),
+        uses.get(GUESSED, HostUse()),
+        macros_in([*written, *computed]),
+        files_in(value.rpartition(CLOSE)[2] for value in (*written, *computed)),
+        all_launches_seen=followed and not (entries.is_library and session.called_from_within),
+    )
+    return host._replace(strings=(*cells, *_other_strings(entries, host)))
+
+
+def record_types(path: str, text: str) -> list[tuple[str, Span, DataType | None]]:
+    """Each record dtype that a file gives a name; None for one that could not be followed.
+
+    Raises SyntaxError or ValueError if the file cannot be read.
+    """
+    entries = Entries(Session(_parse(path, text)[0]), lambda _: None)
+    entries.run()
+    found = []
+    for (name, site), dtype in entries.interpreter.records.items():
+        if dtype.type and dtype.type.kind == "record":
+            found.append((name, site.span, dtype.type._replace(name=name)))
+        elif dtype.type is None and re.search(r"dtype\(\s*[\[{]", site.text):
+            found.append((name, site.span, None))  # type: ignore[arg-type]
+    return list(found)
+
+
+def _parse(path: str, text: str) -> tuple[Module, list[Candidate]]:
+    if not path.lower().endswith(".ipynb"):
+        return Module(path, text), []
+    code, kernels = notebook_code(text)
+    return Module(path, text, code), kernels
+
+
+def _certain(use: HostUse, session: Session) -> HostUse:
+    """Without the requests for kernels that the host can do without."""
+    requests = (r for r in use.requests if (r.name, r.span) not in session.tentative)
+    return use._replace(requests=tuple(requests))
+
+
+def _programs(session: Session, uses: dict[object, HostUse]) -> tuple[HostProgram, ...]:
+    found = []
+    places: set[Span | None] = set()
+    for build, key in session.builds.items():
+        use = uses.get(key, HostUse())
+        is_repeat = key in session.repeated_builds and build.span in places
+        if key in session.own_builds and (use.launches or not is_repeat):
+            found.append(build._replace(use=use))
+            places.add(build.span)
+    # A program that is made here and built elsewhere still shows how its sources are joined.
+    unbuilt = (program for program in session.made if program.own and program.build is None)
+    guessed = [HostProgram(program.sources) for program in unbuilt]
+    guessed += (build for builds in session.guessed_builds.values() for build in builds)
+    known = {_names(build) for build in found}
+    return tuple(dict.fromkeys([*found, *(b for b in guessed if _names(b) not in known)]))
+
+
+def _names(build: HostProgram) -> tuple[object, ...]:
+    return tuple(p.name if isinstance(p, SourceFile) else p for p in build.sources)
+
+
+def _other_strings(entries: Entries, host: HostFile) -> Iterator[Candidate]:
+    """Each kernel is in one string at least, even one in code that was never reached."""
+    interpreter, home = entries.interpreter, entries.session.home
+    covered = {at for string in host.written_strings() for at in _kernels_in(string)}
+
+    def new(strings: list[String]) -> Iterator[Candidate]:
+        wanted = [s for s in strings if not s.used_up and is_code(s.value)]
+        for string in sorted(wanted, key=lambda each: -len(each.value)):
+            pieces = list(pieces_of(string, home))
+            for piece in pieces:
+                if isinstance(piece, Candidate) and not piece.path:
+                    kernels = _kernels_in(piece)
+                    if not (kernels and kernels <= covered):
+                        covered.update(kernels)
+                        yield piece._replace(partial=len(pieces) > 1)
+
+    yield from new(list(interpreter.strings))
+    for statement in ast.walk(home.tree) if has_kernel(home.code) else ():
+        for node in ast.iter_child_nodes(statement) if isinstance(statement, ast.stmt) else ():
+            is_docstring = isinstance(statement, ast.Expr) and isinstance(node, ast.Constant)
+            if isinstance(node, ast.expr) and not is_docstring:
+                start, end = home.extent(node)
+                code = home.code[start:end]
+                if (
+                    is_program(code)
+                    and not _kernels_in(Candidate(home.written(start, end))) <= covered
+                ):
+                    interpreter.strings = {}
+                    entries.attempt(partial(interpreter.evaluate, node, Scope(home)))
+                    yield from new(list(interpreter.strings))
+
+
+def _kernels_in(string: Candidate) -> set[int]:
+    """Where in the file each of a string's kernels starts."""
+    return {string.text.offsets[at] for at in kernel_offsets(string.text.value)}

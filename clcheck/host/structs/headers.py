@@ -6,8 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
+from clcheck.files import read_text
 from clcheck.findings import Span
 from clcheck.host.structs.abis import ABIS, Abi
+from clcheck.host.structs.data_types import shape_of
 from clcheck.host.structs.declared import Declared, HostType, bare_layout
 from clcheck.host.structs.outline import Outline
 from clcheck.host.structs.packing import Packing
@@ -73,7 +75,12 @@ def read_headers(
 
 
 def _dtypes(path: str) -> Iterator[HostType]:
-    raise ClcheckError(f"cannot read the types of {path}: a host must be C or C++")
+    """A Python file's record dtypes, by the names of their variables."""
+    from clcheck.host.python import record_types
+
+    for name, span, data in record_types(path, read_text(path)):
+        shape = shape_of(data, span) if data else "its dtype could not be followed"
+        yield HostType(name, span, shape, has_body=True)
 
 
 class _Reading:

@@ -14,7 +14,7 @@ _BRACED = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
 _CONTROL = r"(?m:^)[ \t]*%[ \t]*(?:end)?(?:for|if)\b.*|\{%[- ].*%\}"
 _FENCED = r"@(\w+)@|\$(\w+)\$|(?<![\w)\]])\.([A-Z][A-Z_]+)\."  # for the host to search and replace
 # In each, a group that matched is a placeholder's name; any other match is a doubled character.
-_STYLES = {
+STYLES = {
     "%": rf"%%|%\(([^()\n]*)\){_CONVERSION}|(%{_CONVERSION})",
     "{": rf"\{{\{{|\}}\}}|{_BRACED}",
     "$": rf"\$\$|\$([A-Za-z_]\w*)|\${_BRACED}",
@@ -60,7 +60,7 @@ def settle(candidate: Candidate) -> Text:
         if part.strip():
             text = _mark(text, f"({re.escape(part)})")
     for style in sorted(candidate.styles):
-        text = _mark(text, _STYLES[style])
+        text = _mark(text, STYLES[style])
     return text
 
 
@@ -68,10 +68,10 @@ def _mark_evident(text: Text) -> Text:
     """The host may fill a string out of sight. Forms that are not OpenCL C show how."""
     code = re.sub(f"{_HOLE}|{_COMMENT_OR_STRING}", " _ ", text.value)
     if re.search(r"\)\s*\{\{", code) and not re.search(r"\)\s*\{\s", code):
-        return _mark(text, _STYLES["{"])
+        return _mark(text, STYLES["{"])
     text = _mark(text, rf"\${_BRACED}|{_FENCED}")
     if _has_conversion(code) or re.search(r'#\s*include\s*"[^"\n]*%(?:\(\w+\))?s', text.value):
-        text = _mark(text, _STYLES["%"])
+        text = _mark(text, STYLES["%"])
     # `{n}` and `{{ n }}` can be initializers, but only of a name that is declared.
     braced = r"\{\{ ?([A-Za-z_][\w.|]*) ?\}\}|(?<!\$)\{([A-Za-z_]\w*)\}"
     declared = {"true", "false", *re.findall(r"\w+", re.sub(braced, " ", code))}

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Callable
 from typing import NamedTuple
 
 from clcheck.project.kernel_text import has_kernel, without_comments
@@ -24,6 +25,15 @@ class Text(NamedTuple):
     def standing_for(self, value: str) -> "Text":
         """Another value in this text's place."""
         return at(value, self.offsets[0], self.offsets[-1] + 1)
+
+    def with_each(self, pattern: str, value: Callable[[re.Match[str]], str]) -> "Text":
+        """Each match gives way to another value."""
+        pieces, done = [], 0
+        for match in re.finditer(pattern, self.value):
+            new = self.part(*match.span()).standing_for(value(match))
+            pieces += [self.part(done, match.start()), new]
+            done = match.end()
+        return join([*pieces, self.part(done)]) if pieces else self
 
 
 def at(value: str, start: int, end: int) -> Text:
@@ -50,21 +60,18 @@ def unescape(text: Text, *, python: bool) -> Text:
     """Resolve the backslashes of a string literal's body."""
     hexadecimal = r"x[0-9a-fA-F]{2}" if python else r"x[0-9a-fA-F]+"
     pattern = rf"\\(\r\n|[0-7]{{1,3}}|{hexadecimal}|u[0-9a-fA-F]{{4}}|U[0-9a-fA-F]{{8}}|(?s:.))"
-    pieces, done = [], 0
-    for match in re.finditer(pattern, text.value):
+
+    def resolved(match: re.Match[str]) -> str:
         escape = match[1]
         if escape[0] in "\r\n":
-            value = ""
-        elif escape[0] in "01234567":
-            value = chr(int(escape, 8))
-        elif len(escape) > 1:
-            value = chr(min(int(escape[1:], 16), 0x10FFFF))
-        else:
-            value = _SIMPLE_ESCAPES.get(escape, match[0] if python else escape)
-        written = text.part(*match.span())
-        pieces += [text.part(done, match.start()), written.standing_for(value.replace("\0", ""))]
-        done = match.end()
-    return join([*pieces, text.part(done)])
+            return ""
+        if escape[0] in "01234567":
+            return chr(int(escape, 8)).replace("\0", "")
+        if len(escape) > 1:
+            return chr(min(int(escape[1:], 16), 0x10FFFF)).replace("\0", "")
+        return _SIMPLE_ESCAPES.get(escape, match[0] if python else escape)
+
+    return text.with_each(pattern, resolved)
 
 
 def is_program(text: str) -> bool:

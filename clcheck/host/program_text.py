@@ -1,0 +1,34 @@
+"""The macros that a program's text needs, tests and defines, before it is preprocessed."""
+
+import re
+from functools import cached_property
+
+from clcheck.project.kernel_text import without_comments
+
+
+class ProgramText:
+    def __init__(self, texts: list[str]) -> None:
+        self.texts = texts
+
+    @cached_property
+    def _code(self) -> str:
+        return "\n".join(map(without_comments, self.texts))
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(re.findall(r"\w+", self._code))
+
+    @cached_property
+    def macros(self) -> set[str]:
+        return set(re.findall(r"#[ \t]*define[ \t]+(\w+)", self._code))
+
+    @cached_property
+    def defaults(self) -> set[str]:
+        """The macros that it defines unless the host does."""
+        return self.macros & self.switches
+
+    @cached_property
+    def switches(self) -> set[str]:
+        """The macros whose being defined at all is tested."""
+        pattern = r"(?:#[ \t]*(?:el)?ifn?def|\bdefined)[\s(]+(\w+)"
+        return set(re.findall(pattern, self._code))
