@@ -196,7 +196,7 @@ class Informer:
         taken = {source.path for source in joined if not source.anchors}
         *first, last = sources
         sources = (*(source for source in first if source.path not in taken), *joined, last)
-        if all(claim.complete or not claim.build for claim in build.claims):
+        if not any(claim.file and claim.file.edited for claim in build.claims):
             return sources
         return tuple(self._without_idle_includes(source, taken) for source in sources)
 
@@ -206,10 +206,10 @@ class Informer:
         names = set(map(os.path.basename, joined))
 
         def blank(match: re.Match[str]) -> str:
-            again = os.path.basename(match[1]) in names and self._includes.find(match[1], folder)
-            return " " * len(match[0]) if again else match[0]
+            idle = os.path.basename(match[1]) in names or not self._includes.find(match[1], folder)
+            return " " * len(match[0]) if idle else match[0]
 
-        old = source.read() if names else ""
+        old = source.read()
         new = re.sub(r'(?m)^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', blank, old)
         return source if new == old else source._replace(text=new)
 

@@ -22,8 +22,23 @@ from clcheck.project.embedded.text import CLOSE, Candidate, is_code, is_program
 from clcheck.project.kernel_text import has_kernel, kernel_offsets
 from clcheck.project.launches import DataType, HostUse
 
+# Many files only import or mention OpenCL. One that builds or launches has one of these too.
+_MARKS = (
+    "Program",
+    "Kernel(",
+    "_kernel",
+    "queue",
+    "Queue",
+    "set_arg",
+    "import pyopencl",
+    ".cl'",
+    '.cl"',
+)
+
 
 def read(path: str, text: str, load: Load) -> HostFile:
+    if not has_kernel(text) and not any(mark in text for mark in _MARKS):
+        return HostFile(path, all_launches_seen=True)
     try:
         module, cells = _parse(path, text)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:

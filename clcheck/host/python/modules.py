@@ -32,6 +32,7 @@ class Module:
         # None of these changes moves a character.
         code = re.sub(r"\r(?!\n)", "\n", _without_foreign_bytes(cells.value if cells else text))
         self.code = code
+        self.mentions_opencl = "opencl" in code or "OpenCL" in code
         self.sets_dtypes = "set_scalar_arg_dtypes" in code or "set_arg_types" in code
         with warnings.catch_warnings(action="ignore"):
             try:

@@ -5,6 +5,7 @@ Each method that runs statements says whether control can pass beyond them.
 
 import ast
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
@@ -13,7 +14,7 @@ from clcheck.host.python import containers
 from clcheck.host.python.calls import Call
 from clcheck.host.python.conditions import truth
 from clcheck.host.python.containers import items_of
-from clcheck.host.python.expressions import Expressions
+from clcheck.host.python.expressions import Expressions, OutOfSteps
 from clcheck.host.python.memory import dropped
 from clcheck.host.python.modules import Module, Site
 from clcheck.host.python.session import Session
@@ -40,7 +41,9 @@ from clcheck.host.python.values import (
 
 _MOST_DEPTH = 12  # of calls
 _MOST_PASSES = 64  # of loops inside one another that are gone through one by one
-_MODULE_STEPS = 20_000  # for the top level of one that is imported
+# Expressions that are evaluated at most: at the top level of a module that is imported, in a call
+# from the file itself into a module that uses OpenCL, and in any other call between modules.
+_MODULE_STEPS, _WRAPPER_STEPS, _HELPER_STEPS = 4000, 5000, 400
 
 
 @dataclass(slots=True)
@@ -71,6 +74,7 @@ class Interpreter(Expressions):
         self.cut_short: set[ast.AST] = set()  # functions of which a branch was not taken
         self.passed_over: list[tuple[list[ast.stmt], Scope]] = []  # such branches at the top level
         self._frames: list[_Frame] = []
+        self._too_long: set[ast.AST] = set()
         self._depth = 0
         self._passes_around = 1
 
@@ -82,7 +86,8 @@ class Interpreter(Expressions):
             mark, outer = self.state.mark(), (self._frames, self.session.callers, self.steps_left)
             self._frames, self.session.callers, self.steps_left = [], [], _MODULE_STEPS
             try:
-                self.run(module.tree.body, scope)
+                with suppress(OutOfSteps):
+                    self.run(module.tree.body, scope)
             finally:
                 self._frames, self.session.callers, self.steps_left = outer
                 self.state.keep(mark)  # it is imported for good, whichever branch asked for it
@@ -104,6 +109,27 @@ class Interpreter(Expressions):
         running = [frame.function.node for frame in self._frames if frame.function]
         if node in running or len(running) >= _MOST_DEPTH or (running and _yields(node)):
             return MISSING
+        module = function.scope.module
+        if module is session.home or module is call.site.module:
+            return self._run_function(function, call)
+        if node in self._too_long:
+            return MISSING
+        # Other modules are followed for their helpers and wrappers, which are short.
+        is_wrapper = module.mentions_opencl and call.site.module is session.home
+        steps = min(self.steps_left, _WRAPPER_STEPS if is_wrapper else _HELPER_STEPS)
+        mark, spare, self.steps_left = self.state.mark(), self.steps_left - steps, steps
+        try:
+            return self._run_function(function, call)
+        except OutOfSteps:
+            self._too_long.add(node)
+            self.state.undo(mark)
+            session.abandon()
+            return MISSING
+        finally:
+            self.steps_left += spare
+
+    def _run_function(self, function: Function, call: Call) -> Value:
+        node, session = function.node, self.session
         scope = Scope(function.scope.module, function.scope)
         self._bind_parameters(function, call, scope.cell)
         self.entered.add(node)
