@@ -53,7 +53,7 @@ def double_literal(function: Function, ctx: Context) -> Iterator[Problem]:
     bites = FP64 not in ctx.target.guarantees(ctx.dialect.version) and (
         any(_is_constant(ctx.stream.macro(literal.start) or "") for literal in guilty)
         or any(_calls_in_double(top) for top in stray if stray[top])
-        or len(guilty) < sum(it.type is t.FLOAT for it in function.find(Literal))
+        or any(literal.type is t.FLOAT for literal in function.find(Literal))
     )
     first, notes = first_and_rest(guilty, ctx)
     assert isinstance(first, Literal)

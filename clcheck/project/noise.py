@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from clcheck.findings import SEVERITIES, Finding, Fix, Note, merge
+from clcheck.findings import SEVERITIES, Finding, Fix, Note, Span, merge
 from clcheck.result import Result
 
 # Rules whose findings in one file have one cause and one remedy.
@@ -61,7 +61,19 @@ def once_for_each_file(findings: list[Finding]) -> list[Finding]:
     for item in merge([item for item in findings if item.rule in _HABITS]):
         by_file.setdefault((item.rule, item.span.path), []).append(item)
     others = [item for item in findings if item.rule not in _HABITS]
-    return others + [_joined(habit) for habit in by_file.values()]
+    return _once_for_each_macro_use(others) + [_joined(habit) for habit in by_file.values()]
+
+
+def _once_for_each_macro_use(findings: list[Finding]) -> list[Finding]:
+    """One use of a macro may name a hundred things that are not declared, for one reason."""
+    by_place: dict[Span, list[Finding]] = {}
+    for item in merge([item for item in findings if item.rule == "undeclared-name"]):
+        by_place.setdefault(item.span, []).append(item)
+    kept = [item for item in findings if item.rule != "undeclared-name"]
+    for first, *rest in by_place.values():
+        more = f"; likewise {len(rest)} more here" * bool(rest)
+        kept.append(first._replace(message=first.message + more))
+    return kept
 
 
 def _joined(habit: list[Finding]) -> Finding:

@@ -106,3 +106,9 @@ def test_double_literals_are_one_finding_as_grave_as_the_worst(value, severity):
     text = f"float f(float v) {{ return v * 0.1; }}\nfloat g(float v) {{ return {value}; }}\n"
     (found,) = clcheck.lint(text).findings
     assert (found.rule, found.severity, len(found.notes)) == ("double-literal", severity, 1)
+
+
+def test_the_undeclared_names_of_one_macro_use_are_one_error():
+    text = "#define SUM (i0 + i1 + i2)\nkernel void k(global int *o) { o[get_global_id(0)] = SUM; }"
+    (error,) = [item for item in clcheck.lint(text).findings if item.severity == "error"]
+    assert error.message == "`i0` is not declared; likewise 2 more here"
