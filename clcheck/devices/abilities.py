@@ -105,6 +105,8 @@ class Abilities:
         device = self.device
         if not self.found.has_compiler:
             return "the device has no compiler"
+        if program.linked:
+            return "it is one of several parts that the host compiles and then links"
         offered = with_synonyms((*device.extensions, *device.features))
         # Before OpenCL 3.0 a device lists no features, and the compiler must decide.
         listed = any(name >= "CL3.0" for name in device.languages)

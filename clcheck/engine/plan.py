@@ -18,6 +18,7 @@ from clcheck.project.paths import (
     C_SUFFIXES,
     HOST_SUFFIXES,
     KERNEL_SUFFIXES,
+    RECORDING_MARK,
     STDIN,
     absolute,
     missing,
@@ -148,6 +149,7 @@ class _Planner:
         self._folders: list[str] = []
         self._named: dict[str, Settings] = {}
         self._parts: dict[str, Settings] = {}  # named files that other programs may be made of
+        self._recordings: dict[str, Settings] = {}  # that are named as paths
         self._plain: set[str] = set()  # headers to be checked by themselves
         self.fruitless: list[str] = []  # paths in which there may be nothing to check
 
@@ -159,6 +161,9 @@ class _Planner:
                 raise missing(path)
             self._includes.deleted.add(path)  # whatever included it is now broken
         settings = self._settings_for(path)
+        if path.endswith(".json") and RECORDING_MARK in self._includes.text(path)[:100]:
+            self._recordings[path] = self._tree.settings(os.getcwd())
+            return None
         if self._request.changed and _configures(path, settings):
             return self._add_folder(settings.root or _nearest_folder(path))
         is_host = self._meet_hosts(path, settings)
@@ -215,6 +220,7 @@ class _Planner:
         fragments = self._fragments(found)
         owners = [*found.files.values(), *found.groups.values(), *self._parts.values()]
         owners = owners or [self._tree.settings(folder) for folder in self._folders]
+        owners += self._recordings.values()
         every = {settings.path: settings for settings in owners} or {None: NO_SETTINGS}
         programs = self._assemble(fragments)
         parts = [
@@ -245,7 +251,7 @@ class _Planner:
         configured = (
             file for settings in self._tree.settings_met() for file in settings.recordings
         )
-        if recordings := (*self._request.recordings, *configured):
+        if recordings := (*self._request.recordings, *self._recordings, *configured):
             from clcheck.engine.recorded import with_recordings
 
             return with_recordings(plan, recordings, paths)

@@ -14,6 +14,7 @@ C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".m", ".mm", ".h", ".hh", ".h
 OTHER_HOST_SUFFIXES = (".rs", ".java", ".cs", ".go")
 HOST_SUFFIXES = PYTHON_SUFFIXES + C_SUFFIXES + OTHER_HOST_SUFFIXES
 STDIN = "<stdin>"
+RECORDING_MARK = "clcheck recording"  # the `format` with which such a file starts
 BASELINE_NAME = "clcheck-baseline.json"
 
 

@@ -32,6 +32,7 @@ class Program(NamedTuple):
     fallback: "Program | None" = None
     certain: bool = False  # they were read in full, so a build error under them is the host's too
     host_cflags: Options = Options()  # the -D, -U and -I with which `host_headers` are compiled
+    linked: bool = False  # the host compiles it apart, and links it with others
 
     def launch(self, kernel: str) -> Launch:
         """What the configuration and the flags state of every launch of a kernel."""

@@ -16,16 +16,13 @@ from clcheck.project.patterns import within
 from clcheck.recorder.builds import Build
 from clcheck.recorder.origins import Origins
 from clcheck.recorder.replay import Run
-from clcheck.recording.documents import code_lines
 from clcheck.recording.files import Files
 from clcheck.recording.model import OpaqueProgram, Path, Piece, RecordedProgram, Recording
-from clcheck.recording.programs import GENERATED, rebuild, why_unreadable
+from clcheck.recording.programs import fingerprint, rebuild, why_unreadable
 from clcheck.recording.signatures import signatures_of
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import layout_of, size_of
 from clcheck.semantics.tree import Function
-
-_NO_USE = HostUse(recorded=True, all_launches_seen=True)
 
 
 class Assembly:
@@ -45,69 +42,52 @@ class Assembly:
         )
 
     def recording(self) -> Recording:
-        programs, opaque = [], []
-        for build, facts in self._run.builds.items():
-            made = self._program(build, facts.span, self._uses.get(build, _NO_USE))
-            (programs if isinstance(made, RecordedProgram) else opaque).append(made)
-        opaque += [
-            it._replace(host=_without_bytes(self._uses.get(it, _NO_USE))) for it in self._run.opaque
-        ]
-        if stray := self._uses.get(None):  # calls failed before any kernel was made
-            if programs:
-                programs[0] = programs[0]._replace(
-                    host=programs[0].host._replace(
-                        failures=programs[0].host.failures + stray.failures
-                    )
-                )
-        paths = {
-            *self._lines,
-            *(
-                path
-                for it in programs
-                for path in (*it.headers, *(piece.path for piece in it.pieces))
-                if path
-            ),
-        }
-        files = tuple(
-            self._files.describe(path, self._lines.get(path, set())) for path in sorted(paths)
-        )
+        made = [self._program(build, facts.span) for build, facts in self._run.builds.items()]
+        made += [it._replace(host=_cleaned(self._use(it), {})) for it in self._run.opaque]
+        if early := self._uses.get(None):  # calls that failed in a run that made no kernel
+            made[0] = made[0]._replace(host=made[0].host._replace(failures=early.failures))
         # Threads and processes build in any order, and the file should not change with it.
-        programs.sort(key=lambda it: repr((it.pieces, it.options, it.device)))
-        return Recording(tuple(programs), tuple(opaque), files, tuple(sorted(self._run.gaps)))
+        programs = sorted((it for it in made if isinstance(it, RecordedProgram)), key=repr)
+        paths = set(self._lines)
+        for program in programs:
+            paths.update(program.headers, (piece.path for piece in program.pieces if piece.path))
+        return Recording(
+            tuple(programs),
+            tuple(sorted((it for it in made if isinstance(it, OpaqueProgram)), key=repr)),
+            tuple(self._files.describe(path, self._lines[path]) for path in sorted(paths)),
+            tuple(sorted(self._run.gaps)),
+        )
 
-    def _program(self, build: Build, span: Span | None, use: HostUse) -> Any:
+    def _use(self, program: Build | OpaqueProgram) -> HostUse:
+        return self._uses.get(program, HostUse(recorded=True, all_launches_seen=True))
+
+    def _program(self, build: Build, span: Span | None) -> RecordedProgram | OpaqueProgram:
+        use = self._use(build)
         try:
             options, folders = _options(build)
         except ClcheckError as error:
-            return OpaqueProgram(str(error), span, _without_bytes(use))
+            return OpaqueProgram(str(error), span, _cleaned(use, {}))
         pieces = tuple(map(self._as_stored, self.origins.pieces(build.text)))
         recorded = RecordedProgram(pieces, options, folders, build.device, span, build.linked)
         if reason := why_unreadable(recorded):
-            return OpaqueProgram(reason, span, _without_bytes(use))
+            return OpaqueProgram(reason, span, _cleaned(use, {}))
+        program = rebuild(recorded, self._files, set()).program
         try:
-            unit = self._session.parse(rebuild(recorded, self._files, set()).program)
+            unit = self._session.parse(program)
         except (ClcheckError, RecursionError):  # the check itself will say why
-            return recorded._replace(host=_without_bytes(use))
-        own = {piece.path for piece in pieces}
-        included = (
-            path for path in unit.stream.files if path not in own and not path.startswith(GENERATED)
-        )
-        headers = (
-            Path(shown(path)) for path in included if within(os.path.abspath(path), self._root)
-        )
-        kernels = {kernel.name: kernel for kernel in unit.kernels}
+            return recorded._replace(host=_cleaned(use, {}))
+        included = unit.stream.files.keys() - {source.path for source in program.sources}
+        headers = (path for path in included if within(os.path.abspath(path), self._root))
         return recorded._replace(
-            headers=tuple(sorted(headers)),
+            headers=tuple(sorted(Path(shown(path)) for path in headers)),
             signatures=signatures_of(unit),
-            host=_cleaned(use, kernels),
+            host=_cleaned(use, {kernel.name: kernel for kernel in unit.kernels}),
         )
 
     def _as_stored(self, piece: Piece) -> Piece:
         """The text of a whole kernel file is not kept, as today's is wanted."""
-        if not (piece.whole and piece.path and piece.text):
-            return piece
-        codes = [line.code for line in code_lines(piece.text.value)]
-        is_file = any(not d.string and d.codes == codes for d in self._files.documents(piece.path))
+        documents = self._files.documents(piece.path) if piece.whole and piece.path else ()
+        is_file = any(not it.string and fingerprint(it) == piece.template for it in documents)
         return Piece(piece.path) if is_file else piece
 
 
@@ -135,10 +115,6 @@ def _spans(value: tuple[Any, ...]) -> Iterator[Span]:
             yield item
         elif isinstance(item, tuple):
             yield from _spans(item)
-
-
-def _without_bytes(use: HostUse) -> HostUse:
-    return _cleaned(use, {})
 
 
 def _cleaned(use: HostUse, kernels: dict[str, Function]) -> HostUse:

@@ -16,7 +16,8 @@ def build_findings(
     builds: dict[Build, BuildFacts], origins: Origins, files: Files
 ) -> tuple[list[Finding], dict[str, str]]:
     """The errors, and the generated texts that they are in. Warnings are left to `build`."""
-    findings, texts = [], {}
+    findings = []
+    texts: dict[str, str] = {}
     for build, facts in builds.items():
         said = [
             (log, [m for m in parse_log(log.text) if m.severity == "error"]) for log in facts.logs

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
@@ -14,10 +15,13 @@ from clcheck.project.paths import C_SUFFIXES, KERNEL_SUFFIXES, PYTHON_SUFFIXES, 
 from clcheck.recording.documents import CodeLine, Document, code_lines
 from clcheck.recording.files import Files
 from clcheck.recording.model import Path, Piece, Text
+from clcheck.recording.programs import fingerprint
 
 _LINE_DIRECTIVE = re.compile(
     r'^[ \t]*#[ \t]*(?:line)?[ \t]+(\d{1,9})[ \t]+"(.+?)".*\n', re.MULTILINE
 )
+_FUNCTION = re.compile(r"void\s+(\w+)\s*\(")
+_ONLY_HOSTS = (".c", ".cc", ".cpp", ".cxx")
 _SUFFIXES = (
     *KERNEL_SUFFIXES,
     *PYTHON_SUFFIXES,
@@ -86,39 +90,26 @@ class Origins:
                     self._having[code].append(document)
 
     def _mentioning(self, wanted: set[str], tree: Tree) -> Iterator[str]:
-        """A quick look at each file, for one of the lines or, in a host, for a kernel's name."""
-        names = {
-            name
-            for code in wanted
-            if "void" in code
-            for name in re.findall(r"void (\w+) ?\(", code)
-        }
+        """The project's files that a quick look does not rule out."""
+        kernels = set(_FUNCTION.findall("\n".join(code for code in wanted if "void" in code)))
+
+        def may_hold(path: str) -> bool:
+            if path.endswith(KERNEL_SUFFIXES):
+                return True
+            text = self._files.read(path)
+            if ("kernel" in text or "KERNEL" in text) and has_kernel(text):
+                return not kernels.isdisjoint(_FUNCTION.findall(text))
+            # A header that is put before the kernels, in a file or in a string.
+            lines = {
+                line for line in map(str.strip, text.split("\n")) if len(line) >= _TELLING_LINE
+            }
+            return not path.endswith(_ONLY_HOSTS) and len(lines & wanted) * 4 > len(lines)
+
         with suppress(ClcheckError):  # a folder that cannot be read
             walk = tree.walk(
-                self._root,
-                lambda path, settings: path.lower().endswith(_SUFFIXES) or settings.claims(path),
+                self._root, lambda path, it: path.endswith(_SUFFIXES) or it.claims(path)
             )
-            for _, (path, _) in zip(range(_MOST_FILES), walk, strict=False):
-                text = self._files.text(path)
-                if path.lower().endswith(KERNEL_SUFFIXES):
-                    yield shown(path)
-                elif path.lower().endswith(
-                    (*PYTHON_SUFFIXES, *C_SUFFIXES)
-                ) and not path.lower().endswith((".h", ".inc")):
-                    if (
-                        "ernel" in text
-                        and has_kernel(text)
-                        and names & set(re.findall(r"void\s+(\w+)", text))
-                    ):
-                        yield shown(path)
-                elif (
-                    (hits := len(wanted.intersection(map(str.strip, lines := text.split("\n")))))
-                    * 10
-                    > len(lines)
-                    or (hits and has_kernel(text))
-                    or ("kernel void" in text)
-                ):
-                    yield shown(path)
+            yield from (shown(path) for path, _ in islice(walk, _MOST_FILES) if may_hold(path))
 
     def _named_file(self, name: str) -> str | None:
         places = (
@@ -136,7 +127,8 @@ class Origins:
             start = lines[stretch.start - 1].end if stretch.start else 0
             part = text[start : lines[stretch.stop - 1].end if stretch.stop < len(lines) else None]
             if stretch.document:
-                pieces.append(Piece(Path(stretch.document.path), Text.of(part), stretch.whole))
+                path, template = Path(stretch.document.path), fingerprint(stretch.document)
+                pieces.append(Piece(path, Text.of(part), stretch.whole, template))
             else:
                 pieces += self._by_line_directives(part)
         return pieces or [Piece(text=Text.of(text))]

@@ -6,11 +6,12 @@ import tempfile
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clcheck.engine.plan import Plan
+from clcheck.engine.plan import Plan, make_plan
 from clcheck.engine.recorded import Recorded
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding
 from clcheck.project.discovery import Tree, repository_root
+from clcheck.project.program import Program
 from clcheck.recorder.assembly import Assembly
 from clcheck.recorder.build_logs import build_findings
 from clcheck.recorder.environment import prepare
@@ -48,10 +49,22 @@ def capture(command: Sequence[str], empty: Plan, save: str | None) -> Capture:
     file = save or os.path.join(root, "recording.json")
     saved = storage.encode(assembly.recording(), root, file)
     # What is checked is what was saved, so that `lint --recording` finds the same.
-    recorded.add(storage.decode(saved, file, recorded.files.placer), COMMAND)
+    recorded.add(storage.decode(saved, file), COMMAND)
     findings, texts = build_findings(run.builds, assembly.origins, recorded.files)
     recorded.texts |= {**texts, COMMAND: shlex.quote(os.path.basename(command[0]))}
-    return Capture(status, recorded.plan(), saved, findings)
+    return Capture(status, recorded.plan(_as_read(recorded.programs, empty)), saved, findings)
+
+
+def _as_read(programs: list[Program], empty: Plan) -> list[Program]:
+    """The same programs as `lint` finds them, with what it reads in their hosts' text."""
+    launched = [program for program in programs if program.host.launches]
+    hosts = {it.span.path for program in launched for it in program.host.launches if it.span}
+    paths = hosts | {program.name for program in launched}
+    own = sorted(path for path in paths if os.path.isfile(path) and empty.review.owns(path))
+    try:
+        return make_plan(own, empty.review.request).programs if own else []
+    except ClcheckError:  # it finds none
+        return []
 
 
 def _why_nothing(name: str, status: int, run: Run, obstacle: str | None) -> str:

@@ -15,10 +15,6 @@ class Text(NamedTuple):
     def of(cls, text: str) -> "Text":
         return cls(tuple(text.split("\n")))
 
-    @property
-    def value(self) -> str:
-        return "\n".join(self.lines)
-
 
 class Piece(NamedTuple):
     """A stretch of a program's source, and where in the project it came from."""
@@ -26,7 +22,12 @@ class Piece(NamedTuple):
     path: Path | None = None  # None for text that the host generated
     text: Text | None = None  # None for a whole kernel file, which is read as it is today
     whole: bool = False  # it is all of one string of a host file
+    template: str = ""  # the digest of the file or the string that it was made from
     line: int | None = None  # of its first line, where only a `#line` tells
+
+    @property
+    def value(self) -> str:
+        return "\n".join(self.text.lines) if self.text else ""
 
 
 class Device(NamedTuple):

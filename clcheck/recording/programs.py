@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from hashlib import blake2b
 from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
@@ -10,8 +9,8 @@ from clcheck.project.embedded.text import OPEN
 from clcheck.project.kernel_text import has_kernel
 from clcheck.project.options import STANDARD_FLAGS, parse_define, parse_undefine, parse_version
 from clcheck.project.program import Anchor, Options, Program, Source
-from clcheck.recording.documents import Document, code_lines
-from clcheck.recording.files import Files
+from clcheck.recording.documents import Document
+from clcheck.recording.files import Files, digest
 from clcheck.recording.model import Piece, RecordedProgram
 from clcheck.recording.targets import target_of
 
@@ -30,20 +29,11 @@ class Rebuilt(NamedTuple):
 
 def rebuild(recorded: RecordedProgram, files: Files, changed: set[str]) -> Rebuilt:
     sources = []
-    outdated, missing = [], []
+    outdated: list[str] = []
     for piece in recorded.pieces:
-        path, text = piece.path, piece.text.value if piece.text else ""
-        if path and not piece.text:
-            source = Source(path)
-            missing += [path] * (not files.text(path))
-        elif path and piece.whole and (string := _origin(piece, files, whole=True)):
-            source = string.source()
-        elif path and path not in changed and (placed := as_built(piece, files)).path == path:
-            source = placed
-        else:
-            source = _generated(text)
-            outdated += [str(path)] if path else []
-        sources.append(source)
+        source = _today(piece, files, changed)
+        outdated += [piece.path] if piece.path and not source else []
+        sources.append(source or _generated(piece.value))
     with_kernels = (s for s in reversed(sources) if has_kernel(s.text or files.text(s.path)))
     program = Program(
         next(with_kernels, sources[-1]).path,
@@ -51,44 +41,54 @@ def rebuild(recorded: RecordedProgram, files: Files, changed: set[str]) -> Rebui
         options_of(recorded),
         targets=(target_of(recorded.device),),
         host=recorded.host,
+        linked=recorded.linked,
     )
-    return Rebuilt(program, outdated, list(map(str, missing)))
+    missing = [it.path for it in sources if it.text is None and not files.text(it.path)]
+    return Rebuilt(program, outdated, missing)
+
+
+def _today(piece: Piece, files: Files, changed: set[str]) -> Source | None:
+    if piece.path is None or (piece.line and piece.path in changed):
+        return None
+    if piece.text is None:
+        return Source(piece.path)
+    if piece.whole:
+        string = _origin(piece, files) or _edited_string(piece.value, files.documents(piece.path))
+        return string.source() if string else None
+    return as_built(piece, files) if piece.line or _origin(piece, files) else None
 
 
 def as_built(piece: Piece, files: Files) -> Source:
     """Exactly the text that the driver was given, with its places in the project."""
-    text = piece.text.value if piece.text else ""
     if piece.path and piece.line:
-        return Source(piece.path, text, (Anchor(0, piece.line, 1),))
+        return Source(piece.path, piece.value, (Anchor(0, piece.line, 1),))
     origin = _origin(piece, files)
-    return origin.placed(text) if origin else _generated(text)
+    return origin.placed(piece.value) if origin else _generated(piece.value)
 
 
-def _origin(piece: Piece, files: Files, *, whole: bool = False) -> Document | None:
-    """The document of the piece's file that is most like it.
+def fingerprint(document: Document) -> str:
+    """For `Piece.template`. Comments and indentation do not count."""
+    return digest("\n".join(document.codes))
 
-    For the `whole` of a host's string, that must be one which is still built as it is written.
-    """
-    text = piece.text.value if piece.text else ""
-    codes = [line.code for line in code_lines(text)]
+
+def _origin(piece: Piece, files: Files) -> Document | None:
     documents = files.documents(piece.path) if piece.path else []
-    if same := next((document for document in documents if document.codes == codes), None):
-        return same
-    if whole:
-        words = _words(text)
-        likeness = {
-            d: len(words & _words(d.text)) / len(words | _words(d.text) | {""})
-            for d in documents
-            if d.string and OPEN not in d.text
-        }
-        best = max(likeness, key=lambda document: likeness[document], default=None)
-        return (
-            best
-            if best and likeness[best] > 0.5 and _kernel_names(best.text) >= _kernel_names(text)
-            else None
-        )
-    shared = {d: sum(map(len, set(codes).intersection(d.codes))) for d in documents}
-    return max((d for d in shared if shared[d]), key=lambda d: shared[d], default=None)
+    return next((it for it in documents if fingerprint(it) == piece.template), None)
+
+
+def _edited_string(text: str, documents: list[Document]) -> Document | None:
+    """The string that has the same kernels and most of the words, and that is still no template."""
+    words, kernels = _words(text), _kernel_names(text)
+
+    def likeness(string: Document) -> float:
+        own = _words(string.text)
+        return len(words & own) / max(len(words | own), 1)
+
+    strings = (it for it in documents if it.string and OPEN not in it.text)
+    best = max(
+        (it for it in strings if _kernel_names(it.text) >= kernels), key=likeness, default=None
+    )
+    return best if best and likeness(best) > 0.5 else None
 
 
 def _words(text: str) -> set[str]:
@@ -101,8 +101,9 @@ def _kernel_names(text: str) -> set[str]:
 
 def _generated(text: str) -> Source:
     """Named by what it holds, so that its findings keep their place from run to run."""
-    digest = blake2b(text.encode("utf-8", "replace"), digest_size=4).hexdigest()
-    return Source(f"{GENERATED}{min(_kernel_names(text), default='text')[:40]}-{digest}.cl", text)
+    return Source(
+        f"{GENERATED}{min(_kernel_names(text), default='text')[:40]}-{digest(text)[:8]}.cl", text
+    )
 
 
 def options_of(recorded: RecordedProgram) -> Options:

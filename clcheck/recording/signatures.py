@@ -1,5 +1,6 @@
 """Kernels' parameter lists, by which recorded launches are known to hold still."""
 
+from clcheck.project.launches import HostUse
 from clcheck.recording.model import Parameter, Signature
 from clcheck.semantics import types as t
 from clcheck.semantics.unit import Unit
@@ -34,3 +35,13 @@ def difference(then: Signature, now: Signature | None) -> str | None:
         if old.type != new.type:
             return f"took `{old.type}` for `{new.name}`, and now takes `{new.type}`"
     return None
+
+
+def without_kernel(host: HostUse, name: str) -> tuple[HostUse, HostUse]:
+    """What the host did with the other kernels, and its launches of this one."""
+    rest = host._replace(
+        launches=tuple(launch for launch in host.launches if launch.kernel != name),
+        requests=tuple(request for request in host.requests if request.name != name),
+        hazards=tuple(it for it in host.hazards if name not in (it.first.kernel, it.second.kernel)),
+    )
+    return rest, HostUse(tuple(launch for launch in host.launches if launch.kernel == name))

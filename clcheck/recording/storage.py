@@ -5,8 +5,7 @@ Values that many launches share stand once, in a table, and are named by their i
 """
 
 import os
-from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
@@ -17,14 +16,13 @@ from clcheck.errors import ClcheckError
 from clcheck.files import read_bytes
 from clcheck.findings import Span
 from clcheck.project.launches import Argument, DataType, DeviceLimits, Formula, HostValue
-from clcheck.project.paths import missing, shown
+from clcheck.project.paths import RECORDING_MARK, missing, shown
 from clcheck.project.patterns import within
 from clcheck.recording.model import Device, Path, Recording, Text
 from clcheck.records import is_record
 
 VERSION = 1
-FORMAT = "clcheck recording"
-RECORDING = OutputKind("a recording", rf'(?s)\s*\{{.*"format":\s*"{FORMAT}"')
+RECORDING = OutputKind("a recording", rf'(?s)\s*\{{.*"format":\s*"{RECORDING_MARK}"')
 
 # An entry refers only to the entries and tables before it.
 _TABLES: dict[type, str] = {
@@ -56,7 +54,8 @@ def encode(recording: Recording, root: str, file: str) -> bytes:
         _TABLES[kind]: msgspec.to_builtins(rows) for kind, rows in writer.rows.items() if rows
     }
     return (
-        _lay_out({"format": FORMAT, "version": VERSION, "root": place, **body, **tables}, 0) + b"\n"
+        _lay_out({"format": RECORDING_MARK, "version": VERSION, "root": place, **body, **tables}, 0)
+        + b"\n"
     )
 
 
@@ -78,20 +77,25 @@ def _lay_out(value: Any, depth: int) -> bytes:
     return opening + b",".join(start + b" " + item for item in items) + start + closing
 
 
-def load(file: str, place: Callable[[Recording], Callable[[Span], Span]]) -> Recording:
-    if not os.path.exists(file):
-        raise ClcheckError(f"{missing(file, 'recording')}; `clcheck run --save` makes one")
-    return decode(read_bytes(file), file, place)
+def load(file: str) -> Recording:
+    try:
+        status = os.stat(file)
+    except OSError as error:
+        problem = f"{missing(file, 'recording')}; `clcheck run --save` makes one"
+        raise ClcheckError(problem) from error
+    return _load(file, os.getcwd(), status.st_mtime_ns, status.st_ctime_ns, status.st_size)
 
 
-def decode(
-    data: bytes, file: str, place: Callable[[Recording], Callable[[Span], Span]]
-) -> Recording:
-    """`place` is given the recording's `files` alone, and says where each of its lines is today."""
+@lru_cache(maxsize=8)  # an editor asks at each keystroke
+def _load(file: str, *_stamp: object) -> Recording:
+    return decode(read_bytes(file), file)
+
+
+def decode(data: bytes, file: str) -> Recording:
     data = data.removeprefix(b"\xef\xbb\xbf")
     try:
         head = msgspec.json.decode(data, type=_Head)
-        if head.format != FORMAT or head.version < 1:
+        if head.format != RECORDING_MARK or head.version < 1:
             raise ValueError("its `format` or `version` is not one of clcheck's")
         if head.version > VERSION:
             raise ClcheckError(
@@ -99,9 +103,6 @@ def decode(
             )
         stored = msgspec.json.decode(data, type=_file_struct())
         reader = _Reader(os.path.join(os.path.dirname(os.path.abspath(file)), stored.root))
-        reader.place = place(
-            Recording(files=reader.read(get_type_hints(Recording)["files"], stored.files))
-        )
         reader.read_tables(stored)
         recording: Recording = reader.fields(Recording, stored)
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
@@ -179,10 +180,11 @@ class _Writer:
         return _encodable(kept.replace(os.sep, "/"))
 
     def fields(self, record: Any) -> dict[str, Any]:
-        defaults = record._field_defaults
+        kind: Any = type(record)
+        defaults = kind._field_defaults
         return {
             name: self._write(hint, value)
-            for name, hint in _fields(type(record)).items()
+            for name, hint in _fields(kind).items()
             if (value := getattr(record, name)) != defaults.get(name, msgspec.UNSET)
         }
 
@@ -217,7 +219,6 @@ def _item_type(annotation: Any) -> Any:
 
 class _Reader:
     def __init__(self, root: str) -> None:
-        self.place: Callable[[Span], Span] = lambda span: span
         self._rows: dict[type, list[Any]] = {kind: [] for kind in _TABLES}
         self._path = cache(lambda stored: shown(os.path.join(root, stored)))
         self._span = cache(self._read_span)
@@ -239,8 +240,8 @@ class _Reader:
         return kind(**{n: self.read(hint, v) for n, hint, v in given if v is not msgspec.UNSET})
 
     def read(self, annotation: Any, stored: Any) -> Any:
-        if stored is None or stored is msgspec.UNSET:
-            return None if stored is None else ()
+        if stored is None:
+            return None
         if isinstance(stored, msgspec.Struct):
             return self.fields(stored.model, stored)  # type: ignore[attr-defined]
         if isinstance(stored, tuple):
@@ -257,4 +258,4 @@ class _Reader:
 
     def _read_span(self, stored: str) -> Span:
         path, _, line = stored.rpartition(":")
-        return self.place(Span(self._path(path), int(line), 1, int(line), 1))
+        return Span(self._path(path), int(line), 1, int(line), 1)

@@ -42,7 +42,7 @@ class Recorded:
         self.done = project.run("run", *options, "--", *command)
         assert self.done.exit_code in (0, 1), self.done.output
         self.result = json.loads(project.read("result.json"))
-        self.recording = load("run.json", lambda files: lambda span: span)
+        self.recording = load("run.json")
         self.launches = [it for program in self.recording.programs for it in program.host.launches]
         self.findings = self.result["findings"]
 

@@ -98,7 +98,7 @@ def test_a_linked_program_is_checked_unit_by_unit(record):
     run = record("./host", "linked")
     (unit,) = (program for program in run.recording.programs if program.host.launches)
     assert unit.linked
-    assert "int twice(int n);" in "".join(piece.text.value for piece in unit.pieces)
+    assert "int twice(int n);" in "".join(piece.value for piece in unit.pieces)
     assert [item for item in run.findings if item["severity"] != "note"] == []
 
 

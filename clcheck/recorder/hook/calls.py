@@ -396,7 +396,7 @@ class _Unmapper:
     """Lives as long as a mapping, which pyopencl ends when its array is dropped."""
 
     def __init__(self, calls: Calls, queue: Any, words: tuple[int, int]) -> None:
-        self._end = lambda: calls._begin(queue, Kind.UNMAP, False, words, None)
+        self._end: Function = lambda: calls._begin(queue, Kind.UNMAP, False, words, None)
 
     def __del__(self) -> None:
         with suppress(Exception):  # the interpreter may be shutting down
