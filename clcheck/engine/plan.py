@@ -213,6 +213,7 @@ class _Planner:
     def plan(self) -> Plan:
         found = self._found
         given = (*self._folders, *self._named, *self._parts)
+        given += (os.getcwd(),) * bool(self._recordings)
         self._add_counterparts()
         found.files |= self._named
         if self._parts:

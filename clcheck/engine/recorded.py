@@ -143,6 +143,7 @@ class Recorded:
             part.programs.append(self._configured(program._replace(host=host), part))
         review.embedded = [it for it in review.embedded if covered.isdisjoint(_places(it.source))]
         review.unmatched = [it for it in review.unmatched if (it.span or ())[:2] not in launched]
+        review.recorded_sources |= {path for path, _ in covered}
         review.generated |= self.texts
         review.amendments.append(self._amend)
         return Plan(parts, review)
@@ -167,6 +168,9 @@ class Recorded:
             (rule, it.path) for _, it in sources for rule in ("unchecked-kernel", "unchecked-file")
         }
         moot |= {("undefined-function", it.path) for program, it in sources if program.linked}
+        moot |= {
+            ("unchecked-file", shown(path)) for path in review.scope.idle if os.path.isdir(path)
+        }
         # Columns are only approximate in text that the host has changed.
         unfixable = {source.path for _, source in sources if source.text is not None}
         unique: dict[object, Finding] = {}

@@ -56,6 +56,7 @@ class Review:
         self.texts = texts
         self.embedded = embedded
         self.unmatched: list[CheckedLaunch] = []  # launches in the hosts' text
+        self.recorded_sources: set[str] = set()  # what a run built, wherever it is from
         self.generated: dict[str, str] = {}  # recorded text that is in no file, by its path
         # Each is given the findings, the result and whether it was linted, before suppressions.
         self.amendments: list[Callable[[list[Finding], Result, bool], list[Finding]]] = []
@@ -90,7 +91,7 @@ class Review:
         for amend in self.amendments:
             findings = amend(findings, result, linted)
         findings = self._suppress(findings, result, read if linted else None)
-        findings = without_foreign_warnings(findings, result, self.owns)
+        findings = without_foreign_warnings(findings, result, self._is_users)
         some_variants = bool(self.request.variants)
         findings = without_checked_kernels(findings, result, some_variants=some_variants)
         if any(item.fix for item in findings):  # while each still says what its safety rests on
@@ -110,6 +111,9 @@ class Review:
             for build in result.builds
         ]
         return result
+
+    def _is_users(self, path: str) -> bool:
+        return path in self.recorded_sources or self.owns(path)
 
     def text(self, path: str) -> str:
         """Empty for a place that is no file, such as one that a driver's log made up."""

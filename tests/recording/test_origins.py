@@ -5,7 +5,13 @@ import re
 
 import pytest
 
-HEADER = "#pragma once\n// Shared by all kernels.\ntypedef struct { int first; int second; } Pair;\n#define HALF(n) \\\n    ((n) / 2)\n"
+HEADER = """\
+#pragma once
+// Shared by all kernels.
+typedef struct { int first; int second; } Pair;
+#define HALF(n) \\
+    ((n) / 2)
+"""
 KERNEL = """\
 /* A comment
    of two lines. */
@@ -19,7 +25,7 @@ __kernel void k(__global int *out, int value)
 
 
 def slip(project, text, save):
-    """The path, the line and the column of the statement with no effect, and the lines shown."""
+    """The path, the line and the column of the statement with no effect."""
     save(text, options="-D SCALE=2")
     result = project.json("run.json")
     (found,) = (item for item in result["findings"] if item["severity"] != "note")

@@ -125,6 +125,8 @@ def on_host(
 
 
 def answered(message: str, error: str | None) -> str:
+    if error == "TypeError":  # pyopencl refused the call before any driver saw it
+        return f"{message}; pyopencl raised {error}"
     return f"{message}; the driver answered {error}" if error else message
 
 
