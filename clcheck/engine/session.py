@@ -12,6 +12,7 @@ from clcheck.semantics.unit import Unit
 from clcheck.syntax import limits
 from clcheck.syntax.preprocessor import preprocess
 from clcheck.syntax.source import SourceFiles
+from clcheck.syntax.stream import Stream
 
 
 class Session:
@@ -27,9 +28,11 @@ class Session:
 
     def parse(self, program: Program, target: Target | None = None) -> Unit:
         """Raises ClcheckError if a source cannot be read, or is past one of the limits."""
+        return analyse(*self.preprocess(program, target))
+
+    def preprocess(self, program: Program, target: Target | None = None) -> tuple[Stream, Dialect]:
         dialect = dialect_for(program, target or load_target(program.targets[0]))
         if dialect not in self._dialects:
             self._dialects[dialect] = dialect, predefined_macros(dialect)
         dialect, predefined = self._dialects[dialect]  # one object, so that `is` compares it
-        stream = preprocess(program.sources, program.options, predefined, self.files)
-        return analyse(stream, dialect)
+        return preprocess(program.sources, program.options, predefined, self.files), dialect

@@ -38,9 +38,10 @@ class _Remembered(Struct, eq=False):
     kernels: list[Function] = field(default_factory=list)
 
 
-def analyse(stream: Stream, dialect: Dialect) -> Unit:
-    actions = Actions(dialect, stream)
-    reader = Reader(actions, stream)
+def analyse(stream: Stream, dialect: Dialect, reader: Reader | None = None) -> Unit:
+    """The language server brings a `reader` of its own, which notes more than the rules need."""
+    reader = reader or Reader(Actions(dialect, stream), stream)
+    actions = reader.actions
     unit = Unit(dialect, stream, names=actions.names, findings=list(stream.findings))
     runs, number = stream.runs, 0
     causes: set[str] = set()  # of findings so far, and names that a syntax error may have hidden

@@ -289,6 +289,8 @@ class Preprocessor:
         if true and not self.macros.keys().isdisjoint(names):
             branch.undefined = []  # a macro that is defined is why the later branches are left out
         self._skipping = 0 if true else 1
+        if true:
+            self.stream.taken.append(chunk)
 
     def _outcome(self, chunk: Chunk) -> _Outcome:
         if chunk.memo is None:
@@ -332,6 +334,7 @@ class Preprocessor:
             self._skipping = 1
         elif directive == "else":
             branch.settled, self._skipping = True, 0
+            self.stream.taken.append(chunk)
         else:
             self._test(chunk)
 

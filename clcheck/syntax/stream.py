@@ -100,6 +100,7 @@ class Stream:
         self.incomplete_from: int | None = None  # the first run after a missing include
         self.final_macros: dict[str, Macro] = {}
         self.tested_macros: set[str] = set()
+        self.taken: list[Chunk] = []  # each `#if`, `#elif` and `#else` whose branch was read
         # By path and by the line of each `#line`: what it adds to line numbers, and its file.
         self.stated_lines: dict[str, dict[int, tuple[int, str]]] = {}
         # Counts questions whose answer is this program's alone; such work cannot be shared.
