@@ -7,7 +7,7 @@ from clcheck.analysis.shared_types import Crossing, Gap, SharedTypes, gaps, shar
 from clcheck.analysis.spelling import token_before, tokens_from
 from clcheck.checks.grouping import MOST_NOTES
 from clcheck.checks.registry import Context, rule
-from clcheck.findings import Fix
+from clcheck.findings import Fix, Span
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import size_of
 from clcheck.semantics.unit import Unit
@@ -133,8 +133,26 @@ def _is_vector3(type: t.Type) -> bool:
 
 
 def _host_agrees(struct: t.Struct, ctx: Context) -> bool:
-    """Whether the host's headers show that no host misreads the struct."""
-    return bool(ctx.program.host_headers) and struct in ctx.shared(_comparison).agreed
+    """Whether the host's headers, or the records in its launches, show that it reads the struct."""
+    if ctx.program.host_headers:
+        return struct in ctx.shared(_comparison).agreed
+    return bool(ctx.program.host.launches) and struct in ctx.shared(_launched_alike)
+
+
+def _launched_alike(ctx: Context) -> set[t.Type]:
+    """The structs for which every launch is seen to pass a record of the same layout."""
+    from clcheck.host.structs.compare import compare_data
+
+    alike: dict[t.Type, bool] = {}
+    for kernel, parameter, type, *_ in ctx.shared(_shared).crossings:
+        for launch in ctx.program.host.launches:
+            if launch.kernel == kernel.name and isinstance(type, t.Struct):
+                argument = launch.argument(kernel.parameters.index(parameter))
+                value = argument and argument.value
+                data = getattr(value, "element", None) or getattr(value, "type", None)
+                same = data and not compare_data(ctx.unit, type, data, Span(""))
+                alike[type] = alike.get(type, True) and bool(same)
+    return {type for type, same in alike.items() if same}
 
 
 @rule("shared-vector3", Unit)

@@ -20,7 +20,12 @@ def check_with_fallback(session: Session, program: Program, selection: Selection
         return check_program(session, program, selection)
     errors, kernels, inputs = _read(session, program)
     other_errors, other_kernels, other_inputs = _read(session, program.fallback)
-    if errors > other_errors and not program.certain:
+    fewest, last = other_errors, program.fallback
+    while errors and fewest >= errors and last.fallback:
+        last = last.fallback
+        fewest, _, more_inputs = _read(session, last)
+        inputs |= more_inputs
+    if errors > fewest and not program.certain:
         outcome = check_with_fallback(session, program.fallback, selection)
     else:
         outcome = check_program(session, program, selection)

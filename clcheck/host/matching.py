@@ -35,6 +35,7 @@ class Claim(NamedTuple):
     file: SourceFile | None = None  # what the host does to the file's text
     before: tuple[Target, ...] = ()  # what the host joins on in front
     complete: bool = False  # every source of the build is known
+    lacking: tuple[str, ...] = ()  # the files among those in front that are not in the project
 
 
 class Unmatched(NamedTuple):
@@ -118,7 +119,10 @@ class Matches:
             requests = (r for r in use.requests if r.name not in self.kernels(target))
             file = piece if isinstance(piece, SourceFile) else None
             use = use._replace(requests=tuple(requests))
-            self._claim(target, Claim(host, use, build, file, tuple(targets[:at]), complete))
+            earlier = list(zip(resolved, build.sources, strict=True))[: build.sources.index(piece)]
+            lacking = tuple(p.name for (t, _), p in earlier if not t and isinstance(p, SourceFile))
+            before = tuple(targets[:at])
+            self._claim(target, Claim(host, use, build, file, before, complete, lacking))
         return targets, part_of(build.use, names.get(None, set()), with_rest=not targets)
 
     def _resolve(self, piece: Piece, host: str) -> tuple[Target | None, bool]:

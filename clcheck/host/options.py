@@ -78,7 +78,7 @@ def common(builds: list[Options]) -> Options:
 def with_symbols(options: Options, mentioned: Iterable[str], text: ProgramText) -> Options:
     """A symbol for each macro that the host may pass, and whose value the program needs."""
     given = set(map(_name, options.defines))
-    needed = (text.words - text.macros - text.switches) | text.defaults
+    needed = (text.words - text.macros - text.switches) | text.defaults | text.demanded
     names = sorted(needed.intersection(mentioned) - given)
     return options._replace(defines=(*options.defines, *((n, PLACEHOLDER + n) for n in names)))
 

@@ -28,6 +28,15 @@ class ProgramText:
         return self.macros & self.switches
 
     @cached_property
+    def demanded(self) -> set[str]:
+        """The macros without which it stops at an `#error`."""
+        return set(
+            re.findall(
+                r"#[ \t]*(?:ifndef|if[ \t]*![ \t]*defined)[\s(]+(\w+)\)?\s*#\s*error", self._code
+            )
+        )
+
+    @cached_property
     def switches(self) -> set[str]:
         """The macros whose being defined at all is tested."""
         pattern = r"(?:#[ \t]*(?:el)?ifn?def|\bdefined)[\s(]+(\w+)"

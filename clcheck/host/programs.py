@@ -17,7 +17,7 @@ from clcheck.project.includes import Includes, defined_names
 from clcheck.project.kernel_text import has_conditional_kernel
 from clcheck.project.launches import HostUse, Launch
 from clcheck.project.planned import Planned
-from clcheck.project.program import Options, Program, Source
+from clcheck.project.program import PLACEHOLDER, Options, Program, Source
 
 MOST_BUILDS = 4  # of one program; more are checked as one, with symbols for what differs
 
@@ -177,11 +177,15 @@ class Informer:
             options=host_options.under_users(build.options, plain.options),
             host=use,
         )
-        if informed.sources == plain.sources and informed.options == plain.options:
+        lacking = any(claim.lacking for claim in build.claims)
+        if informed.sources == plain.sources and informed.options == plain.options and not lacking:
             return informed
         counted = HostUse(tuple(map(_counted, use.launches)))
         counted = counted._replace(unknown_options=bool(counted.launches))
         fallback = plain._replace(host=counted)
+        if lacking:  # an include that cannot be resolved excuses the names that are not declared
+            unknown = Source(_LACKING, f"#include {PLACEHOLDER}file\n")
+            fallback = informed._replace(sources=(unknown, *informed.sources), fallback=fallback)
         defaults = host_options.without_symbols(informed.options, text.defaults)
         if defaults != informed.options:
             fallback = informed._replace(options=defaults, host=counted, fallback=fallback)
@@ -230,6 +234,7 @@ class Informer:
         self._matches.unmatched += (Unmatched(claim.host.path, each, why) for each in launches)
 
 
+_LACKING = "<a file that the host joins on>"
 _NOT_CHECKED = "its kernel is not among those that were checked"
 
 

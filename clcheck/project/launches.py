@@ -60,6 +60,7 @@ class Scalar(NamedTuple):
     type: DataType | None = None
     value: Number | float = None
     data: bytes | None = None  # as recorded; the parameter's type gives them their meaning
+    several: bool = False  # it may be an array of `type`, as `numpy.int32(x)` is for a tuple
 
 
 class LocalMemory(NamedTuple):

@@ -109,6 +109,8 @@ def _by_value(
         help = f"pass a `cl_{type.plain}`, or the numpy type of that size and kind"
     if not isinstance(value, Scalar):
         return Misfit(wanted, described(argument), help)
+    if value.several and not isinstance(type, t.Scalar):
+        return None
     data = value.type
     given = value.size if value.size is not None else data and data.size
     if data and data.size == given and data.kind == "record" and isinstance(type, t.Struct):

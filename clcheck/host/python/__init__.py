@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from clcheck.findings import Span
+from clcheck.host.matching import together
 from clcheck.host.mentions import files_in, macros_in
-from clcheck.host.model import HostFile, HostProgram, Load, SourceFile
+from clcheck.host.model import HostFile, HostProgram, Load, Piece, SourceFile
 from clcheck.host.python.entries import Entries
 from clcheck.host.python.modules import Module
 from clcheck.host.python.notebooks import notebook_code
-from clcheck.host.python.session import GUESSED, Session
+from clcheck.host.python.session import Guess, Session
 from clcheck.host.python.strings import String, pieces_of
 from clcheck.host.python.values import Scope
 from clcheck.project.embedded.text import CLOSE, Candidate, is_code, is_program
@@ -51,17 +52,20 @@ def read(path: str, text: str, load: Load) -> HostFile:
     entries = Entries(session, load)
     entries.run()
     uses = {key: _certain(use, session) for key, use in session.tracker.uses().items()}
-    programs = _programs(session, uses)
+    guessed = {key.sources: use for key, use in uses.items() if isinstance(key, Guess)}
+    built = _programs(session, uses)
+    programs = (*built, *_guessed_programs(session, built, guessed))
+    placed = {program.sources for program in programs[len(built) :]}
     constants = (node for node in ast.walk(module.tree) if isinstance(node, ast.Constant))
     in_order = sorted(constants, key=lambda node: (node.lineno, node.col_offset))
     written = [node.value for node in in_order if isinstance(node.value, str)]
     computed = [s.value for s in entries.interpreter.strings if session.is_own(s)]
-    followed = entries.finished and not session.state.lost_track and GUESSED not in uses
+    followed = entries.finished and not session.state.lost_track and not guessed
     host = HostFile(
         path,
         programs,
         uses.get(None, HostUse()),
-        uses.get(GUESSED, HostUse()),
+        together([use for sources, use in guessed.items() if sources not in placed]),
         macros_in([*written, *computed]),
         files_in(value.rpartition(CLOSE)[2] for value in (*written, *computed)),
         all_launches_seen=followed and not (entries.is_library and session.called_from_within),
@@ -107,12 +111,20 @@ def _programs(session: Session, uses: dict[object, HostUse]) -> tuple[HostProgra
         if key in session.own_builds and (use.launches or not is_repeat):
             found.append(build._replace(use=use))
             places.add(build.span)
-    # A program that is made here and built elsewhere still shows how its sources are joined.
+    return tuple(found)
+
+
+def _guessed_programs(
+    session: Session, built: tuple[HostProgram, ...], uses: dict[tuple[Piece, ...], HostUse]
+) -> Iterator[HostProgram]:
+    """Those that code which is not followed builds. They still show how sources are joined."""
     unbuilt = (program for program in session.made if program.own and program.build is None)
     guessed = [HostProgram(program.sources) for program in unbuilt]
     guessed += (build for builds in session.guessed_builds.values() for build in builds)
-    known = {_names(build) for build in found}
-    return tuple(dict.fromkeys([*found, *(b for b in guessed if _names(b) not in known)]))
+    known, uses = set(map(_names, built)), dict(uses)
+    for build in dict.fromkeys(guessed):
+        if _names(build) not in known:
+            yield build._replace(use=uses.pop(build.sources, HostUse()))
 
 
 def _names(build: HostProgram) -> tuple[object, ...]:

@@ -42,9 +42,9 @@ class Quotient(Unknown):
 def operate(symbol: str, left: Value, right: Value) -> Value:
     if isinstance(left, NumpyScalar) or isinstance(right, NumpyScalar):
         result = operate(symbol, bare(left), bare(right))
-        alike = isinstance(left, NumpyScalar) and isinstance(right, NumpyScalar)
-        if alike and left.dtype == right.dtype and symbol != "/":  # type: ignore[attr-defined]
-            return NumpyScalar(left.dtype, result)  # type: ignore[attr-defined]
+        if isinstance(left, NumpyScalar) and isinstance(right, NumpyScalar):
+            if left.dtype == right.dtype and symbol != "/":
+                return NumpyScalar(left.dtype, result, left.several or right.several)
         # Its type differs between versions of numpy.
         return result if isinstance(result, Quotient) else Unknown("?", number_of(result))
     if isinstance(left, int | float) and isinstance(right, int | float):

@@ -35,7 +35,7 @@ def as_array(value: Value) -> Array:
     if isinstance(value, Unknown):
         return Array(UNKNOWN, value.part("shape", f"{value.name}.shape"), None, storage=value)
     if isinstance(value, NumpyScalar):
-        return Array(value.dtype, tuple_of(()))
+        return Array(value.dtype, Unknown("shape") if value.several else tuple_of(()))
     if isinstance(value, int | float):
         return Array(named(type(value).__name__), tuple_of(()))
     values = values_of(value) if isinstance(value, List) else None
@@ -388,7 +388,7 @@ def _unknown_astype(call: Call, value: Unknown) -> Value:
 @method(NumpyScalar, "astype")
 def _scalar_astype(call: Call, value: NumpyScalar) -> Value:
     dtype = dtype_argument(call, 0, UNKNOWN)
-    return NumpyScalar(dtype, converted(value, dtype))
+    return NumpyScalar(dtype, converted(value, dtype), value.several)
 
 
 @method(Array, "copy")

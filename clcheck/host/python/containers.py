@@ -113,7 +113,8 @@ def lookup(table: Dict, index: Value, default: Value = MISSING) -> Value:
 def named(each: Kernel, name: Value) -> Kernel:
     """From a table of all of a program's kernels."""
     site = name.segments[0].site if isinstance(name, String) and name.segments else None
-    return Kernel(each.program, known_text(name) or "", site, sure=False, era=-1)
+    choices = name.choices if isinstance(name, Unknown) else None
+    return Kernel(each.program, known_text(name) or "", site, sure=False, choices=choices, era=-1)
 
 
 def with_entry(entries: Entries, index: Value, item: Item) -> Entries:

@@ -16,6 +16,7 @@ from clcheck.host.python.values import (
     NumpyScalar,
     Unknown,
     Value,
+    tuple_of,
 )
 from clcheck.project.host_types import array_of, numpy_type, opencl_type
 from clcheck.project.launches import DataType, Member
@@ -147,8 +148,12 @@ def scalar(call: Call, dtype: DType) -> Value:
     if isinstance(value, Array):
         return Array(dtype, value.shape, value.order)
     if isinstance(value, List):
-        return Array(dtype, Unknown("shape"))
-    return NumpyScalar(dtype, converted(value, dtype))
+        values = value.values() or [value]
+        is_flat = all(isinstance(each, int | float | NumpyScalar | Unknown) for each in values)
+        is_plain = dtype.type and dtype.type.length == 1
+        return Array(dtype, tuple_of([len(values)]) if is_flat and is_plain else Unknown("shape"))
+    several = getattr(value, "several", isinstance(value, Unknown) and not value.is_int)
+    return NumpyScalar(dtype, converted(value, dtype), several)
 
 
 def converted(value: Value, dtype: DType) -> Value:
@@ -170,7 +175,7 @@ def _dtype_attribute(session: Session, dtype: DType, name: str, site: Site) -> V
 
 
 def _scalar_attribute(session: Session, value: NumpyScalar, name: str, site: Site) -> Value:
-    if name in ("nbytes", "itemsize"):
+    if name == "itemsize" or (name == "nbytes" and not value.several):
         return _dtype_attribute(session, value.dtype, "itemsize", site)
     return value.dtype if name == "dtype" else MISSING
 

@@ -47,13 +47,16 @@ class Entries:
         self.attempt(partial(interpreter.run, scope.module.tree.body, scope))
         declared = (node for node in self._nodes if isinstance(node, ast.Global))
         self._blur(scope.cell, {name for node in declared for name in node.names})
+        first_guess = self.session.last_guess
         done: set[Class] = set()
         while True:
             if function := self._next(lambda each: each.owner is None):
                 self._enter(function, [])
+                self.session.last_guess = first_guess
             elif cls := next((c for c in interpreter.classes[::-1] if c not in done), None):
                 done.add(cls)
                 self._enter_class(cls)
+                self.session.last_guess = first_guess
             else:
                 break
         self.session.repeating = True

@@ -183,6 +183,10 @@ class Expressions(Objects):
             getter = self.attribute(container, "__getitem__", site)
             if isinstance(getter, Bound):
                 return self.call(getter, Call(self.session, site, [Item(index)], {}))
+        if isinstance(container, Dict) and isinstance(index, Unknown):
+            names = [known_text(item.value) or "" for _, item in container.entries.known.values()]
+            if names and container.entries.others is MISSING and all(map(str.isidentifier, names)):
+                return self.state.one_of(names)
         return containers.subscript(container, index)
 
     def _chain(self, node: ast.BinOp, scope: Scope) -> Value:

@@ -13,7 +13,7 @@ from clcheck.host.python.containers import items_of, values_of
 from clcheck.host.python.dtypes import converted, dtype_of
 from clcheck.host.python.memory import events_of, queue_of
 from clcheck.host.python.modules import Site
-from clcheck.host.python.session import GUESSED, Session
+from clcheck.host.python.session import Guess, Session
 from clcheck.host.python.state import is_python_int
 from clcheck.host.python.strings import String, as_string, kernel_files_in, known_text, pieces_of
 from clcheck.host.python.values import (
@@ -80,12 +80,15 @@ def _build(call: Call, program: Program) -> Value:
 def kernel_of(session: Session, program: Value, name: Value, site: Site | None) -> Kernel:
     if isinstance(name, String) and name.segments:
         site = name.segments[0].site or site
+    choices = name.choices if isinstance(name, Unknown) else None
     if not isinstance(program, Program):
-        return Kernel(None, known_text(name) or "", site, era=session.era)
+        return Kernel(None, known_text(name) or "", site, choices=choices, era=session.era)
     if program.build is None:  # by code that is not followed
         session.build(program, Unknown(), program.site)
     sure = not session.catching
-    return Kernel(program.build, known_text(name) or "", site, sure, era=session.era)
+    return Kernel(
+        program.build, known_text(name) or "", site, sure, choices=choices, era=session.era
+    )
 
 
 def _program_attribute(session: Session, program: Program, name: str, site: Site) -> Value:
@@ -125,6 +128,7 @@ def _tracked(call: Call, kernel: Kernel, *, anew: bool = False) -> KernelObject 
     """The tracker's kernel. It is made `anew` when all of its arguments are set at once."""
     session = call.session
     named_here = kernel.site is not None and kernel.site.module is session.home
+    named_here = named_here or (not kernel.name and any(map(session.is_spelt_here, call.items)))
     if not (named_here or call.site.module is session.home):
         return None  # it is another file's affair
     if anew or kernel.tracked is None:
@@ -163,7 +167,7 @@ def _set_args(call: Call, kernel: Kernel) -> Value:
     stated = kernel.cell.get("dtypes")
     dtypes = values_of(stated) if stated is not None else None
     # Without dtypes pyopencl refuses Python's own numbers, but they may be set out of sight.
-    python = dtypes is not None or not (session.sets_dtypes or kernel.program == GUESSED)
+    python = dtypes is not None or not (session.sets_dtypes or isinstance(kernel.program, Guess))
     for position, item in enumerate(call.items):
         if item.many:
             if tracked:
@@ -189,7 +193,7 @@ def _set(
     item: Item,
 ) -> None:
     session = call.session
-    site = item.site if item.site and item.site.module is session.home else None
+    site = item.site if session.is_spelt_here(item) else None
     text = item.site.text.lstrip("*") if item.site else ""
     session.tracker.set_argument(kernel, position, value, text, (site or _blamed(call)).span)
 
@@ -198,10 +202,9 @@ def _passed(value: Value, *, python: bool = False) -> Memory | ArgumentValue:
     if isinstance(value, Handle) and isinstance(value.thing, Memory | LocalMemory | Sampler):
         return value.thing
     if isinstance(value, NumpyScalar) and (kind := value.dtype.type):
-        # `np.int32(x)` of an unknown `x` could be an array, but hosts hardly pass one so.
         number = value.value if isinstance(value.value, float) else number_of(value)
         is_number = kind.length == 1 and (kind.kind != "float" or isinstance(number, float))
-        return Scalar(kind.size, kind, number if is_number else None)
+        return Scalar(kind.size, kind, number if is_number else None, several=value.several)
     if isinstance(value, Array) and value.queue is MISSING and not value.memory:
         size = arrays.bytes_of(value)  # pyopencl passes a host array's bytes by value
         one = value.dtype.type if arrays.size_of(value) == 1 else None
@@ -258,6 +261,11 @@ def _enqueue(call: Call, kernel: Kernel, at: int, site: Site, *, positional: boo
 
 
 def launch(call: Call, kernel: Kernel) -> Value:
+    """A choice of names gives a launch of each, unless a later branch may know which it is."""
+    if kernel.choices and call.session.state.depth <= kernel.choices.depth:
+        site = call.session.here(call.site)
+        each = (Kernel(kernel.program, name, site, sure=False) for name in kernel.choices.names)
+        return [launch(call, chosen) for chosen in each][-1]
     arguments = call.without(3)
     _set_args(arguments, kernel)
     return _enqueue(call, kernel, 1, _blamed(arguments), positional=False)
@@ -278,6 +286,7 @@ def guess(call: Call, callee: Unknown) -> Value:
     files for a build. Neither is believed unless the project has a kernel or a file of that name.
     """
     first, name = call.get(0), known_text(call.get(0)) or ""
+    program = Guess(callee.files or call.session.last_guess)
     is_library = isinstance(callee, External) and callee.name.startswith(("pyopencl.", "numpy."))
     if (
         callee.member
@@ -286,19 +295,20 @@ def guess(call: Call, callee: Unknown) -> Value:
         and _are_sizes(call.get(1), call.get(2))
     ):
         if queue_of(first) or re.search(r"(?i)queue$|\bq$", getattr(first, "name", "")):
-            return launch(call, Kernel(GUESSED, callee.member, call.site, sure=False))
+            return launch(call, Kernel(program, callee.member, call.site, sure=False))
         if name.isidentifier() and re.search("(?i)run|launch|exec|call|kernel", callee.member):
-            return launch(call, Kernel(GUESSED, name, call.site, sure=False))
+            return launch(call, Kernel(program, name, call.site, sure=False))
     result = Unknown(call.site.text)
     values = call.values()
     if name.isidentifier() and len(values) == 1:
         result.member = name  # as from `get_kernel("blur")`
     result.files = tuple(_sources_in(call)) if values else callee.files
-    if result.files and values and call.site.module is call.session.home:
+    if result.files and values and call.session.names_sources(call.site, result.files):
         options = next(filter(_has_defines, values), None)
         if options or len(result.files) > 1:
             build = call.session.described(result.files, options, call.site)
             builds = call.session.guessed_builds.setdefault(result.files, [])
+            call.session.last_guess = result.files
             builds.append(build._replace(all_options_seen=False))
     return result
 

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Hashable
 from pathlib import PurePath
+from typing import NamedTuple
 
 from clcheck.findings import Span
 from clcheck.host.model import HostProgram, Piece, SourceFile
@@ -29,7 +30,11 @@ from clcheck.project.embedded.text import Candidate
 from clcheck.project.launches import Buffer, Image
 from clcheck.project.tracker import Memory, Tracker
 
-GUESSED = "guessed"  # the tracker's key for what only looks like a launch
+
+class Guess(NamedTuple):
+    """The tracker's key for what only looks like a launch."""
+
+    sources: tuple[Piece, ...]  # of what looked like its build, if anything did
 
 
 class Session:
@@ -40,6 +45,7 @@ class Session:
         self.builds: dict[HostProgram, int] = {}  # each with its key in the tracker
         self.own_builds: set[Hashable] = set()
         self.guessed_builds: dict[tuple[Piece, ...], list[HostProgram]] = {}
+        self.last_guess: tuple[Piece, ...] = ()  # the sources of the latest of those
         self.made: list[Program] = []
         self.repeated_builds: set[Hashable] = set()
         self.tentative: set[tuple[str, Span]] = set()  # requests that the host can do without
@@ -133,6 +139,9 @@ class Session:
         elif isinstance(value, Dict) and depth < 3:
             for _, item in value.entries.known.values():
                 self.escape(item.value, depth + 1)
+
+    def is_spelt_here(self, item: Item) -> bool:
+        return item.site is not None and item.site.module is self.home
 
     def is_own(self, value: Value) -> bool:
         """Whether some of a string is written in the file itself."""

@@ -4,7 +4,7 @@ After the arms, a variable holds what their values have in common. A finding nee
 that the host can take, so an object that one arm makes wins over the None of another.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 from clcheck.host.python.strings import String, either
@@ -12,6 +12,7 @@ from clcheck.host.python.values import (
     MISSING,
     Array,
     Cell,
+    Choices,
     Class,
     Dict,
     DType,
@@ -70,6 +71,7 @@ class State:
     def __init__(self, tracker: Tracker) -> None:
         self._tracker = tracker
         self._log: list[tuple[Cell, Hashable, Any]] = []
+        self.depth = 0  # of the branches that are open
         self.lost_track = False  # of a program or a kernel, whose launches may then be missed
 
     def set(self, cell: Cell, key: Hashable, value: Any) -> None:
@@ -127,6 +129,9 @@ class State:
             return one
         if one is MISSING or (one is None and isinstance(other, _OBJECTS)):
             return other
+        names = (*_names(one), *_names(other))
+        if _names(one) and _names(other) and len(set(names)) > 1:
+            return self.one_of(names)
         if type(one) is type(other) and depth < _MOST_DEPTH:
             if (joined := self._join_alike(one, other, depth + 1)) is not MISSING:
                 return joined
@@ -135,6 +140,11 @@ class State:
             if isinstance(library, External | Import) and isinstance(stand_in, Class | Import):
                 return library
         return self._lose(one, other)
+
+    def one_of(self, names: Iterable[str]) -> Unknown:
+        chosen = Unknown()
+        chosen.choices = Choices(tuple(dict.fromkeys(names)), self.depth)
+        return chosen
 
     def _lose(self, one: Value, other: Value) -> Value:
         for value in (one, other):
@@ -160,7 +170,9 @@ class State:
                 return DType(None)
             case NumpyScalar():
                 value = self.join(one.value, other.value, depth)
-                return NumpyScalar(_dtype(one.dtype, other.dtype), value)
+                return NumpyScalar(
+                    _dtype(one.dtype, other.dtype), value, one.several or other.several
+                )
             case Items():
                 return self._join_items(one, other, depth)
             case List():
@@ -230,6 +242,13 @@ class State:
         return Entries(known, others)
 
 
+def _names(value: Value) -> tuple[str, ...]:
+    """The identifiers of which a value is one."""
+    if isinstance(value, Unknown):
+        return value.choices.names if value.choices else ()
+    return (value.value,) if isinstance(value, String) and value.value.isidentifier() else ()
+
+
 def _dtype(one: DType, other: DType) -> DType:
     return one if one == other else DType(None)
 
@@ -246,7 +265,7 @@ def memory_of(value: Value) -> Memory | None:
 def blurred(value: Value, name: str) -> Value:
     """What is left of a variable's value if code that is not followed may have assigned to it."""
     if isinstance(value, NumpyScalar):
-        return NumpyScalar(value.dtype, Unknown(name))
+        return NumpyScalar(value.dtype, Unknown(name), value.several)
     if isinstance(value, List):
         values = value.values()
         if value.is_tuple and values:

@@ -42,8 +42,8 @@ from clcheck.host.python.values import (
 _MOST_DEPTH = 12  # of calls
 _MOST_PASSES = 64  # of loops inside one another that are gone through one by one
 # Expressions that are evaluated at most: at the top level of a module that is imported, in a call
-# from the file itself into a module that uses OpenCL, and in any other call between modules.
-_MODULE_STEPS, _WRAPPER_STEPS, _HELPER_STEPS = 4000, 5000, 400
+# into another module that uses OpenCL, and in a call into any other.
+_MODULE_STEPS, _WRAPPER_STEPS, _HELPER_STEPS = 4000, 8000, 400
 
 
 @dataclass(slots=True)
@@ -75,7 +75,6 @@ class Interpreter(Expressions):
         self.passed_over: list[tuple[list[ast.stmt], Scope]] = []  # such branches at the top level
         self._frames: list[_Frame] = []
         self._too_long: set[ast.AST] = set()
-        self._depth = 0
         self._passes_around = 1
 
     def run_module(self, module: Module) -> Scope:
@@ -115,8 +114,7 @@ class Interpreter(Expressions):
         if node in self._too_long:
             return MISSING
         # Other modules are followed for their helpers and wrappers, which are short.
-        is_wrapper = module.mentions_opencl and call.site.module is session.home
-        steps = min(self.steps_left, _WRAPPER_STEPS if is_wrapper else _HELPER_STEPS)
+        steps = min(self.steps_left, _WRAPPER_STEPS if module.mentions_opencl else _HELPER_STEPS)
         mark, spare, self.steps_left = self.state.mark(), self.steps_left - steps, steps
         try:
             return self._run_function(function, call)
@@ -167,7 +165,7 @@ class Interpreter(Expressions):
 
     def alternatives(self, *arms: Callable[[], bool]) -> bool:
         mark, outcomes = self.state.mark(), []
-        self._depth += 1
+        self.state.depth += 1
         try:
             for arm in arms:
                 start = self.state.mark()
@@ -176,7 +174,7 @@ class Interpreter(Expressions):
                         outcomes.append(self.state.outcome(start))
                 self.state.undo(start)
         finally:
-            self._depth -= 1
+            self.state.depth -= 1
         self.state.merge(mark, outcomes)
         return bool(outcomes)
 
@@ -187,10 +185,10 @@ class Interpreter(Expressions):
         return holds
 
     def _exits(self) -> _Exits:
-        return _Exits(self.state.mark(), self._depth)
+        return _Exits(self.state.mark(), self.state.depth)
 
     def _leave(self, exits: _Exits) -> bool:
-        if exits.outcomes or self._depth > exits.depth:
+        if exits.outcomes or self.state.depth > exits.depth:
             exits.outcomes.append(self.state.outcome(exits.mark))
         else:
             exits.taken = True

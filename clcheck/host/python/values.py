@@ -28,10 +28,17 @@ class Cell(dict[Hashable, Any]):
         self.born = next(clock)
 
 
+class Choices(NamedTuple):
+    """A name that is one of several."""
+
+    names: tuple[str, ...]
+    depth: int  # of the branches that were open when it was chosen
+
+
 class Unknown:
     """A value of which nothing is known but that it is itself. Its parts are as steady as it is."""
 
-    __slots__ = ("cell", "files", "is_int", "member", "name", "number", "parts")
+    __slots__ = ("cell", "choices", "files", "is_int", "member", "name", "number", "parts")
 
     def __init__(self, name: str = "?", number: Number = None, *, is_int: bool = False) -> None:
         self.name = name[-60:]
@@ -40,6 +47,7 @@ class Unknown:
         self.is_int = is_int  # it is one of Python's own integers
         self.parts: dict[Hashable, Unknown] = {}
         self.member = ""  # the name by which it was taken from something, as a kernel is
+        self.choices: Choices | None = None
         self.files: tuple[Piece, ...] = ()  # the sources that it was made from
 
     def part(self, key: Hashable, name: str) -> Value:
@@ -194,6 +202,7 @@ class DType:
 class NumpyScalar:
     dtype: DType
     value: Value
+    several: bool = False  # it is made from something unknown, which may be a sequence
 
 
 @dataclass(eq=False, slots=True)
@@ -224,6 +233,7 @@ class Kernel:
     site: Site | None
     sure: bool = True  # the host fails if there is none of this name
     tracked: KernelObject | None = None  # made when it is first used
+    choices: Choices | None = None  # of its name, if that is not known
     era: int = 0  # the entry point in which it was made
     cell: Cell = field(default_factory=Cell)
 

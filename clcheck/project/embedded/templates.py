@@ -11,7 +11,20 @@ _HOLE = f"{OPEN}[^{CLOSE}]*{CLOSE}"
 _CONVERSION = r"[-+#0]*\d*(?:\.\d+)?(?:hh?|ll?|z)?[sdiuxXofFeEgGrc]"
 _COMMENT_OR_STRING = r'//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"'
 _BRACED = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
-_CONTROL = r"(?m:^)[ \t]*%[ \t]*(?:end)?(?:for|if)\b.*|\{%[- ].*%\}"
+# What shows that a template has code of its own, in each language.
+_LANGUAGES = {
+    "Jinja": r"\{%[- ].*%\}",
+    "Mako": r"(?m:^)[ \t]*%[ \t]*(?:end)?(?:for|if)\b.*|<%(?:!|def\b|namespace\b|(?=[ \t]*\r?\n)).*",
+    "ERB": r"<%[=-].*%>",
+    "PHP-style": r"<\?(?=(?s:.){0,2000}?\?>).*",
+    "T4": r"<#[@=+ ].*#>",
+    "Cheetah": r"#end (?:for|if|def)\b",
+    "Velocity": r"#(?:foreach|set) ?\(\s*\$.*",
+    "Mustache": r"\{\{[#^/]\w.*\}\}",
+    "Go": r"\{\{-? *(?:(?:range|if|with) +[.$].*|end *-?)\}\}",
+    "Tempita": r"\{\{ *(?:endfor|endif|py:.*) *\}\}",
+    "m4": r"(?m:^)(?:m4_)?(?:define\(`|divert\(|dnl ).*",
+}
 _FENCED = r"@(\w+)@|\$(\w+)\$|(?<![\w)\]])\.([A-Z][A-Z_]+)\."  # for the host to search and replace
 # In each, a group that matched is a placeholder's name; any other match is a doubled character.
 STYLES = {
@@ -33,8 +46,9 @@ def fill(candidate: Candidate, values: dict[str, str]) -> Filled:
     stated = [((start, end), values[n]) for n, start, end in candidate.filled if n in values]
     candidate = candidate._replace(text=_replace(candidate.text, stated)) if stated else candidate
     text = candidate.text
-    control = re.search(f"{_CONTROL}|<%.*", text.value)
-    if control:
+    if language := _language(without_comments(text.value)):
+        return Filled(text, problem=language)
+    if control := re.search("<%.*", text.value):
         return Filled(text, problem=f"`{control[0].strip()[:40]}` makes code as the host runs")
     text = settle(candidate)
     text = _mark_evident(text)
@@ -51,6 +65,15 @@ def fill(candidate: Candidate, values: dict[str, str]) -> Filled:
     if header := re.search(rf"#\s*include\b[^\n{OPEN}]*({_HOLE})", without_comments(text.value)):
         return Filled(text, problem=f"`{header[1][1:-1]}` stands for a header")
     return _name_holes(text)
+
+
+def _language(code: str) -> str:
+    """Why a template with code of its own cannot be checked; empty for any other text."""
+    for name, pattern in _LANGUAGES.items():
+        if control := re.search(pattern, code):
+            shown = control[0].strip()[:40]
+            return f"it is a template ({name}), in which `{shown}` makes code as the host runs"
+    return ""
 
 
 def settle(candidate: Candidate) -> Text:
@@ -87,7 +110,7 @@ def _mark_evident(text: Text) -> Text:
 def is_template(text: str) -> bool:
     """Whether a text has a placeholder of a kind that cannot be OpenCL C."""
     code = re.sub(_COMMENT_OR_STRING, " _ ", text)
-    marked = re.search(rf"\$\{{|@\w+@|{_CONTROL}", code)
+    marked = re.search(r"\$\{|@\w+@", code) or _language(code)
     return bool(marked or (re.search(r"%(?:\(\w+\)\w|s\s)", code) and _has_conversion(code)))
 
 
