@@ -55,7 +55,7 @@ def _reads(trace: Trace, accesses: list[Access]) -> Iterator[UnwrittenRead]:
     earlier: list[tuple[Access, int]] = []
     assumed, patience = 0, _MOST_SUSPECTS
     for access in accesses:
-        if access in writes:
+        if _stores(access) and access.node not in updated:
             reached = bytes_reached(access, access.offset, (*trace.facts, *access.at.guard))
             is_exact = type(access.offset) is Const and not access.partial
             if is_exact and region.space == t.PRIVATE:

@@ -32,10 +32,11 @@ from clcheck.symbolic.sampling import (
     sample_items,
 )
 from clcheck.symbolic.terms import INF, Const, Term
-from clcheck.symbolic.trace import LoopRun, Point, Trace
+from clcheck.symbolic.trace import LoopRun, Point, Trace, ingredients
 
 _MOST_EFFORT = 60_000  # for one search: a count, so that every machine gives the same answer
 _MOST_CHOICES = 16  # of values for data
+_DEEPEST = 24
 _FEW = 16  # iterations of a loop that are all tried
 _LEAVES = (tm.LaunchValue, tm.SubGroupSize, tm.Counter, tm.Argument, tm.Load, tm.Opaque)
 _CHOSEN = (tm.LocalId, tm.GroupId, tm.Counter)
@@ -121,7 +122,7 @@ def outside(
 ) -> Witness | None:
     """A witness that a term leaves a range."""
     low, high = allowed
-    if (low <= term.lo and term.hi <= high) or term.depth > 24:
+    if (low <= term.lo and term.hi <= high) or not _is_searchable(trace, term):
         return None
     least, most = Ranges.at(trace, at).of(term)
     if low <= least and most <= high:
@@ -136,6 +137,12 @@ def outside(
     return find(trace, at, node, term, lambda value: not low <= value <= high, allow)
 
 
+def _is_searchable(trace: Trace, term: Term) -> bool:
+    """A very deep term is a hash or a cipher; and of a helper's arguments, its callers know more."""
+    unknown = tm.UNMODELLED | (tm.IDS | tm.SIZE | tm.ARGUMENT if trace.is_helper else 0)
+    return term.depth <= _DEEPEST and not trace.kinds(term) & unknown
+
+
 def is_reached(trace: Trace, at: Point, node: Node) -> bool:
     """Whether a point is reached, with no doubt about a helper's conditions."""
     return find(trace, at, node, tm.ZERO, lambda _: True, Allow(strict=True)) is not None
@@ -144,8 +151,8 @@ def is_reached(trace: Trace, at: Point, node: Node) -> bool:
 def find(
     trace: Trace, at: Point, node: Node, term: Term, bad: Callable[[Any], bool], allow: Allow
 ) -> Witness | None:
-    if trace.is_helper and trace.kinds(term) & (tm.IDS | tm.SIZE | tm.ARGUMENT):
-        return None  # its callers know more
+    if not _is_searchable(trace, term):
+        return None
     ranges = Ranges.at(trace, at)
     return _Search(trace, at, term, allow, ranges).run(node, bad) if ranges.is_possible else None
 
@@ -167,6 +174,8 @@ class _Search(Sample):
     def run(self, node: Node, bad: Callable[[Any], bool]) -> Witness | None:
         trace, term = self.trace, self.term
         if not self._collect(term, set(), no_masks=False):
+            return None
+        if term.mask & (tm.LATE | tm.ARGUMENT | tm.SIZE) and self._is_hopeless():
             return None
         related, guard = self._related()
         if guard is None:
@@ -192,6 +201,17 @@ class _Search(Sample):
                     return None
         trace.effort = start
         return None
+
+    def _is_hopeless(self) -> bool:
+        """Whether the term rests on something that is not chosen, as most do."""
+        one = [WorkItem((0, 0, 0), (0, 0, 0))]
+        Sample.__init__(self, self.trace, Shape(*one[0]), one, _NoInputs(0, [], set()), rough=False)
+        self.chosen = dict(self.allow.given) | {x: values[0] for x, values in self.free.items()}
+        try:
+            self.value(self.term, (0,) * len(self.at.loops))
+        except UnsureError:
+            return not any(type(x) is tm.Trips for x in ingredients(self.term))
+        return False
 
     # What to choose
 

@@ -62,11 +62,13 @@ class Set(Instruction):
 
 class Load(Instruction):
     location: Location
+    is_repeat: bool = False  # an access to this private element came before it on every path
 
 
 class Store(Instruction):
     location: Location
     value: Expr
+    is_repeat: bool = False
 
 
 class Updated(Expr):

@@ -23,6 +23,10 @@ def has_open_length(array: t.Type) -> bool:
 
 def _locate(lvalue: Expr, bits: int) -> Location:
     node, held, offset = lvalue, lvalue.type, 0
+    if type(node) is tree.Index and type(held) is t.Scalar and type(at := node.index.value) is int:
+        base, size = node.base, held.size  # `w[3]`, which is most of what a cipher has
+        if type(base) is tree.Name and type(base.type) is t.Pointer:
+            return Location(node, base, True, at * size, (), held, size, (1 << size) - 1)
     lanes: tuple[int, ...] = ()
     if type(node) is tree.Swizzle:
         lanes, node = node.lanes, node.base

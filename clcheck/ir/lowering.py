@@ -7,7 +7,7 @@ from clcheck.ir import instructions as ir
 from clcheck.ir.builtins import Effect, effect_of, written_arguments
 from clcheck.ir.instructions import Body, Instruction, Location, Watch
 from clcheck.ir.locations import LVALUES, location_of, operands_of
-from clcheck.ir.outline import is_shared, may_lead_to_private
+from clcheck.ir.outline import moved_variables, is_shared, may_lead_to_private
 from clcheck.semantics import tree
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Expr, Function, Node, Variable
@@ -42,6 +42,8 @@ class _Lowering:
         self.continues: list[ir.Block] = []
         self.declared: set[Variable] = set()  # with no value
         self.unset: set[Variable] = set()  # of those, the ones that may still lack one
+        self.moved = moved_variables(function)
+        self.accessed: dict[object, bool] = {}  # on every path to here; True if it was a store
         self.watched: dict[Node, list[tuple[Watch, Sequence[Expr]]]] = {}
         for watch in watches:
             for key in watch.keys:
@@ -60,11 +62,12 @@ class _Lowering:
         self, parent: Instruction, out: list[Instruction], fill: Callable[..., object], *given: Any
     ) -> set[Variable]:
         """Fill a part of an instruction. Gives what may be unset after it, and restores that."""
-        outer = self.out, self.parent, self.unset
+        outer = self.out, self.parent, self.unset, self.accessed
         self.out, self.parent, self.unset = out, parent, set(self.unset)
+        self.accessed = self.accessed.copy()
         fill(*given)
         unset = self.unset
-        self.out, self.parent, self.unset = outer
+        self.out, self.parent, self.unset, self.accessed = outer
         return unset
 
     def _observe(self, node: Node) -> None:
@@ -120,7 +123,7 @@ class _Lowering:
             self._block(self.breaks, self._cases, node)
         elif type(node) is tree.Case or type(node) is tree.Label:
             self._emit(ir.Label, node, node.name if type(node) is tree.Label else node)
-            self.unset = set(self.declared)
+            self.unset, self.accessed = set(self.declared), {}
         elif type(node) is tree.Asm:
             for operand in node.inputs:
                 self._expression(operand)
@@ -251,7 +254,7 @@ class _Lowering:
                 if not isinstance(node.type, t.Image | t.Pipe) and node.type is not t.SAMPLER:
                     self._load(node)
             return
-        if node.value is not None and not self.watched and type(node) is not tree.Binary:
+        if type(node) is tree.Literal:
             return
         if type(node) is tree.Binary:
             if node.op in ("&&", "||") and type(node.type) is not t.Vector:
@@ -259,8 +262,16 @@ class _Lowering:
                 arms = (node.right, None) if node.op == "&&" else (None, node.right)
                 self._choose(node, node.left, *arms)
                 return
-            self._expression(node.left, node.op != ",")
-            self._expression(node.right, wanted or node.op != ",")
+            left, right = node.left, node.right
+            # Most operands are plain variables and numbers, which are not worth a call.
+            if (
+                type(left) is not tree.Name
+                or left.symbol in self.unset
+                or not left.place & t.PRIVATE
+            ):
+                self._expression(left, node.op != ",")
+            if type(right) is not tree.Literal:
+                self._expression(right, wanted or node.op != ",")
         elif type(node) in LVALUES:
             self._load(node)
         elif type(node) is tree.Assign or type(node) is tree.Increment:
@@ -308,9 +319,11 @@ class _Lowering:
             self._expression(start.initializer)
             for step in location.subscripts:
                 self._expression(step.index)
-        elif type(start) is not Variable or location.subscripts or location.unknown_part:
+        elif location.subscripts or location.unknown_part:
             for operand in operands_of(location):
                 self._expression(operand)
+        elif not isinstance(start, Variable):
+            self._expression(start)
         return location
 
     def _expose(self, lvalue: Expr) -> None:
@@ -330,7 +343,21 @@ class _Lowering:
         else:
             is_plain = not location.through_pointer
         if not is_plain or location.subscripts:
-            self.body.temporaries[lvalue] = self._emit(ir.Load, lvalue, location)
+            self.body.temporaries[lvalue] = self._emit(
+                ir.Load, lvalue, location, self._is_repeat(location, False)
+            )
+
+    def _is_repeat(self, location: Location, is_store: bool) -> bool:
+        start = location.start
+        holder = start.symbol if type(start) is tree.Name else start
+        if location.subscripts or type(holder) is not Variable or holder in self.moved:
+            return False
+        if location.node.place & t.SPACES != t.PRIVATE or type(location.type) is not t.Scalar:
+            return False
+        key = holder, location.offset, location.bytes
+        earlier = self.accessed.get(key)
+        self.accessed[key] = is_store or bool(earlier)
+        return earlier is not None and earlier >= is_store
 
     def _assign(self, node: tree.Assign | tree.Increment, wanted: bool) -> None:
         target = node.target
@@ -360,7 +387,7 @@ class _Lowering:
             self._emit(ir.Set, node, start, value)
             self.unset.discard(start)
         else:
-            self._emit(ir.Store, target, location, value)
+            self._emit(ir.Store, target, location, value, self._is_repeat(location, True))
         if self.loops and (target.place & (t.PRIVATE | t.GENERIC) or not target.place):
             self._changes(start if isinstance(start, Variable) else None)
 

@@ -88,6 +88,16 @@ def _is_pointer(expr: Expr) -> bool:
     return type(expr.type) is t.Pointer
 
 
+def moved_variables(function: Function) -> set[object]:
+    """The pointers that may come to differ from their initial values."""
+    index = function.index
+    targets = [
+        node.target for op in ("=", "+=", "-=", tree.Increment) for node in index.get(op, ())
+    ]
+    targets += [address.operand for address in index.get(tree.AddressOf, ())]
+    return {it.symbol for it in targets if type(it) is tree.Name and type(it.type) is t.Pointer}
+
+
 def aliases(function: Function) -> dict[Variable, list[Variable]]:
     """For each variable that is given a pointer, the roots of that pointer."""
     found: dict[Variable, list[Variable]] | None = function.facts.get(aliases)

@@ -43,6 +43,8 @@ class Slice:
         self._unit, self._watches = unit, watches
         self._writes: dict[object, list[Instruction]] = {}
         self._pointee_writes: dict[Variable, list[Instruction]] = {}
+        self._origins: dict[object, list[Variable]] = {}
+        self._plain: dict[object, list[int] | None] = {}  # what helpers on numbers follow
         self._pointees: dict[Variable, int] = {}
         self._pending: list[tuple[Node, int]] = []
         self._keep_events()
@@ -59,6 +61,7 @@ class Slice:
         loads = [it.location for it in instructions if type(it) is ir.Load]
         declared = {it.variable for it in instructions if type(it) is ir.Declare}
         checked = declared & (self.body.exposed | {location.start for location in loads})
+        calls: dict[object, set[object]] = {}
         lookups = sum([bool(location.subscripts) for location in loads])
         for it in instructions:
             if type(it) is ir.Set:
@@ -76,6 +79,8 @@ class Slice:
             if type(it) is ir.Set:
                 if it.target in checked:
                     self._keep(it)
+            elif (type(it) is ir.Load or type(it) is ir.Store) and it.is_repeat:
+                continue
             elif type(it) is ir.Load:
                 self._keep_access(it, it.location, INDEX if lookups <= _MOST_LOOKUPS else POINTERS)
             elif type(it) is ir.Store:
@@ -84,7 +89,8 @@ class Slice:
                 if not is_own or it.location.subscripts or start in checked:
                     self._keep_access(it, it.location, INDEX)
             elif type(it) is ir.Call:
-                self._call(it)
+                if not self._repeats_call(it, calls):
+                    self._call(it)
             elif type(it) is ir.Builtin:
                 self._builtin(it)
             elif type(it) is ir.Observe:
@@ -96,13 +102,36 @@ class Slice:
             elif type(it) is ir.Declare and it.variable in checked:
                 self._keep(it)
 
+    def _repeats_call(self, it: ir.Call, calls: dict[object, set[object]]) -> bool:
+        """Whether a helper was called just so before, as a rotation is in each round of a hash."""
+        call = it.call
+        if call.callee not in self._plain:
+            callee = self._unit.definition(call)
+            below = callee and slice_of(self._unit, callee, self._watches)
+            self._plain[call.callee] = None
+            if callee and below and not outline(self._unit, callee).touches:
+                if all(t.scalar_of(parameter.type) for parameter in callee.parameters):
+                    followed = [parameter in below.followed for parameter in callee.parameters]
+                    self._plain[call.callee] = [at for at, is_so in enumerate(followed) if is_so]
+        positions = self._plain[call.callee]
+        if positions is None or (positions and positions[-1] >= len(call.arguments)):
+            return False
+        constants = tuple([call.arguments[at].value for at in positions])
+        seen = calls.setdefault((call.callee, it.parent), set())
+        is_repeat = constants in seen and None not in constants
+        seen.add(constants)
+        return is_repeat
+
     def _note_write(
         self, write: Instruction, start: Variable | Expr, through_pointer: bool, node: Expr
     ) -> None:
         if not through_pointer:
             self._writes.setdefault(start, []).append(write)
         elif may_lead_to_private(start.type):
-            for root in origins(self.body.function, node):
+            key = start.symbol if type(start) is tree.Name else node
+            if key not in self._origins:
+                self._origins[key] = origins(self.body.function, node)
+            for root in self._origins[key]:
                 writes = self._pointee_writes if type(root.type) is t.Pointer else self._writes
                 writes.setdefault(root, []).append(write)
 
@@ -210,6 +239,8 @@ class Slice:
             return
         self.valued[it] = purpose
         self._keep(it)
+        if type(it) is ir.Load or type(it) is ir.Store:
+            self._keep_access(it, it.location, purpose)
         if type(it) is ir.Set or type(it) is ir.Store:
             self._pending.append((it.value, purpose))
         elif type(it) is ir.Call:

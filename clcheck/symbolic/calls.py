@@ -231,6 +231,8 @@ def _is_telling(arg: Term) -> bool:
         return start is None or start.region.usage is None
     if isinstance(arg, tm.Unknown) and not arg.mask & tm.CARRIED:
         return False
+    if arg.mask & tm.CARRIED and arg.depth > 4:
+        return False
     if arg.hi < tm.INF and arg.lo > -tm.INF:
         return True
     return not any(isinstance(x, tm.Load | tm.Opaque | tm.Argument) for x in ingredients(arg))

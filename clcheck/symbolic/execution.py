@@ -190,6 +190,11 @@ def _resolve_loops(trace: Trace) -> None:
         access.barriers = barriers[id(access.barriers)][1]
 
 
+def _reaches_its_bounds(offset: Term) -> bool:
+    """Counters and masks do, as in `p[4 * i + (x & 3)]`."""
+    return all(type(part) in (tm.Counter, tm.Mod) for part in al.linear(offset)[1])
+
+
 def _summarise(executor: Executor) -> Summary:
     """Of a helper that has been run by itself."""
     trace = executor.trace
@@ -206,15 +211,18 @@ def _summarise(executor: Executor) -> Summary:
         if low < 0 or high >= subscript.length.lo:
             leave_open(subscript.at, subscript.index)
     for access in trace.private:
-        low, high = Ranges.at(trace, access.at).of(access.offset)
+        low, high = access.offset.lo, access.offset.hi
+        if access.offset.mask & tm.COUNTERS:
+            low, high = Ranges.at(trace, access.at).of(access.offset)
         usage, size = access.region.usage, access.region.size
-        # How far data leads is nothing that a caller must allow for, unless the source says so.
-        if usage and low > -INF and high < 1 << 20:
+        # A range that rests on arguments or data is loose, and no reason for a closer look.
+        is_loose = low == -INF or high >= 1 << 20 or not _reaches_its_bounds(access.offset)
+        if usage and not is_loose:
             usage.low, usage.high = min(usage.low, low), max(usage.high, high + access.size.hi)
         elif usage or size is None or low < 0 or high + access.size.hi > size:
             leave_open(access.at, access.offset)
         if usage:
-            usage.is_unbounded |= low == -INF or high >= 1 << 20
+            usage.is_unbounded |= is_loose
             reached = bytes_reached(access, access.offset, access.at.guard)
             if access.changes:
                 usage.writes |= reached

@@ -32,19 +32,27 @@ def congruence(term: Term) -> tuple[int, int]:
 
 
 class Ranges:
-    def __init__(self, conditions: Sequence[Term] = ()) -> None:
-        self.is_possible = True
-        self.narrowed: dict[Term, Range] = {}  # what the conditions say of monomials and of sums
+    def __init__(self, conditions: Sequence[Term] = (), outer: "Ranges | None" = None) -> None:
+        self.is_possible: bool = outer.is_possible if outer else True
+        # What the conditions say of monomials and of sums.
+        self.narrowed: dict[Term, Range] = dict(outer.narrowed) if outer else {}
         self._found: dict[Term, Range] = {}
-        tests = [part for test in conditions[-_MOST_CONDITIONS:] for part in al.conjuncts(test)]
-        for test in tests + tests if len(tests) > 1 else tests:  # one may sharpen an earlier one
+        for test in conditions:
             self.assume(test)
 
     @classmethod
     def at(cls, trace: Trace, point: Point) -> "Ranges":
-        ranges: Ranges | None = trace.memo.get(point.guard)
+        """Points that share conditions share the work on them."""
+        guard, known = point.guard[-_MOST_CONDITIONS:], trace.memo
+        ranges: Ranges | None = known.get(guard)
         if ranges is None:
-            ranges = trace.memo[point.guard] = cls([*trace.facts, *point.guard])
+            if () not in known:
+                known[()] = cls([*trace.facts, *trace.facts])  # one may sharpen an earlier one
+            start = next(n for n in range(len(guard), -1, -1) if guard[:n] in known)
+            ranges = known[guard[:start]]
+            for end in range(start + 1, len(guard) + 1):
+                ranges = known[guard[:end]] = cls(guard[end - 1 : end], ranges)
+        assert ranges
         return ranges
 
     def of(self, term: Term) -> Range:
@@ -121,10 +129,8 @@ class Ranges:
         found = []
         for condition, arm in ((test, then), (al.negate(test), otherwise)):
             inner = self
-            if term.depth < 12 and type(arm) is not Const:
-                inner = Ranges()
-                inner.narrowed = dict(self.narrowed)
-                inner.assume(condition)
+            if term.depth < 9 and arm.mask & test.mask:
+                inner = Ranges((condition,), self)
             found += [inner.of(arm)] if inner.is_possible else []
         return min((low for low, _ in found), default=0), max(
             (high for _, high in found), default=0
@@ -178,6 +184,11 @@ class Ranges:
             first, last = _divided(low, high, step)
             self.narrowed[shape], self._found = (max(first, least), min(last, most)), {}
         spans = [times(f, self.of(part)) for part, f in zip(term.args, term.factors, strict=False)]
+        if (
+            min(sum([span[0] == -INF for span in spans]), sum([span[1] == INF for span in spans]))
+            > 1
+        ):
+            return
         for i, (part, factor) in enumerate(zip(term.args, term.factors, strict=False)):
             others = spans[:i] + spans[i + 1 :]
             least, most = sum([lo for lo, _ in others]), sum([hi for _, hi in others])
@@ -214,7 +225,8 @@ def bytes_reached(access: Access, offset: Term, guard: Iterable[Term]) -> int:
     each = ALL_BYTES if size == INF else access.bytes if access.bytes > 0 else byte_range(0, size)
     if isinstance(offset, Const):
         return each << offset.value if 0 <= offset.value < LARGEST_FOLLOWED else ALL_BYTES
-    ranges = Ranges(list(guard))
+    varying = offset.mask & (tm.IDS | tm.COUNTERS)
+    ranges = Ranges([test for test in guard if test.mask & varying and test.depth < 8])
     if not ranges.is_possible:
         return 0
     low, high = ranges.of(offset)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from clcheck.ir import instructions as ir
-from clcheck.ir.instructions import Body, Instruction
+from clcheck.ir.instructions import Body, Instruction, Location
 from clcheck.ir.locations import location_of
 from clcheck.ir.sizes import value_bytes
 from clcheck.ir.slicing import Slice
@@ -90,8 +90,17 @@ class Statements(Builtins):
         else:
             self.temporaries[target] = self.value(it.value)
 
+    def _is_settled(self, location: Location) -> bool:
+        """Whether this is a fixed part of a private variable that has all its values."""
+        if location.through_pointer or location.subscripts or not location.start.place & t.PRIVATE:
+            return False
+        start = self.starts.get(location.start)
+        return start is None or start.region not in self.state.unset
+
     def _load(self, it: ir.Load) -> None:
         location = it.location
+        if self._is_settled(location) and not self.is_wanted(it):
+            return
         place, node = self.locate(location, "read"), location.node
         size = max(location.lanes, default=0) + location.size
         if location.lanes and not place.space & t.PRIVATE:
@@ -110,6 +119,8 @@ class Statements(Builtins):
 
     def _store(self, it: ir.Store) -> None:
         location = it.location
+        if self.slice and self._is_settled(location) and location.start not in self.state.values:
+            return
         place, node = self.locate(location, "write"), location.node
         value = self.value(it.value) if self.is_wanted(it) else None
         if location.unknown_part:

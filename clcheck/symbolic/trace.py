@@ -215,14 +215,14 @@ class Trace(Struct, eq=False):
             found = term.mask & tm.COUNTERS
             for arg in term.args:
                 found |= self.kinds(arg)
-            if isinstance(term, tm.Load):
+            if type(term) is tm.Load:
                 # A buffer's address says nothing of the values in it.
                 found = found & ~(tm.BUFFER | tm.OBJECT) | term.site.kinds
                 if self.kinds(term.args[0]) & (tm.ITEM | tm.COUNTERS):
                     found |= tm.SCATTERED
-            elif isinstance(term, tm.Carried | tm.Opaque):
+            elif type(term) is tm.Carried or type(term) is tm.Opaque:
                 found |= term.site.kinds
-            elif isinstance(term, tm.Running | tm.Trips):
+            elif type(term) is tm.Running or type(term) is tm.Trips:
                 found |= term.loop.kinds
             self._kinds[term] = found
         return found
@@ -237,7 +237,8 @@ class Trace(Struct, eq=False):
         """Spread dependences around loops until nothing changes."""
         pending: list[tuple[Site | LoopRun, list[Term]]] = [(c, [c.back]) for c in self.loops]
         pending += [(site, site.sources) for site in self.sites if site.closed is None]
-        changed = True
+        pending = [(site, sources) for site, sources in pending if sources]
+        changed = bool(pending)
         while changed:
             changed = False
             self._kinds.clear()
