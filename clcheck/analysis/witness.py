@@ -138,7 +138,7 @@ def outside(
 
 
 def _is_searchable(trace: Trace, term: Term) -> bool:
-    """A very deep term is a hash or a cipher; and of a helper's arguments, its callers know more."""
+    """A very deep term is a hash; and of the arguments of a helper, its callers know more."""
     unknown = tm.UNMODELLED | (tm.IDS | tm.SIZE | tm.ARGUMENT if trace.is_helper else 0)
     return term.depth <= _DEEPEST and not trace.kinds(term) & unknown
 

@@ -7,7 +7,7 @@ from clcheck.ir import instructions as ir
 from clcheck.ir.builtins import Effect, effect_of, written_arguments
 from clcheck.ir.instructions import Body, Instruction, Location, Watch
 from clcheck.ir.locations import LVALUES, location_of, operands_of
-from clcheck.ir.outline import moved_variables, is_shared, may_lead_to_private
+from clcheck.ir.outline import is_shared, may_lead_to_private, moved_variables
 from clcheck.semantics import tree
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Expr, Function, Node, Variable
