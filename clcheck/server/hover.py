@@ -4,7 +4,6 @@ import re
 from bisect import bisect_left
 
 from clcheck.catalogue import page, rule_names
-from clcheck.engine.session import Session
 from clcheck.host.structs.shapes import DeviceShapes, Open, designators, holes
 from clcheck.output.manual import why
 from clcheck.semantics import tree
@@ -12,21 +11,26 @@ from clcheck.semantics import types as t
 from clcheck.semantics.layout import layout_of, offset_of
 from clcheck.semantics.unit import Unit
 from clcheck.server.checker import Checked
+from clcheck.server.declarations import declaration, declare, equals
 from clcheck.server.diagnostics import findings_in
 from clcheck.server.documents import Document
+from clcheck.server.reading import Reading
 
 ROW_LIMIT = 60  # of a layout
 MACRO_LIMIT = 1000  # characters
 
 
-def hover(document: Document, checked: Checked, session: Session, line: int, column: int) -> str:
+def hover(
+    document: Document,
+    checked: Checked,
+    reading: Reading | None,
+    line: int,
+    column: int,
+    contract: str = "",
+) -> str:
     text = document.line(line)
-    parts = []
-    for program in checked.programs:  # variants differ in which lines they reach
-        unit = session.parse(program)
-        if about := _describe(unit, document.path, line, column, _word(r"\w+", text, column)):
-            parts.append(about)
-            break
+    word = _word(r"\w+", text, column)
+    parts = [_describe(reading.unit, document.path, line, column, word) if reading else "", contract]
     rules = [
         finding.rule
         for finding in findings_in(document, checked)
@@ -37,7 +41,7 @@ def hover(document: Document, checked: Checked, session: Session, line: int, col
     for about_rule in (page(name) for name in dict.fromkeys(rules) if name in rule_names()):
         title = f"**{about_rule.name}** ({about_rule.family})"
         parts.append(f"{title}: {about_rule.summary}\n\n{why(about_rule)}")
-    return "\n\n---\n\n".join(parts)
+    return "\n\n---\n\n".join(filter(None, parts))
 
 
 def _word(pattern: str, text: str, column: int) -> str:
@@ -71,7 +75,7 @@ def _describe(unit: Unit, path: str, line: int, column: int, word: str) -> str:
         return about
     inner = around[-1] if around else None
     if isinstance(inner, tree.Expr) and inner.type is not t.UNKNOWN:
-        return _code(f"{inner.type}{_equals(inner.value)}") + _layout(inner.type, unit)
+        return _code(f"{inner.type}{equals(inner.value)}") + _layout(inner.type, unit)
     return ""
 
 
@@ -83,7 +87,7 @@ def _named(node: tree.Node, word: str, unit: Unit) -> str:
         if node.callee:
             return _symbol(node.callee, unit)
         arguments = ", ".join(str(argument.type) for argument in node.arguments)
-        return _code(f"{_declare(node.type, word)}({arguments})") + "\nBuilt in."
+        return _code(f"{declare(node.type, word)}({arguments})") + "\nBuilt in."
     if isinstance(node, tree.Member) and node.field.name == word:
         return _field(node.base.type, node.field, unit)
     return _symbol(node, unit) if isinstance(node, tree.Symbol) and node.name == word else ""
@@ -107,30 +111,14 @@ def _type_named(word: str, nodes: list[tree.Node], unit: Unit) -> str:
 
 
 def _symbol(symbol: tree.Symbol, unit: Unit) -> str:
-    if isinstance(symbol, tree.Prototype):
-        parameters = ", ".join(map(_variable, symbol.parameters)) or "void"
-        head = "__kernel " * symbol.is_kernel + _declare(symbol.type.result, symbol.name)
-        return _code(f"{head}({parameters})")
+    head = _code(declaration(symbol))
     if isinstance(symbol, tree.Enumerator):
-        return _code(f"{symbol.name}{_equals(symbol.value)}") + f"\nOf `{symbol.enum}`."
-    if isinstance(symbol, tree.Variable):
-        return _code(_variable(symbol) + _equals(symbol.value)) + _layout(symbol.type, unit)
-    unnamed = str(symbol.type) == symbol.name  # a struct or enum that only this typedef names
-    head = f"typedef {symbol.name if unnamed else _declare(symbol.type, symbol.name)}"
-    return _code(head) + _layout(symbol.type, unit)
-
-
-def _variable(variable: tree.Variable) -> str:
-    space = variable.place & t.SPACES
-    words = [] if space in (0, t.PRIVATE, t.ANY_SPACE) else [t.SPACE_NAMES[space]]
-    const = "const " * bool(variable.place & t.CONST and space != t.CONSTANT)
-    if isinstance(variable.type, t.Pointer):  # its own qualifiers follow the star
-        return _declare(variable.type, " ".join([*words, const + variable.name]))
-    return " ".join([*words, const + _declare(variable.type, variable.name)])
+        return f"{head}\nOf `{symbol.enum}`."
+    return head if isinstance(symbol, tree.Prototype) else head + _layout(symbol.type, unit)
 
 
 def _field(struct: t.Type, field: t.Field, unit: Unit) -> str:
-    about = _code(_declare(field.type, field.name or ""))
+    about = _code(declare(field.type, field.name or ""))
     if isinstance(struct, t.Struct):
         offset = offset_of(struct, field, unit.dialect.address_bits)
         about += "" if offset is None else f"\nAt offset {offset:,} of `{struct}`."
@@ -164,19 +152,6 @@ def _layout(type: t.Type, unit: Unit) -> str:
 
 def _size(size: int, alignment: int) -> str:
     return f"{size:,} byte{'s' * (size != 1)}, aligned to {alignment}."
-
-
-def _declare(type: t.Type, name: str) -> str:
-    base, bracket, lengths = str(type).partition("[")
-    if isinstance(type, t.Pointer) and bracket:
-        return f"{base} (*{name}){bracket}{lengths.removesuffix(' *')}"
-    return f"{base}{' ' * (not base.endswith('*'))}{name}{bracket}{lengths}".rstrip()
-
-
-def _equals(value: object) -> str:
-    if isinstance(value, float):
-        return f" = {value:.9g}"
-    return "" if value is None else f" = {value}"
 
 
 def _code(text: str) -> str:
