@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from clcheck.project.embedded import is_kernel_source
 from clcheck.project.embedded.c import c_strings
-from clcheck.project.embedded.text import IN_STEP, Candidate, Lines, Text
+from clcheck.project.embedded.text import IN_STEP, Lines, Text
 from clcheck.project.includes import is_wrapped
 from clcheck.project.paths import C_SUFFIXES, PYTHON_SUFFIXES
 from clcheck.project.program import Anchor, Source
@@ -114,12 +114,3 @@ def documents_in(path: str, text: str) -> list[Document]:
     long = (string.text for string in strings if len(string.text.value) >= _SHORTEST_STRING)
     found = [Document(path, text, string) for string in long]
     return [it for it in (*found, *([Document(path, text)] if is_kernel_text else ())) if it.lines]
-
-
-def _python_strings(text: str) -> list[Candidate]:
-    from clcheck.project.embedded.python import python_strings
-
-    try:
-        return python_strings(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
