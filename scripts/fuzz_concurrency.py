@@ -1,6 +1,6 @@
 """Check the concurrency analysis against Oclgrind, on small kernels made from a seed.
 
-    python scripts/fuzz_concurrency.py FIRST_SEED COUNT
+    python scripts/fuzz_concurrency.py FIRST_SEED COUNT [--proofs]
 
 A kernel that `verify` calls race-free must not race or diverge in Oclgrind, for several inputs.
 One that `lint` reports must do so, with the launch and the argument that the finding names.
@@ -16,28 +16,38 @@ from typing import NamedTuple
 
 import click
 
-from clcheck.analysis.concurrency.verdicts import judge, prove
+from clcheck.analysis.concurrency import faults
+from clcheck.analysis.concurrency.verdicts import prove
 from clcheck.engine.session import Session
 from clcheck.project.launches import Launch
 from clcheck.project.program import Program, Source
+from clcheck.symbolic.execution import execute
 from clcheck.symbolic.job import job_for
 
 LENGTH = 4096  # of each buffer, in ints
 LOCAL, GLOBAL = "CLK_LOCAL_MEM_FENCE", "CLK_GLOBAL_MEM_FENCE"
 TEMPLATE = """\
-void put(local int *to, int at, int value) {{ to[at] = value; }}
+void put(local {element} *to, int at, int value) {{ to[at] = value; }}
 void meet(void) {{ barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }}
 int pick(int a, int b) {{ if (a & 1) return a; return b; }}
 void advance(int *x, int by) {{ *x += by; }}
+typedef struct {{ int at; short low, high; }} Pair;
+int side(const Pair *pair, int which) {{ return which & 1 ? pair->low : pair->high; }}
+void exchange(int *a, int *b) {{ const int held = *a; *a = *b; *b = held; }}
 kernel void test(global int *G, global const int *in, global int *out, int n)
 {{
-    local int A[{length}], B[{length}], same[{length}];
+    local {element} A[{length}], B[{length}], same[{length}];
     const int size = {size}, lid = {lid}, group = get_group_id({last}), gid = group * size + lid;
     const int groups = get_num_groups({last});
     int x = lid, sum = 0;
     uint u = 1;
-    local int *p = A;
+    local {element} *p = A;
+    int y = lid, *q = &x, own[3] = {{lid, lid, 0}};
+    uint d = in[gid];
+    int2 v = (int2)(lid, 1);
+    Pair pair = {{lid, 1, 2}};
 {body}
+end:
     out[gid] = sum;
 }}
 """
@@ -50,6 +60,8 @@ class Generator:
         self.random = random.Random(seed)
         self.counters: list[str] = []
         self.stamp = 0
+        self.has_macros = seed % 5 == 0  # T and STEP, which only Oclgrind is told
+        self.is_wide = seed % 3 > 0
         self.slips = self.random.choice((0.05, 0.15, 0.4))
 
     def one(self, *choices):
@@ -59,11 +71,33 @@ class Generator:
         return self.random.random() < self.slips
 
     def uniform(self) -> str:
-        return self.one("1", "2", "3", "4", "size", "group", "(n & 3)", "u", *self.counters * 3)
+        step = "STEP" if self.has_macros else "3"
+        return self.one("1", "2", step, "4", "size", "group", "(n & 3)", "u", *self.counters * 3)
+
+    def copy_of_lid(self) -> str:
+        """It is the local id, unless an earlier statement has changed it."""
+        return self.one("x", "y", "*q", "own[0]", "own[n & 1]", "v.x", "pair.at")
+
+    def data_test(self) -> str:
+        """It can hold only if the data wraps around or has its top bit set."""
+        return self.one(
+            "d + (uint)in[gid + 1] < d",
+            "as_int(d ^ (uint)in[0]) < 0",
+            "(int)(d + 1) < 0",
+            "d * 2 < d",
+            "d && !(d << 16)",
+            "(uchar)d == 255",
+            "(char)(d >> 8) < 0",
+            "-d > d",
+            "(long)(int)d < 0",
+            "any(as_char4(d))",
+            "(uint)n + d < (uint)n",
+        )
 
     def number(self, depth: int = 2) -> str:
         if not depth or self.random.random() < 0.3:
-            return self.one("lid", "lid", "gid", "x", self.uniform(), self.uniform())
+            x = self.copy_of_lid() if self.is_wide else "x"
+            return self.one("lid", "lid", "gid", x, self.uniform(), self.uniform())
         a, b, c = self.number(depth - 1), self.number(depth - 1), self.one(2, 3, 4, 8)
         return self.one(
             *(f"({a} {op} {b})" for op in "++*&|^"),
@@ -78,6 +112,9 @@ class Generator:
             f"(uchar)({a} * 128)",
             f"({self.condition(0)} ? {a} : {b})",
             f"pick({a}, {b})",
+            f"side(&pair, {a})",
+            f"(as_uchar4((int){a}).x + (short)({b} << 16))",
+            f"select((int2)({a}), (int2)({b}), v > 1).x",
         )
 
     def index(self, own: str) -> str:
@@ -89,7 +126,8 @@ class Generator:
             f"{own} - lid + (lid + 1) % size",
         )
         far = f"{own} + {self.uniform()} * {'size' if own == 'lid' else 'size * groups'}"
-        return self.one(own, own, own, own, far, self.one(*shuffled), f"{own} - lid + x")
+        x = self.copy_of_lid() if self.is_wide else "x"
+        return self.one(own, own, own, own, far, self.one(*shuffled), f"{own} - lid + {x}")
 
     def condition(self, depth: int = 1, *, uniform: bool = False) -> str:
         if uniform:
@@ -105,6 +143,7 @@ class Generator:
             f"(uint)lid - 1 < {self.uniform()}",
             "gid < n",
             "(in[gid] & 1)",
+            *[self.data_test()] * 3 * self.is_wide,
         )
 
     def access(self) -> str:
@@ -121,6 +160,7 @@ class Generator:
                 f"vstore2((int2)({value}), {index}, {buffer});",
                 f"sum += vload3({index}, {buffer}).y;",
                 f"(({space} int2 *){buffer})[({index}) / 2].{self.one('x', 'y')} = {value};",
+                f"(({space} Pair *){buffer})[({index}) / 2].{self.one('at', 'low')} = {value};",
                 f"atomic_add(&{element}, {value});",
                 # Apart from the rest: Oclgrind keeps only a work-item's first store to a byte.
                 f"same[{index}] = 5;",
@@ -170,6 +210,16 @@ class Generator:
             return f"if ({self.condition(uniform=uniform)}) " + " else ".join(arms)
         if kind == "loop" and depth:
             return self.loop(depth, together)
+        if kind == "set" and self.is_wide and self.one(True, False):
+            return self.one(
+                self.one("q = &y;", "q = own;", "q = &pair.at;", "q = q == &x ? &y : &x;"),
+                f"*q = {self.one('lid', '0', 'lid / 2', '*q + size')};",
+                f"own[{self.one('0', '1', 'n & 1', 'lid & 1')}] = {self.one('lid', '0')};",
+                self.one("exchange(&x, &own[2]);", "exchange(q, &y);", "advance(q, size);"),
+                self.one("v = v.yx;", "v += (int2)(size, 1);", "v.x = v.x > 0;", "v = v > 0 & 1;"),
+                self.one("pair.low = lid;", "pair = (Pair){0, 2, 1};", "pair.at += size;"),
+                self.one("d <<= 1;", "d += in[0];", "d = ~d;", "while (d) { d <<= 4; sum++; }"),
+            )
         if kind == "set":
             return self.one(
                 f"x += {self.one('size', self.uniform())};",
@@ -184,7 +234,7 @@ class Generator:
 
     def rarity(self, depth: int, together: bool) -> str:
         test = self.condition(uniform=together and not self.slip())
-        jump = self.one("return", *("break", "continue") * 2 * bool(self.counters))
+        jump = self.one("return", "goto end", *("break", "continue") * 2 * bool(self.counters))
         cases = f"case 0: {self.access()} {self.one('break;', '')} case 1: {self.access()} break;"
         return self.one(
             f"if ({test}) {jump};",
@@ -198,14 +248,17 @@ class Generator:
         return "{\n    " + lines.replace("\n", "\n    ") + "\n}"
 
     def kernel(self) -> tuple[str, Launch]:
-        local_size = self.one((2,), (4,), (6,), (8,), (8,), (4, 2), (2, 3))
+        local_size = self.one((2,), (4,), (6,), (8,), (8,), (4, 2), (2, 3), (2, 2, 2))
         size, lid = "get_local_size(0)", "get_local_id(0)"
-        if len(local_size) > 1:
-            size, lid = f"{size} * get_local_size(1)", f"get_local_id(1) * {size} + {lid}"
+        for d in range(1, len(local_size)):
+            size, lid = f"{size} * get_local_size({d})", f"get_local_id({d}) * {size} + {lid}"
         body = "    " + self.block(2, True, 2).replace("\n", "\n    ")
         # Oclgrind takes a group's global ids to be consecutive, and else misses races.
         last = len(local_size) - 1
-        text = TEMPLATE.format(length=LENGTH, size=size, lid=lid, last=last, body=body)
+        element = "T" if self.has_macros else "int"
+        text = TEMPLATE.format(
+            element=element, length=LENGTH, size=size, lid=lid, last=last, body=body
+        )
         return text, Launch(local_size, (*[1] * last, self.one(1, 2, 3)))
 
 
@@ -213,15 +266,23 @@ def simulate(text: str, launch: Launch, n: int, odd: str) -> str:
     """What Oclgrind sees: a `fault`, nothing (`clean`), or an `invalid` access."""
     local_size, groups = ((*sizes, 1, 1)[:3] for sizes in launch[:2])
     total = [size * count for size, count in zip(local_size, groups, strict=True)]
-    contents = {"all": "fill=1", "none": "fill=0", "some": f"range=0:1:{LENGTH - 1}"}[odd]
+    words = (0, 1, -1, 1 << 30, -(1 << 31), (1 << 31) - 1, 0xFF00, 1 << 16, -2)
+    drawn = "> " + " ".join(map(str, random.Random(n).choices(words, k=LENGTH)))
+    contents = {"all": "fill=1>", "none": "fill=0>", "some": f"range=0:1:{LENGTH - 1}>"}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test.cl").write_text(text)
-        buffers = [f"<size={4 * LENGTH} {how}>" for how in ("fill=0", contents, "fill=0")]
+        fills = ("fill=0>", contents.get(odd, drawn), "fill=0>")
+        buffers = [f"<size={4 * LENGTH} {how}" for how in fills]
         sizes = [" ".join(map(str, sizes)) for sizes in (total, local_size)]
         lines = ["test.cl", "test", *sizes, *buffers, f"<size=4> {n}", ""]
         Path(folder, "test.sim").write_text("\n".join(lines))
         options = ["--data-races", "--num-threads", "1", "--local-mem-size", "65536"]
-        options += ["--max-errors", "20", "--build-options", "-cl-opt-disable -w"]
+        options += [
+            "--max-errors",
+            "20",
+            "--build-options",
+            f"-cl-opt-disable -w -DT=int -DSTEP={1 + n % 3}",
+        ]
         run = subprocess.run(
             ["oclgrind-kernel", *options, "test.sim"], cwd=folder, capture_output=True, text=True
         )
@@ -244,36 +305,44 @@ class Trial(NamedTuple):
         return (self.verdict, self.seen) in (("race-free", "fault"), ("racy", "clean"))
 
 
-def trial(seed: int, session: Session) -> Trial:
+def trial(seed: int, session: Session, *, only_proofs: bool = False) -> Trial:
     """One seed in four leaves the launch unsaid."""
-    text, launch = Generator(seed).kernel()
+    generator = Generator(seed)
+    text, launch = generator.kernel()
     unit = session.parse(Program("test.cl", (Source("test.cl", text),)))
     given = launch if seed % 4 else Launch()
     job = job_for(unit, unit.kernels[0], given)
-    verdict = judge(job)
-    runs = [(launch, n, odd) for n, odd in ((64, "all"), (3, "some"), (1, "none"), (6, "all"))]
-    if verdict.faults:
-        fault = verdict.faults[0]
-        named = [fault.arguments["n"]] if "n" in (fault.arguments or ()) else [64, 3, 1, 6]
-        witness = Launch(*fault.shape) if fault.shape else launch
-        runs = [(witness, n, odd) for n in named for odd in ("some", "all", "none")]
+    # A wrong proof counts, even if a finding would hide it from the user.
+    verdict, reason = prove(job)[:2]
+    runs = [(launch, 64, "drawn"), (launch, 3, "some"), (launch, 5, "drawn")]
+    if verdict != "race-free" and only_proofs:
+        return Trial(verdict, "not run", "")
+    if verdict != "race-free" and not generator.has_macros:
+        with execute(job, sliced=True) as trace:
+            found = faults.check(job, trace).faults
+        for fault in found[:1]:
+            verdict, reason = "racy", fault.problem.message
+            named = [fault.arguments["n"]] if "n" in (fault.arguments or ()) else [64, 3, 1, 6]
+            witness = Launch(*fault.shape) if fault.shape else launch
+            runs = [(witness, n, odd) for n in named for odd in ("some", "all", "none", "drawn")]
     seen = "clean"
     for run in runs:
         if (seen := simulate(text, *run)) != "clean":
             break
-    if seen == "fault" and verdict.faults and prove(job).name == "race-free":
-        verdict = prove(job)  # a wrong proof counts, even if a finding hides it from the user
-    return Trial(verdict.name, seen, f"seed {seed}, {given}, {run}: {verdict.reason}\n{text}")
+    return Trial(
+        verdict, seen, f"seed {seed}, {given[:2]}, {run[0][:2], *run[1:]}: {reason}\n{text}"
+    )
 
 
 @click.command(help=__doc__)
 @click.argument("first", type=int)
 @click.argument("count", type=int)
 @click.option("--missed", is_flag=True, help="Also show the faults that `lint` did not report.")
-def main(first, count, missed):
+@click.option("--proofs", is_flag=True, help="Run only the kernels that are proved race-free.")
+def main(first, count, missed, proofs):
     session, counts, wrong = Session(), Counter(), 0
     for seed in range(first, first + count):
-        result = trial(seed, session)
+        result = trial(seed, session, only_proofs=proofs)
         counts[result.verdict, result.seen] += 1
         wrong += result.is_wrong
         if result.is_wrong or (missed and result[:2] == ("unknown", "fault")):

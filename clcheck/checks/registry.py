@@ -6,7 +6,7 @@ Every module in this package is loaded, and so is each in a folder that is named
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
-from clcheck.findings import Edit, Fix
+from clcheck.findings import Edit, Finding, Fix
 from clcheck.project.program import Program
 from clcheck.project.targets import Target
 from clcheck.result import Contract
@@ -32,6 +32,8 @@ class Context:
         self.job: Job  # what a rule on `Trace` or on a `Watch` has been run for
         self.trace: Trace
         self.unchecked: dict[Node, tuple[Function, str]] = {}  # what the engine left out, and why
+        self.faults: dict[Function, list[Finding]] = {}  # that were found in the trace of each
+        self.verdicts: dict[str, tuple[str, str | None, tuple[str, ...]]] = {}  # of `verify`
         self.gave_up: dict[str, str] = {}  # why an analysis did not finish, by kernel name
         self.contracts: dict[str, Contract] = {}  # by kernel name, for the result
         self.files_read: set[str] = set()  # any that a rule reads or looks for, for the cache

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from clcheck.syntax.limits import LimitExceeded
 from clcheck.syntax.stream import Stream
 
 Rules = dict[object, list[Rule]]  # by what they run on
+Sequel = Callable[[Context], list[Finding]]  # more work on a program, after the rules
 
 
 @cache
@@ -48,7 +50,9 @@ def selected_rules(selection: Selection, with_host: bool = False) -> Rules:
     return dict(rules)
 
 
-def check_program(session: Session, program: Program, selection: Selection) -> Outcome:
+def check_program(
+    session: Session, program: Program, selection: Selection, then: Sequel | None = None
+) -> Outcome:
     """Whatever goes wrong here is this program's alone, and is reported as a finding."""
     outcome = Outcome([], [], [source.path for source in program.sources], {})
     for name in program.targets:
@@ -63,6 +67,7 @@ def check_program(session: Session, program: Program, selection: Selection) -> O
             else:
                 launches = _run_with_host(context, selection, found)
                 outcome = outcome._replace(launches=_worse(outcome.launches, launches))
+            found += then(context) if then else ()
             _describe(context, outcome)
             if any(f.rule == "unreadable-file" for f in context.unit.findings):
                 outcome = outcome._replace(failed=True)
@@ -126,6 +131,8 @@ def _describe(context: Context, outcome: Outcome) -> None:
         span, reason = stream.span(kernel.prototype), context.gave_up.get(kernel.name)
         entry = Kernel(kernel.name, span.path, span.line, context.program.variant, None, reason)
         entry = entry._replace(contract=context.contracts.get(kernel.name))
+        if verdict := context.verdicts.get(kernel.name):
+            entry = entry._replace(verdict=verdict[0], reason=verdict[1], assumptions=verdict[2])
         if len(context.program.targets) == 1 or entry not in outcome.kernels:
             outcome.kernels.append(entry)
     outcome.files[:] = dict.fromkeys([*outcome.files, *stream.files])

@@ -6,7 +6,7 @@ well if they hide something from the analyses.
 """
 
 from clcheck.catalogue import Selection
-from clcheck.engine.checker import check_program, inputs_of
+from clcheck.engine.checker import Sequel, check_program, inputs_of
 from clcheck.engine.outcome import Outcome
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
@@ -15,9 +15,11 @@ from clcheck.project.program import PLACEHOLDER, Program
 from clcheck.syntax.limits import LimitExceeded
 
 
-def check_with_fallback(session: Session, program: Program, selection: Selection) -> Outcome:
+def check_with_fallback(
+    session: Session, program: Program, selection: Selection, then: Sequel | None = None
+) -> Outcome:
     if program.fallback is None:
-        return check_program(session, program, selection)
+        return check_program(session, program, selection, then)
     errors, kernels, inputs = _read(session, program)
     other_errors, other_kernels, other_inputs = _read(session, program.fallback)
     fewest, last = other_errors, program.fallback
@@ -26,13 +28,13 @@ def check_with_fallback(session: Session, program: Program, selection: Selection
         fewest, _, more_inputs = _read(session, last)
         inputs |= more_inputs
     if errors > fewest and not program.certain:
-        outcome = check_with_fallback(session, program.fallback, selection)
+        outcome = check_with_fallback(session, program.fallback, selection, then)
     else:
-        outcome = check_program(session, program, selection)
+        outcome = check_program(session, program, selection, then)
         symbols = any(PLACEHOLDER in (value or "") for _, value in program.options.defines)
-        if not other_errors and (symbols or other_kernels - kernels):
+        if not other_errors and (other_kernels - kernels or (symbols and then is None)):
             unlaunched = program.fallback._replace(host=HostUse(), fallback=None)
-            outcome = _with(outcome, check_program(session, unlaunched, selection))
+            outcome = _with(outcome, check_program(session, unlaunched, selection, then))
     return outcome._replace(inputs=inputs | other_inputs | outcome.inputs)
 
 
@@ -51,7 +53,9 @@ def _with(first: Outcome, second: Outcome) -> Outcome:
     said = {(finding.span, finding.rule) for finding in first.findings}
     kernels = {kernel.name: kernel for kernel in first.kernels}
     for kernel in second.kernels:
-        if kernel.name not in kernels or (kernels[kernel.name].reason and not kernel.reason):
+        if kernel.name not in kernels or (
+            kernels[kernel.name].reason and not kernel.reason and not kernel.verdict
+        ):
             kernels[kernel.name] = kernel
     return first._replace(
         findings=first.findings + [f for f in second.findings if (f.span, f.rule) not in said],

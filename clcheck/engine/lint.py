@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from clcheck.catalogue import Selection
 from clcheck.engine.cache import Cache
+from clcheck.engine.outcome import Outcome
 from clcheck.findings import merge
 from clcheck.project.program import Program
 from clcheck.result import CheckedProgram, Result
@@ -43,6 +44,10 @@ def lint_programs(
             outcomes[at] = new
         if stored:
             stored.store(list(zip(pending, fresh, strict=True)))
+    return gather(programs, outcomes)
+
+
+def gather(programs: Sequence[Program], outcomes: Sequence[Outcome | None]) -> Result:
     result, failed = Result(), 0
     for program, outcome in zip(programs, outcomes, strict=True):
         assert outcome

@@ -28,7 +28,7 @@ def check_traces(ctx: Context, rules: Rules, memo: int) -> list[Finding]:
     watches = tuple(key for key in rules if type(key) is Watch)
     if not watches and Trace not in rules:
         return []
-    problems: dict[object, tuple[str, Problem]] = {}
+    found: dict[object, Finding] = {}
     for job in _jobs(ctx, watches):
         function = job.function
         facts = ctx.unit.facts(function)
@@ -36,8 +36,10 @@ def check_traces(ctx: Context, rules: Rules, memo: int) -> list[Finding]:
         if key not in facts:
             facts[key] = _check(ctx, job, rules)
         for rule, problem in facts[key].problems:
+            finding = ctx.stream.finding(rule, problem)
+            ctx.faults.setdefault(function, []).append(finding)
             # A helper's fault is one finding, however many calls show it.
-            problems.setdefault((rule, problem.where), (rule, problem))
+            found.setdefault((rule, problem.where), finding)
         for node, what in facts[key].unchecked:
             ctx.unchecked.setdefault(node, (function, what))
             for kernel in ctx.unit.kernels:
@@ -47,7 +49,7 @@ def check_traces(ctx: Context, rules: Rules, memo: int) -> list[Finding]:
                     ctx.gave_up.setdefault(
                         kernel.name, f"line {ctx.stream.span(node).line}: {what}"
                     )
-    return [ctx.stream.finding(rule, problem) for rule, problem in problems.values()]
+    return list(found.values())
 
 
 def _jobs(ctx: Context, watches: tuple[Watch, ...]) -> Iterator[Job]:

@@ -1,19 +1,23 @@
-"""Gives each kernel of some programs a verdict on races."""
+"""Gives each kernel a verdict on races: `lint` looks first, and then the prover."""
 
 from collections.abc import Sequence
 
-from clcheck.analysis.concurrency.verdicts import judge
-from clcheck.engine.checker import failure_finding
+from clcheck.analysis.concurrency.verdicts import Verdict, prove, stated_assumptions
+from clcheck.catalogue import Selection
+from clcheck.checks.registry import Context
+from clcheck.engine.fallback import check_with_fallback
+from clcheck.engine.lint import gather
+from clcheck.engine.outcome import Outcome
 from clcheck.engine.session import Session
 from clcheck.engine.workers import run_all
-from clcheck.findings import merge
+from clcheck.findings import Finding
 from clcheck.project.program import Program
-from clcheck.project.targets import load_target
-from clcheck.result import CheckedProgram, Kernel, Result
-from clcheck.semantics.unit import Unit
-from clcheck.symbolic.assumptions import complaints
+from clcheck.result import Kernel, Result
+from clcheck.semantics.tree import Function
 from clcheck.symbolic.job import job_for
 
+# A proof takes every access to be within bounds, so one that is shown not to be stands in its way.
+_RULES = Selection(("concurrency", "out-of-bounds", "null-pointer-access"), (), ("not-analysed",))
 _WORST_FIRST = ("racy", "unknown", "race-free")
 
 
@@ -21,50 +25,50 @@ def verify_programs(
     programs: Sequence[Program], *, jobs: int | None = None, session: Session | None = None
 ) -> Result:
     """The findings are the races, and whatever kept a program from being read."""
-    whole = Result()
-    parts = run_all(_verify, programs, jobs, None, session)
-    for part in parts:
-        whole.findings += part.findings
-        whole.programs += part.programs
-        whole.kernels += part.kernels
-    whole.findings = merge(whole.findings)
-    if failed := sum(bool(part.failure) for part in parts):
-        whole.failure = f"{failed} program{'s' * (failed > 1)} could not be checked"
-    elif programs and not whole.kernels and not whole.findings:
-        whole.failure = "there is no kernel to verify"
-    return whole
-
-
-def _verify(session: Session, program: Program) -> Result:
-    result = Result()
-    files = dict.fromkeys(source.path for source in program.sources)
-    try:
-        for target in program.targets:
-            unit = session.parse(program, load_target(target))
-            files |= dict.fromkeys(unit.stream.files)
-            _judge_kernels(unit, program, result)
-    except Exception as error:
-        result.findings.append(failure_finding(error, program))
-        result.failure = str(error) or repr(error)
-    # A kernel is as good as it is on the worst of the targets.
-    worst: dict[object, Kernel] = {}
-    for kernel in result.kernels:
-        rivals = worst.get(kernel[:3], kernel), kernel
-        worst[kernel[:3]] = min(rivals, key=lambda k: _WORST_FIRST.index(k.verdict or ""))
-    result.kernels = list(worst.values())
-    variants = (program.variant,) if program.variant else ()
-    result.findings = [finding._replace(variants=variants) for finding in result.findings]
-    result.programs.append(CheckedProgram(program.name, program.variant, tuple(files)))
+    result = gather(programs, run_all(_verify, programs, jobs, None, session))
+    result.launches = []
+    if programs and not (result.kernels or result.findings or result.failure):
+        result.failure = "there is no kernel to verify"
     return result
 
 
-def _judge_kernels(unit: Unit, program: Program, result: Result) -> None:
-    stream = unit.stream
-    result.findings += [f for f in unit.findings if f.severity == "error" or f.family == "setup"]
-    result.findings += [stream.finding("invalid-assumption", p) for p in complaints(unit)]
-    for kernel in unit.kernels:
-        verdict = judge(job_for(unit, kernel, program.launch(kernel.name)))
-        result.findings += [stream.finding(fault.rule, fault.problem) for fault in verdict.faults]
-        span = stream.span(kernel.prototype)
-        place = kernel.name, span.path, span.line, program.variant
-        result.kernels.append(Kernel(*place, verdict.name, verdict.reason, verdict.assumptions))
+def _verify(session: Session, program: Program) -> Outcome:
+    outcome = check_with_fallback(session, program, _RULES, _judge_kernels)
+    # A kernel is as good as it is on the worst of the targets.
+    worst: dict[object, Kernel] = {}
+    for kernel in outcome.kernels:
+        rivals = worst.get(kernel[:3], kernel), kernel
+        worst[kernel[:3]] = min(rivals, key=lambda k: _WORST_FIRST.index(k.verdict or ""))
+    return outcome._replace(kernels=list(worst.values()))
+
+
+def _judge_kernels(ctx: Context) -> list[Finding]:
+    errors = [f for f in ctx.unit.findings if f.severity == "error" and not _RULES.enables(f.rule)]
+    for kernel in ctx.unit.kernels:
+        verdict = _judge(ctx, kernel, errors)
+        ctx.verdicts[kernel.name] = verdict.name, verdict.reason, verdict.assumptions
+    return errors
+
+
+def _judge(ctx: Context, kernel: Function, errors: list[Finding]) -> Verdict:
+    job = job_for(ctx.unit, kernel, ctx.program.launch(kernel.name))
+    functions = ctx.unit.reachable(kernel)
+    faults = [it for function in functions for it in ctx.faults.get(function, ())]
+    faults += [it for it in errors if it.rule != "undefined-macro" and _is_in(it, functions, ctx)]
+    if faults:
+        first = min(faults, key=lambda fault: not _is_race(fault))
+        reason = f"line {first.span.line}: {first.message}"
+        return Verdict("racy" if _is_race(first) else "unknown", reason, stated_assumptions(job))
+    verdict = prove(job)
+    guesses = [it.message for it in ctx.unit.findings if it.rule == "guessed-condition"]
+    return verdict._replace(assumptions=(*verdict.assumptions, *guesses))
+
+
+def _is_race(finding: Finding) -> bool:
+    return finding.family == "concurrency" and finding.rule != "spin-lock"
+
+
+def _is_in(finding: Finding, functions: list[Function], ctx: Context) -> bool:
+    place = finding.span
+    spans = map(ctx.stream.span, functions)
+    return any(s.path == place.path and s.line <= place.line <= s.end_line for s in spans)

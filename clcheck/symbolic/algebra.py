@@ -198,7 +198,7 @@ def power_of_two(exponent: Term) -> Term:
 
 def wrap(a: Term, modulus: int) -> Term:
     """What an unsigned type makes of a number."""
-    if a.lo >= 0 and (a.hi < modulus or not _may_overflow(a)):
+    if a.lo >= 0 and (a.hi < modulus or (a.hi == INF and not _may_overflow(a))):
         return a
     if a.lo > -INF and a.hi < INF and (a.hi < 0 or a.lo < -modulus or a.hi >= modulus):
         return mod(a, const(modulus))

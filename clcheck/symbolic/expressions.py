@@ -6,11 +6,12 @@ from typing import Any
 from clcheck.ir import instructions as ir
 from clcheck.ir.instructions import Location
 from clcheck.ir.locations import LVALUES, location_of
-from clcheck.ir.outline import roots
+from clcheck.ir.outline import ASSIGNMENTS, roots
 from clcheck.ir.sizes import nominal_offset
 from clcheck.semantics import tree
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Expr, Variable
+from clcheck.semantics.unit import Unit
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import operators
 from clcheck.symbolic import terms as tm
@@ -88,7 +89,7 @@ class Expressions(Memory):
         if type(expr) is tree.Cast and expr.implicit and expr.operand.type.is_integer:
             if self.size(expr.type) >= self.size(expr.operand.type):
                 expr = expr.operand
-        return operators.subscript(self.value(expr), expr.type, wrap_data=self.job.wraps_indices)
+        return operators.subscript(self.value(expr), expr.type, wrap_data=self.job.for_proof)
 
     def advance(self, address: Term, index: Expr, element: t.Type, sign: int = 1) -> Term:
         return al.add(address, al.mul(self.index(index), self.stride(element)), sign)
@@ -290,6 +291,9 @@ class Expressions(Memory):
 
     def _unknown_name(self, expr: tree.UnknownValue | tree.UnknownCall) -> Term:
         if isinstance(expr, tree.UnknownValue):
+            if _is_variable(expr.name, self.body.function, self.unit):
+                self.cannot_model(expr, f"`{expr.name}`, which is not declared")
+                return self.unknown(t.UNKNOWN)
             self.trace.unknown_names[expr.name] = "value"
             return self.symbol(expr.name, t.INT, None)
         self.trace.unknown_names[expr.name] = "function"
@@ -309,6 +313,16 @@ class Expressions(Memory):
             if isinstance(last := expr.body.statements[-1], Expr):
                 return self.value(last)
         return self.unknown(expr.type)
+
+
+def _is_variable(name: str, function: tree.Function, unit: Unit) -> bool:
+    """Whether an undeclared name is a misspelt variable or stands for one, and no constant."""
+    if _is_variable not in function.facts:
+        targets = [node.target for op in ASSIGNMENTS for node in function.find(op)]
+        names = {target.name for target in targets if isinstance(target, tree.UnknownValue)}
+        errors = [it.message for it in unit.findings if it.rule == "undeclared-name"]
+        function.facts[_is_variable] = names | {message.split("`")[1] for message in errors}
+    return name in function.facts[_is_variable]
 
 
 def is_sized(array: Expr) -> bool:

@@ -19,8 +19,9 @@ class Job(NamedTuple):
     watches: tuple[Watch, ...] = ()
     # Values of scalar arguments and of undefined macros, by `Argument.name`.
     values: tuple[tuple[str, int | float], ...] = ()
-    # Data wraps around in an index too. A proof needs that; a search for faults does not want it.
-    wraps_indices: bool = False
+    # Also model what only odd data or a compiler can bring about: data that wraps around in an
+    # index, and the store of a whole vector for one lane. A search for faults does not want that.
+    for_proof: bool = False
 
 
 def job_for(unit: Unit, kernel: Function, launch: Launch) -> Job:

@@ -138,7 +138,7 @@ class Statements(Builtins):
             for at, lane in zip(location.lanes, lanes, strict=True):
                 part = place._replace(offset=al.plus(place.offset, at))
                 self.write(part, location.type, lane, node)
-        if self.job.wraps_indices and not place.space & t.PRIVATE and (vector := _vector_of(node)):
+        if self.job.for_proof and not place.space & t.PRIVATE and (vector := _vector_of(node)):
             # Compilers load the vector, change the lanes and store all of it.
             whole = self.locate(location_of(vector, self.body))
             self.write(whole, vector.type, self.unknown(vector.type), node)

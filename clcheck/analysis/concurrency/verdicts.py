@@ -3,8 +3,6 @@
 from contextlib import closing
 from typing import NamedTuple
 
-from clcheck.analysis.concurrency import faults
-from clcheck.analysis.concurrency.explain import Fault
 from clcheck.analysis.concurrency.likely_launches import rows_of_local_arrays
 from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT
 from clcheck.analysis.concurrency.proof import Doubt, MayDiverge, Proof, Unmodelled
@@ -20,39 +18,24 @@ from clcheck.symbolic.trace import GaveUpError, Trace, ingredients
 
 _ALWAYS = (
     "no two arguments share memory, and every access is within its buffer, array or image",
-    "no index, counter or condition overflows its type or divides by zero, and every loop ends",
+    "no signed number, and no arithmetic on ids and arguments, overflows or divides by zero",
     "the global offset is zero, all groups have one size, and no other kernel uses the buffers",
+    "every loop ends",
 )
 _UNKNOWN_NAMES = {
     "value": "`{}` is any one number, and an integer where it is used as one",
     "type": "`{}` is any type, and holds the integers that it is given",
     "function": "`{}` is any function of its arguments, with no effects",
 }
-_NO_RACES = ("spin-lock",)
 
 
 class Verdict(NamedTuple):
     name: str  # race-free, racy or unknown
     reason: str | None = None
     assumptions: tuple[str, ...] = ()
-    faults: tuple[Fault, ...] = ()
 
 
-def judge(job: Job) -> Verdict:
-    try:
-        with execute(job, sliced=True) as trace:
-            found = faults.check(job, trace).faults
-    except GaveUpError:
-        found = []
-    if found:
-        first = min(found, key=lambda fault: fault.rule in _NO_RACES)
-        name = "unknown" if first.rule in _NO_RACES else "racy"
-        line = job.unit.stream.span(first.problem.where).line
-        return Verdict(name, f"line {line}: {first.problem.message}", _stated(job), tuple(found))
-    return prove(job)
-
-
-def _stated(job: Job) -> tuple[str, ...]:
+def stated_assumptions(job: Job) -> tuple[str, ...]:
     return tuple(f"`{assumption.text}`" for assumption in job.assumptions)
 
 
@@ -61,14 +44,14 @@ def prove(job: Job) -> Verdict:
     try:
         if job.unit.stream.incomplete:
             raise GaveUpError("a file that it includes is missing")
-        with execute(job._replace(wraps_indices=True)) as trace:
+        with execute(job._replace(for_proof=True)) as trace:
             return _prove(job, trace)
     except GaveUpError as error:
-        return Verdict("unknown", str(error), _stated(job))
+        return Verdict("unknown", str(error), stated_assumptions(job))
 
 
 def _prove(job: Job, trace: Trace) -> Verdict:
-    stated = _stated(job)
+    stated = stated_assumptions(job)
     with closing(Solver(trace, trace.facts)) as solver:
         if trace.facts and solver.is_impossible():
             raise GaveUpError("its assumptions contradict each other or the launch")
