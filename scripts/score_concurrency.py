@@ -1,6 +1,7 @@
 """Score `lint` and `verify` on kernels that are labelled as clean or racy.
 
     python scripts/score_concurrency.py LABELS.tsv FOLDER [--options FILE] [--verify] [--no-sizes]
+        [--assume] [--unknown-names]
 
 Each row of the table has: repository, path, local_size, num_groups, defines,
 barrier_removed_on_line and label. FOLDER holds each repository under its name, without the owner.
@@ -23,8 +24,11 @@ from clcheck.project.options import parse_options, parse_sizes
 from clcheck.project.program import Program, Source
 
 
+NUMERIC_DEFINE = r"^\s*#\s*define\s+\w+\s+\(?\s*-?\.?\d[\w.]*\s*\)?\s*(//.*|/\*.*\*/\s*)?$"
+
+
 def program_of(
-    row: dict[str, str], folder: Path, options: str, sizes: bool, assume: bool
+    row: dict[str, str], folder: Path, options: str, sizes: bool, assume: bool, unknown: bool
 ) -> Program:
     path = folder / row["repository"].split("/")[1] / row["path"]
     lines = path.read_text(errors="replace").split("\n")
@@ -34,6 +38,8 @@ def program_of(
     if assume:
         pattern = r"^\s*__requires\s*(\([^;]*\));.*"
         lines = [re.sub(pattern, r"// clcheck: assume \1", line) for line in lines]
+    if unknown:
+        lines = [re.sub(r"\bfloat\b", "REAL", re.sub(NUMERIC_DEFINE, "", line)) for line in lines]
     launch = Launch(parse_sizes(row["local_size"]), parse_sizes(row["num_groups"]))
     defines = row["defines"] if row["defines"] != "-" else ""
     return Program(
@@ -74,8 +80,13 @@ def verified(program: Program, session: Session) -> tuple[str, str]:
 @click.option("--verify", is_flag=True, help="Score `verify` instead of `lint`.")
 @click.option("--sizes/--no-sizes", default=True, help="Whether to give the launch sizes.")
 @click.option("--assume", is_flag=True, help="Turn each `__requires` into an assumption.")
+@click.option(
+    "--unknown-names",
+    is_flag=True,
+    help="Replace `float` by an undefined `REAL`, and delete each `#define` of a number.",
+)
 @click.option("--only", default="", help="Only rows whose label and path match this pattern.")
-def main(labels, folder, options, verify, sizes, assume, only):
+def main(labels, folder, options, verify, sizes, assume, unknown_names, only):
     common = " ".join(f'"{line}"' for line in options.read().split()) if options else ""
     wanted = ("race-free", "racy") if verify else ("silent", "flagged")
     session, counts, times = Session(), Counter(), []
@@ -84,7 +95,7 @@ def main(labels, folder, options, verify, sizes, assume, only):
         name = f"{label} {row['path']}:{row['barrier_removed_on_line']}".removesuffix(":-")
         if label == "bounds" or not re.search(only, name):
             continue
-        program = program_of(row, folder, common, sizes, assume)
+        program = program_of(row, folder, common, sizes, assume, unknown_names)
         start = time.process_time()
         outcome, detail = (verified if verify else linted)(program, session)
         times.append((time.process_time() - start, name))
