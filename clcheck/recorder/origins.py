@@ -11,7 +11,7 @@ from typing import NamedTuple
 from clcheck.errors import ClcheckError
 from clcheck.project.discovery import Tree
 from clcheck.project.kernel_text import has_kernel
-from clcheck.project.paths import C_SUFFIXES, KERNEL_SUFFIXES, PYTHON_SUFFIXES, shown
+from clcheck.project.paths import HOST_SUFFIXES, KERNEL_SUFFIXES, shown
 from clcheck.recording.documents import CodeLine, Document, code_lines
 from clcheck.recording.files import Files
 from clcheck.recording.model import Path, Piece, Text
@@ -24,8 +24,7 @@ _FUNCTION = re.compile(r"void\s+(\w+)\s*\(")
 _ONLY_HOSTS = (".c", ".cc", ".cpp", ".cxx")
 _SUFFIXES = (
     *KERNEL_SUFFIXES,
-    *PYTHON_SUFFIXES,
-    *C_SUFFIXES,
+    *HOST_SUFFIXES,
     ".clh",
     ".mako",
     ".in",

@@ -9,11 +9,12 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
+from clcheck.host.languages import read_host
 from clcheck.project.embedded import is_kernel_source
 from clcheck.project.embedded.c import c_strings
 from clcheck.project.embedded.text import IN_STEP, Lines, Text
 from clcheck.project.includes import is_wrapped
-from clcheck.project.paths import C_SUFFIXES, PYTHON_SUFFIXES
+from clcheck.project.paths import C_SUFFIXES, HOST_SUFFIXES
 from clcheck.project.program import Anchor, Source
 from clcheck.syntax.tokens import QUOTED
 
@@ -101,16 +102,18 @@ class Document:
 
 
 def documents_in(path: str, text: str) -> list[Document]:
-    if path.lower().endswith(PYTHON_SUFFIXES):
-        strings, is_kernel_text = _python_strings(text), False
-    elif path.lower().endswith(C_SUFFIXES) or is_wrapped(text):
+    name = path.lower()
+    is_kernel_text = not name.endswith(HOST_SUFFIXES) and not is_wrapped(text)
+    if is_kernel_text:
+        strings = []
+    elif name.endswith(C_SUFFIXES) or is_wrapped(text):
         strings = c_strings(text)
-        # A header may be built as it is, and holds no kernel then.
-        is_kernel_text = not is_wrapped(text) and (
-            path.lower().endswith((".h", ".inc")) or is_kernel_source(text)
-        )
+        # A header may be built as it is, and need hold no kernel then.
+        may_be_built = name.endswith((".h", ".inc")) or is_kernel_source(text)
+        is_kernel_text = may_be_built and not is_wrapped(text)
     else:
-        strings, is_kernel_text = [], True
-    long = (string.text for string in strings if len(string.text.value) >= _SHORTEST_STRING)
+        strings = read_host(path, text, lambda path: None).written_strings()
+    long = dict.fromkeys(it.text for it in strings if len(it.text.value) >= _SHORTEST_STRING)
     found = [Document(path, text, string) for string in long]
-    return [it for it in (*found, *([Document(path, text)] if is_kernel_text else ())) if it.lines]
+    found += [Document(path, text)] if is_kernel_text else []
+    return [document for document in found if document.lines]
