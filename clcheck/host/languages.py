@@ -1,6 +1,5 @@
 """Which files are hosts, and which reader reads each."""
 
-import re
 from typing import TYPE_CHECKING
 
 from clcheck.project.paths import C_SUFFIXES, OTHER_HOST_SUFFIXES, PYTHON_SUFFIXES
@@ -26,20 +25,5 @@ def read_host(path: str, text: str, load: "Load") -> "HostFile":
     elif path.lower().endswith(PYTHON_SUFFIXES):
         from clcheck.host.python import read
     else:
-        return _read_c(path, text, load)
+        from clcheck.host.c.reader import read
     return read(path, text, load)
-
-
-def _read_c(path: str, text: str, load: "Load") -> "HostFile":
-    from clcheck.host.model import HostFile
-
-    host = HostFile(path)
-    if host.strings or not re.search("kernel|KERNEL", text):
-        return host
-    from clcheck.project.embedded.c import c_strings
-    from clcheck.project.embedded.text import Candidate, is_code
-
-    built = [p for program in host.programs for p in program.sources if isinstance(p, Candidate)]
-    taken = {offset for piece in built for offset in piece.text.offsets}
-    strings = (s for s in c_strings(text) if is_code(s.text.value))
-    return host._replace(strings=tuple(s for s in strings if not s.is_mostly_in(taken)))

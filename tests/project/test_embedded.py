@@ -117,7 +117,7 @@ def test_what_cannot_be_understood_is_skipped_and_said(project, text, reason):
         f'out << "{HEAD} {{" << std::endl << "a[" << n << "] = helper();" << "}}";',
         f'char *s[] = {{common, "{HEAD} {{ a[0] = helper(); }}"}};',
         f'char *pieces[] = {{"{HEAD} {{ a[0] =", "; }}"}};',
-        f"char *s = STR({HEAD} {{ a[0] = N; }});\n#define N 1\n#define STR(x) #x",
+        f"char *s = X({HEAD} {{ a[0] = N; }});\n#define N 1\n#define S(x) #x\n#define X(x) S(x)",
     ],
 )
 def test_c_code_that_may_be_a_part_is_skipped_and_said(project, text):

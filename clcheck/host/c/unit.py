@@ -1,0 +1,195 @@
+"""A host file with its own headers: what each name means, and which functions matter."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from clcheck.host.c import nodes as n
+from clcheck.host.c.directives import Directives
+from clcheck.host.c.expansion import Expansion
+from clcheck.host.c.includes import HeaderSearch
+from clcheck.host.c.marks import role_of
+from clcheck.host.c.source import HostSource, Item, Range, host_source
+from clcheck.project.embedded.c import stringified
+
+_CPLUSPLUS = re.compile(r"::|\btemplate\s*<|\bnamespace\s|\bclass\s+\w+\s*[:{]")
+_STRINGIFIES = '#define %s(...) " " #__VA_ARGS__ " "'
+_BODY_SUFFIXES = (".c", ".cpp", ".cc", ".cxx")
+_MOST_CANDIDATES = 12  # a name that more items declare is not worth telling apart
+
+
+class Definition(NamedTuple):
+    node: n.Statement
+    code: Expansion
+    item: Item
+    unit: "Unit"
+
+    def calls(self) -> list[str]:
+        start, end = self.node.extent if isinstance(self.node, n.Function) else (0, 0)
+        return _called_in(self.code.text[start:end].partition("{")[2])
+
+    def roles(self) -> frozenset[str]:
+        """Those of all that a function calls, directly or not. See `marks.role_of`."""
+        roles = self.unit.roles(self.item)
+        if self.item.is_function or not roles:
+            return roles
+        # A method, whose class calls more than it does. Any method that it calls may matter.
+        calls = self.calls()
+        is_leaf = not any(self.unit.matters(name) for name in calls)
+        return frozenset() if is_leaf and not self.item.calls.intersection(calls) else roles
+
+    def is_wrapper(self) -> bool:
+        """Whether a function stands for one call of OpenCL's, which its callers give meaning."""
+        roles = [role_of(name) for name in self.calls()]
+        found = [role for role in roles if role not in ("", "other")]
+        is_short = (
+            isinstance(self.node, n.Function) and self.node.extent[1] - self.node.extent[0] < 2500
+        )
+        return (
+            is_short
+            and len(found) <= 2
+            and len(set(found)) <= 1
+            and (bool(found) or roles.count("other") <= 2)
+        )
+
+
+@lru_cache(maxsize=1024)
+def _called_in(text: str) -> list[str]:
+    return re.findall(r"\b(\w++)\s*(?:<[^(){};]*>\s*)?\(", text)
+
+
+class Unit:
+    def __init__(self, path: str, text: str, search: HeaderSearch) -> None:
+        self.main = host_source(path, text)
+        suffix = os.path.splitext(path)[1]
+        is_plain = suffix in (".h", ".inc") and not _CPLUSPLUS.search(self.main.bare)
+        self.cplusplus = suffix not in (".c", ".m") and not is_plain
+        self.directives = Directives(self.main, search, self.cplusplus)
+        self.macros = self.directives.macros
+        for name, _ in stringified(self.main.bare):
+            if not self.macros.is_defined(name):  # its header was not found
+                self.macros.define(HostSource("", _STRINGIFIES % name).chunks[0], True)
+        self._search = search
+        self._outlines = {
+            source: source.outline(configuration.left_out())
+            for source, configuration in self.directives.files.items()
+        }
+        self.items = self._outlines[self.main].items
+        self._parsed: dict[Item, list[Definition]] = {}
+        self._found: dict[str, list[Item]] = {}
+        self._roles: dict[Item, frozenset[str]] = {}
+        self._siblings: dict[HostSource, Unit | None] = {}
+
+    def candidates(self, name: str) -> list[Item]:
+        if name not in self._found:
+            outlines = self._outlines.values()
+            self._found[name] = [i for o in outlines if name in o.by_name for i in o.by_name[name]]
+        return self._found[name]
+
+    def parsed(self, item: Item) -> list[Definition]:
+        if item not in self._parsed:
+            code = Expansion(item, self.directives.files[item.source], self.macros)
+            key = (code.text, self.cplusplus)
+            if key not in item.lowered or code.strings:  # a header's item is parsed once in a run
+                item.lowered[key] = self._lower(code)
+            self._parsed[item] = [Definition(node, code, item, self) for node in item.lowered[key]]
+        return self._parsed[item]
+
+    def _lower(self, code: Expansion) -> list[n.Statement]:
+        if not self.cplusplus:
+            from clcheck.host.c.lower_c import lower_c
+
+            if (statements := lower_c(code)) is not None:
+                return statements
+        from clcheck.host.c.lower_cpp import lower_cpp
+
+        return lower_cpp(code)
+
+    def declarations(self, name: str) -> Iterator[Definition]:
+        """All that items other than functions declare, of those items that may declare a name."""
+        items = [item for item in self.candidates(name) if not item.is_function]
+        for item in items[:_MOST_CANDIDATES]:
+            yield from self.parsed(item)
+
+    def function_items(self, name: str) -> list[Item]:
+        return [item for item in self.candidates(name) if item.is_function]
+
+    def functions(self, name: str) -> list[Definition]:
+        found = (d for item in self.function_items(name) for d in self.parsed(item))
+        return [d for d in found if isinstance(d.node, n.Function) and d.node.name.name == name]
+
+    def defining_unit(self, name: str) -> "Unit | None":
+        """`util.c`, if `util.h` declares the function and that file defines it."""
+        for header in dict.fromkeys(item.source for item in self.candidates(name)):
+            if header not in self._siblings:
+                stem = os.path.abspath(os.path.splitext(header.path)[0])
+                files = (self._search.load(stem + suffix) for suffix in _BODY_SUFFIXES)
+                file = next(filter(None, files), None)
+                is_other = file and file[0] != self.main.path
+                self._siblings[header] = Unit(*file, self._search) if file and is_other else None
+            sibling = self._siblings[header]
+            if sibling and sibling.function_items(name):
+                return sibling
+        return None
+
+    def undecided_parts(self) -> list[Range]:
+        """The branches of `#if` between functions that were not read, but that a build may take."""
+        others = (
+            part for each in self.directives.files[self.main].undecided for part in each.others
+        )
+        return [part for part in others if not any(i.start < part[0] < i.end for i in self.items)]
+
+    def is_assigned(self, name: str, source: HostSource) -> bool:
+        """Whether a variable may change after its definition."""
+        changes = (
+            rf"\b{name}\b\s*(?:\[[^\]]*\]\s*|\.\w+\s*)*(?:[-+*/|&]?=(?!=)|\+\+|--|<<|>>|\.app)"
+        )
+        found = re.findall(
+            rf"{changes}|(?:[(,=]\s*&|\+\+|--|>>)\s*{name}\b", self._texts(source, name)
+        )
+        return len(found) > 1
+
+    def _texts(self, source: HostSource, name: str) -> str:
+        texts = (each.bare for each in {source, self.main})
+        return "\n".join(line for text in texts for line in _lines_with(text, name))
+
+    def roles(self, item: Item) -> frozenset[str]:
+        """Those of all that it calls, directly or not. See `marks.role_of`."""
+        if item not in self._roles:
+            self._roles[item] = frozenset()  # against recursion
+            roles = set(self.own_roles(item))
+            for name in item.calls.difference(item.names):
+                for callee in self.candidates(name):
+                    if callee.is_function and callee.source in self._sources_that_matter:
+                        roles |= self.roles(callee)
+            self._roles[item] = frozenset(roles)
+        return self._roles[item]
+
+    def matters(self, name: str) -> bool:
+        """Whether a call of this name may bear on OpenCL, or builds a string."""
+        if role_of(name) or re.search("printf|cat$|append|push_back|va_arg", name):
+            return True
+        return any(self.roles(item) for item in self.function_items(name))
+
+    def own_roles(self, item: Item) -> set[str]:
+        roles = {role_of(name) for name in item.calls.difference(item.names)}
+        roles.update(role_of(name) for name in item.words & {"Kernel", "KernelFunctor", "cl"})
+        for name in self.macros.keys() & item.words:
+            roles |= self.macros.roles(name)
+        if "-D" in item.text and re.search(r'["\s]-D[\s\w%"]', item.text):
+            roles.add("options")
+        return roles - {""}
+
+    @cached_property
+    def _sources_that_matter(self) -> set[HostSource]:
+        return {source for source in self._outlines if source is self.main or source.calls_opencl}
+
+
+def _lines_with(text: str, word: str) -> Iterator[str]:
+    at = text.find(word)
+    while at >= 0:
+        end = text.find("\n", at) % (len(text) + 1)
+        yield text[text.rfind("\n", 0, at) + 1 : end + 1]
+        at = text.find(word, end)
