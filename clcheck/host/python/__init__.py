@@ -80,13 +80,13 @@ def record_types(path: str, text: str) -> list[tuple[str, Span, DataType | None]
     """
     entries = Entries(Session(_parse(path, text)[0]), lambda _: None)
     entries.run()
-    found = []
+    found: list[tuple[str, Span, DataType | None]] = []
     for (name, site), dtype in entries.interpreter.records.items():
         if dtype.type and dtype.type.kind == "record":
             found.append((name, site.span, dtype.type._replace(name=name)))
         elif dtype.type is None and re.search(r"dtype\(\s*[\[{]", site.text):
-            found.append((name, site.span, None))  # type: ignore[arg-type]
-    return list(found)
+            found.append((name, site.span, None))
+    return found
 
 
 def _parse(path: str, text: str) -> tuple[Module, list[Candidate]]:
@@ -120,7 +120,8 @@ def _guessed_programs(
     """Those that code which is not followed builds. They still show how sources are joined."""
     unbuilt = (program for program in session.made if program.own and program.build is None)
     guessed = [HostProgram(program.sources) for program in unbuilt]
-    guessed += (build for builds in session.guessed_builds.values() for build in builds)
+    for sources, builds in session.guessed_builds.items():
+        guessed += builds or [HostProgram(sources)]
     known, uses = set(map(_names, built)), dict(uses)
     for build in dict.fromkeys(guessed):
         if _names(build) not in known:

@@ -71,7 +71,8 @@ def bare(value: Value) -> Value:
 
 
 def product(values: list[Value]) -> Value:
-    return reduce(lambda left, right: operate("*", left, bare(right)), values, 1)
+    one: Value = 1
+    return reduce(lambda left, right: operate("*", left, bare(right)), values, one)
 
 
 def whole(value: Value, *, up: bool = False) -> Value:

@@ -10,15 +10,15 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from clcheck.host.model import Load
+from clcheck.host.model import Load, SourceFile
 from clcheck.host.python.calls import Call
 from clcheck.host.python.expressions import OutOfSteps
 from clcheck.host.python.modules import Site
 from clcheck.host.python.session import Session
 from clcheck.host.python.state import blurred
 from clcheck.host.python.statements import Interpreter, stored_in
-from clcheck.host.python.strings import plain
-from clcheck.host.python.values import Cell, Class, Function, Instance, Item, Scope, gap
+from clcheck.host.python.strings import kernel_files_in, plain
+from clcheck.host.python.values import Cell, Class, Function, Instance, Item, List, Scope, gap
 
 _STEPS = 60_000  # for one entry
 _STEPS_IN_ALL = 400_000
@@ -86,10 +86,13 @@ class Entries:
         lineage = cls.lineage()
         if not self._next(lambda each: each.owner in lineage):
             return
+        if cls.foreign_bases():
+            self._guess_sources(cls)
         if cls not in self.session.instances:
             self.session.next_era()
             self.attempt(partial(self.interpreter.instantiate, cls, self._call([])))
-            self._entered.update(getattr(c.cell.get("__init__"), "node", None) for c in lineage)  # type: ignore[misc]
+            constructors = (each.cell.get("__init__") for each in lineage)
+            self._entered.update(each.node for each in constructors if isinstance(each, Function))
         instance = self.session.instances.get(cls) or Instance(cls)
         changed: set[str] = set()
         for node, method in self.interpreter.functions.items():
@@ -102,6 +105,16 @@ class Entries:
             self._blur(cell, changed)
         while function := self._next(lambda each: each.owner in lineage):
             self._enter(function, self._receiver(function, instance))
+
+    def _guess_sources(self, cls: Class) -> None:
+        """A list of kernel files in a class is there for its unseen base class to join."""
+        lists = (kernel_files_in(v) for v in cls.cell.values() if isinstance(v, List))
+        if files := next(filter(None, lists), None):
+            sources = tuple(
+                f._replace(edited=True) if isinstance(f, SourceFile) else f for f in files
+            )
+            self.session.guessed_builds.setdefault(sources, [])
+            self.session.last_guess = sources
 
     def _receiver(self, function: Function, instance: Instance | None) -> list[Item]:
         if instance is None or function.kind == "staticmethod":

@@ -76,7 +76,8 @@ class String:
         self, pattern: str, replacement: "Callable[[re.Match[str]], tuple[str, Value] | str]"
     ) -> "String":
         """Each match gives way to plain text, or to a placeholder's name and its value."""
-        segments, done = [], 0
+        segments: list[Segment] = []
+        done = 0
         for match in re.finditer(f"{OPEN}[^{CLOSE}]*{CLOSE}|{pattern}", self.value):
             if len(segments) > _MOST_SEGMENTS:
                 break

@@ -10,6 +10,7 @@ from clcheck.host.python.containers import items_of, lines_of, lookup, values_of
 from clcheck.host.python.modules import Site
 from clcheck.host.python.session import Session
 from clcheck.host.python.strings import (
+    Segment,
     String,
     as_string,
     concatenated,
@@ -189,7 +190,7 @@ def _basename(call: Call) -> Value:
 def joined_path(parts: list[Value]) -> Value:
     if parts and isinstance(parts[-1], Unknown) and parts[-1].files:
         return parts[-1]
-    segments = []
+    segments: list[Segment] = []
     for part in parts:
         segments += (part if isinstance(part, String) else unknown_text("")).segments
         segments += plain("/").segments

@@ -14,7 +14,8 @@ _BRACED = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
 # What shows that a template has code of its own, in each language.
 _LANGUAGES = {
     "Jinja": r"\{%[- ].*%\}",
-    "Mako": r"(?m:^)[ \t]*%[ \t]*(?:end)?(?:for|if)\b.*|<%(?:!|def\b|namespace\b|(?=[ \t]*\r?\n)).*",
+    "Mako": r"(?m:^)[ \t]*%[ \t]*(?:end)?(?:for|if)\b.*"
+    r"|<%(?:!|def\b|namespace\b|(?=[ \t]*\r?\n)).*",
     "ERB": r"<%[=-].*%>",
     "PHP-style": r"<\?(?=(?s:.){0,2000}?\?>).*",
     "T4": r"<#[@=+ ].*#>",
