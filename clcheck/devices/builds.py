@@ -57,7 +57,7 @@ def build_programs(
         submissions, session = [], Session()
         for program in programs:
             try:
-                submissions.append(prepare(program, workers.scratch, session))
+                submissions.append(prepare(program.with_own_defaults(), workers.scratch, session))
             except ClcheckError as error:  # one unreadable file must not cost the others' builds
                 failure = failure or str(error)
         run = _Run(workers, submissions, compile_only)

@@ -16,6 +16,7 @@ from clcheck.engine.host_cache import HostCache
 from clcheck.engine.outcome import digest_of_text
 from clcheck.errors import ClcheckError
 from clcheck.files import read_bytes
+from clcheck.findings import Span
 from clcheck.host.languages import read_host, uses_opencl
 from clcheck.project.discovery import Tree, repository_root
 from clcheck.project.includes import Includes
@@ -117,7 +118,15 @@ class HostSearch:
             inputs[full] = self._digest(full)
             return None if inputs[full] is None else self.includes.text(full)
 
-        return read_host(shown(path), text, load), inputs
+        try:
+            return read_host(shown(path), text, load), inputs
+        except Exception as error:  # one host that trips its reader must not stop the run
+            if os.environ.get("CLCHECK_DEBUG"):
+                raise
+            from clcheck.host.model import HostFile
+
+            problem = f"clcheck failed on this file ({error!r:.200}); please report this"
+            return HostFile(shown(path), problem=(problem, Span(shown(path)))), inputs
 
     def _digest(self, path: str) -> str | None:
         if path not in self._digests:

@@ -37,6 +37,7 @@ def lay_out(
     """Each shared struct once, inner ones first, and what is wrong or was not checked."""
     structs: dict[object, SharedStruct] = {}
     result = Result()
+    programs = [program.with_own_defaults() for program in programs]
     for found, part in run_all(partial(_program, abis), programs, jobs):
         result.programs += part.programs
         result.findings += (f for f in part.findings if selection.enables(f.rule))

@@ -85,6 +85,10 @@ class Matches:
 
     def _add_host(self, host: HostFile) -> None:
         path = os.path.abspath(host.path)
+        if host.problem:  # it stands for whatever the file launches
+            self.unmatched.append(
+                Unmatched(host.path, Launch(span=host.problem[1]), host.problem[0])
+            )
         own = [Target(path, string) for string in host.strings if is_program(string.text.value)]
         found = (self._files.resolve(name, path) for name in host.files)
         own += [Target(file.path) for file in found if file]

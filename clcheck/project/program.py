@@ -34,11 +34,10 @@ class Program(NamedTuple):
     host_cflags: Options = Options()  # the -D, -U and -I with which `host_headers` are compiled
     linked: bool = False  # the host compiles it apart, and links it with others
 
-    def without_guesses(self) -> "Program":
-        """For a driver: the nearest fallback in which no symbol stands for a host's value."""
-        texts = (*(source.text for source in self.sources), *(v for _, v in self.options.defines))
-        unknown = any(PLACEHOLDER in text for text in texts if text)
-        return self.fallback.without_guesses() if unknown and self.fallback else self
+    def with_own_defaults(self) -> "Program":
+        """With `#ifndef N / #define N 16` in force, where the host's value of N is not known."""
+        other = self.fallback
+        return other if other and other.fallback and other.sources == self.sources else self
 
     def launch(self, kernel: str) -> Launch:
         """What the configuration and the flags state of every launch of a kernel."""
