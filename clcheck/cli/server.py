@@ -17,5 +17,8 @@ def server(stdio: bool) -> None:
     served, shutdowns = make_server(), list[None]()
     served.feature(SHUTDOWN)(lambda params: shutdowns.append(params))
     # pygls closes its stream on `exit`, and the command line still has to flush its own.
-    served.start_io(stdout=os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
+    try:
+        served.start_io(stdout=os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
+    finally:
+        served.worker.stop()
     sys.exit(0 if shutdowns else 1)  # as the protocol asks

@@ -1,5 +1,6 @@
 """Linting one file of an editor, with all unsaved text, in a session that lasts."""
 
+import gc
 import re
 import time
 from functools import cache
@@ -11,11 +12,12 @@ from clcheck.engine.lint import lint_programs
 from clcheck.engine.plan import plan_for_file
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
-from clcheck.findings import Finding, merge
-from clcheck.project.program import Program
+from clcheck.findings import Finding, Note, Span, merge
+from clcheck.project.program import Program, Source
 from clcheck.result import Result
 
-ANALYSES = ("concurrency", "memory", "numeric", "image", "performance")  # the slow families
+# The slow families.
+ANALYSES = ("concurrency", "memory", "numeric", "image", "launch", "performance")
 
 
 class Checked(NamedTuple):
@@ -35,6 +37,21 @@ class Checker:
 
     def restart(self) -> None:
         self.session = Session(overlay=self.overlay)
+        self._last: dict[str, Checked] = {}
+
+    def check_again(self, path: str, quick: bool) -> Checked:
+        """As much of the outcome as the server needs, since it has to be sent there."""
+        checked = self._last[path] = self.check(path, self._last.get(path) if quick else None)
+        whole = checked.result
+        result = Result(whole.findings, whole.programs, whole.kernels, failure=whole.failure)
+        programs = [
+            Program(it.name, tuple(Source(s.path) for s in it.sources)) for it in checked.programs
+        ]
+        return checked._replace(programs=programs, result=result)
+
+    def rest(self, open_paths: list[str]) -> None:
+        self._last = {path: it for path, it in self._last.items() if path in open_paths}
+        gc.collect()
 
     def check(self, path: str, last: Checked | None = None) -> Checked:
         """Given the `last` check, this is a quick one, which borrows what it does not look for."""
@@ -97,13 +114,20 @@ def _moved(findings: list[Finding], path: str, old: str, new: str) -> list[Findi
     before, after = (re.split(r"\r\n?|\n", text) for text in (old, new))
     head = _equal_lines(before, after)
     tail = len(before) - _equal_lines(before[head:][::-1], after[head:][::-1])
+
+    def moved(span: Span) -> Span | None:
+        if span.path != path or span.end_line <= head:
+            return span
+        shift = len(after) - len(before)
+        later = span._replace(line=span.line + shift, end_line=span.end_line + shift)
+        return later if span.line > tail else None
+
     kept = []
     for item in findings:
-        span = item.span
-        if span.path == path and (span.end_line <= head or span.line > tail):
-            shift = 0 if span.end_line <= head else len(after) - len(before)
-            span = span._replace(line=span.line + shift, end_line=span.end_line + shift)
-            kept.append(item._replace(span=span, notes=(), fix=None))
+        if span := moved(item.span):
+            # A finding on a host's line shows in the kernel's file through its note.
+            notes = tuple(Note(text, to) for text, at in item.notes if (to := moved(at)))
+            kept.append(item._replace(span=span, notes=notes, fix=None))
     return kept
 
 

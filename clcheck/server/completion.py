@@ -38,13 +38,18 @@ class Candidate(NamedTuple):
     about: object = None  # a symbol, a type or a macro; spelt out only for those that are sent
 
 
-def complete(cursor: Cursor, path: str) -> lsp.CompletionList:
+def prepare_completion(dialect: Dialect) -> None:
+    """List the built-ins now, so that the first completion does not have to."""
+    _built_in_functions(dialect)
+
+
+def complete(cursor: Cursor) -> lsp.CompletionList:
     """In a long list, only those that the typed letters could lead to."""
     typed = cursor.prefix.lower()
     if typed[:1].isdigit():
         return lsp.CompletionList(False, [])
     unique: dict[str, Candidate] = {}
-    for it in _candidates(cursor, path):
+    for it in _candidates(cursor):
         if PLACEHOLDER not in it.name and _abbreviates(typed, it.name.lower()):
             unique.setdefault(it.name, it)
     found = sorted(unique.values(), key=lambda it: (not it.name.startswith(cursor.prefix), it.rank))
@@ -74,13 +79,13 @@ def _detail(candidate: Candidate) -> str | None:
     return macro_head(about) if isinstance(about, Macro) else None
 
 
-def _candidates(cursor: Cursor, path: str) -> Iterator[Candidate]:
+def _candidates(cursor: Cursor) -> Iterator[Candidate]:
     scope, last = cursor.scope, "".join(cursor.before[-1:])
     directive = cursor.directive and cursor.directive.directive
     if cursor.directive and cursor.before == ["#"]:
         yield from (Candidate(word, Kind.Keyword) for word in _DIRECTIVES.split())
     elif directive == "include":
-        yield from _headers(cursor, path)
+        yield from _headers(cursor)
     elif directive == "pragma" and cursor.before[2:3] != ["unroll"]:
         yield from _pragma_words(cursor.before[2:], scope.unit.dialect)
     elif directive in (*TESTS, "undef"):
@@ -151,8 +156,8 @@ def _labels(cursor: Cursor) -> list[str]:
 
 def _members(owner: t.Type | None, typed: str) -> Iterator[Candidate]:
     if isinstance(owner, t.Struct):
-        for name, fields in owner.members.items():
-            yield Candidate(name, Kind.Field, LOCAL, fields[-1].type)
+        for name in owner.members:
+            yield Candidate(name, Kind.Field, LOCAL, owner.way_to(name)[-1].type)
     elif isinstance(owner, t.Vector):
         yield from _swizzles(owner, typed)
 
@@ -184,12 +189,13 @@ def _pragma_words(before: list[str], dialect: Dialect) -> Iterator[Candidate]:
     return (Candidate(word, Kind.Keyword) for word in words)
 
 
-def _headers(cursor: Cursor, path: str) -> Iterator[Candidate]:
+def _headers(cursor: Cursor) -> Iterator[Candidate]:
     opening, *written = cursor.before[2:] or [""]
     if opening not in ('"', "<"):
         return
     folder, begun = os.path.split("".join(written))
-    for place in candidates(folder or ".", path, cursor.reading.program.options.include_dirs):
+    include_dirs = cursor.reading.program.options.include_dirs
+    for place in candidates(folder or ".", cursor.place.path, include_dirs):
         with suppress(OSError, ValueError), os.scandir(place) as entries:
             for entry in sorted(entries, key=lambda entry: entry.name):
                 is_header = entry.name.lower().endswith((*DEVICE_SUFFIXES, ".h", ".inc"))

@@ -8,10 +8,11 @@ from lsprotocol import types as lsp
 from clcheck.engine.fixes import splice
 from clcheck.findings import Edit, Finding, Note, Span
 from clcheck.output import ci, wording
-from clcheck.project.paths import C_SUFFIXES, PYTHON_SUFFIXES
+from clcheck.project.paths import HOST_SUFFIXES
 from clcheck.project.review import partly_read
 from clcheck.server.checker import Checked
 from clcheck.server.documents import Document, Documents
+from clcheck.server.spelling import respelling
 
 SOURCE = "clcheck"
 _SEVERITIES = {
@@ -76,8 +77,9 @@ def quick_fixes(
     for finding in findings_in(document, checked):
         if finding.span.line >= lines.stop or finding.span.end_line < lines.start:
             continue
-        if fix := finding.fix:
-            title = fix.title[:1].upper() + fix.title[1:] + " (may change results)" * (not fix.safe)
+        if fix := finding.fix or respelling(finding, documents):
+            is_risky = finding.fix is not None and not fix.safe
+            title = fix.title[:1].upper() + fix.title[1:] + " (may change results)" * is_risky
             fixes.append(action(title, fix.edits, finding))
             fixes[-1].is_preferred = fix.safe
         if finding in own and (comment := _suppression(finding, document)):
@@ -104,10 +106,7 @@ def _diagnostic(finding: Finding, document: Document, documents: Documents) -> l
 def _suppression(finding: Finding, document: Document) -> Edit | None:
     """A comment on a line of its own, where one is sure to be a comment and to do some good."""
     number = finding.span.line
-    in_host = (
-        document.path.lower().endswith(PYTHON_SUFFIXES + C_SUFFIXES)
-        and document.path[-2:].lower() != ".h"
-    )
+    in_host = document.path.lower().endswith(HOST_SUFFIXES) and document.path[-2:].lower() != ".h"
     hopeless = finding.family in ("syntax", "language") or finding.rule.endswith("-suppression")
     if in_host or hopeless or document.line(number - 1).rstrip().endswith("\\"):
         return None

@@ -62,9 +62,12 @@ class Documents:
         self._closed: dict[str, Document] = {}
 
     def put(self, uri: str, text: str, version: int) -> Document:
-        self._closed.clear()
+        self.forget_closed()
         document = self.open[path_of(uri)] = Document(uri, text, version, self.codec)
         return document
+
+    def forget_closed(self) -> None:
+        self._closed.clear()
 
     def at(self, path: str) -> Document:
         path = shown(path)

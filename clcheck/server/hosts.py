@@ -28,13 +28,15 @@ class HostCall(NamedTuple):
 class Surroundings:
     """The project around a file. Every path here is as findings show it."""
 
-    def __init__(self, workspace: Workspace, path: str) -> None:
+    def __init__(self, workspace: Workspace, *paths: str) -> None:
+        """`settings` are those of the last of the files or folders."""
         self._workspace = workspace
-        full = os.path.abspath(path)
         self.includes = Includes({os.path.abspath(p): t for p, t in workspace.overlay.items()})
-        self.settings = Tree(None).settings(os.path.dirname(full))
         self._search = HostSearch(self.includes, (), cache=True, editor=True)
-        self._search.look_around(full, self.settings)
+        for path in map(os.path.abspath, paths):
+            folder = path if os.path.isdir(path) else os.path.dirname(path)
+            self.settings = Tree(None).settings(folder)
+            self._search.look_around(path, self.settings)
 
     def text(self, path: str) -> str:
         return self.includes.text(os.path.abspath(path))

@@ -30,7 +30,10 @@ def hover(
 ) -> str:
     text = document.line(line)
     word = _word(r"\w+", text, column)
-    parts = [_describe(reading.unit, document.path, line, column, word) if reading else "", contract]
+    parts = [
+        _describe(reading.unit, document.path, line, column, word) if reading else "",
+        contract,
+    ]
     rules = [
         finding.rule
         for finding in findings_in(document, checked)

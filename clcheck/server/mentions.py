@@ -75,7 +75,7 @@ class NotingActions(Actions):
     def _note_member(self, token: Tok, owner: t.Type) -> t.Type:
         """Returns the member's type."""
         if isinstance(owner, t.Struct) and token[0] in owner.members:
-            field = owner.members[token[0]][-1]
+            field = owner.way_to(token[0])[-1]
             self._note(token, MEMBER, field, field.start)
             return field.type
         self._note(token, BUILT_IN if isinstance(owner, t.Vector) else MEMBER, None)

@@ -103,7 +103,9 @@ def _kernel_called_at(
 
 def _is_known(word: Word, reading: Reading) -> bool:
     is_keyword = word.text in reading.keywords
-    return is_keyword or any(it.meaning is not None or it.is_built_in for it in reading.meanings(word))
+    return is_keyword or any(
+        it.meaning is not None or it.is_built_in for it in reading.meanings(word)
+    )
 
 
 def _definitions_of(word: Word, reading: Reading) -> list[Span]:

@@ -204,8 +204,9 @@ class Reading:
                 yield Occurrence(word.span, MACRO, None, DEFINES, owner)
         elif directive in (*TESTS, "undef", "include", "line") or word.chunk in expanded:
             macro = expanded.get(word.chunk) or self.stream.final_macros.get(word.text)
-            is_called = word.neighbour(1) == "(" or directive is not None
-            if macro and (macro.parameters is None or is_called) or directive in (*TESTS, "undef"):
+            may_be_called = word.neighbour(1) == "(" or directive is not None
+            is_used = macro and (macro.parameters is None or may_be_called)
+            if is_used or directive in (*TESTS, "undef"):
                 is_built_in = macro and not (macro.chunk and macro.chunk.file.written)
                 space = BUILT_IN if is_built_in and directive is None else MACRO
                 yield Occurrence(word.span, space, None, USES, macro or word.text)

@@ -249,7 +249,7 @@ class References:
         return bool(self._function) or (self.spaces == {MEMBER} and not is_member)
 
     def _add_unused_macros(self) -> None:
-        """A macro that nothing uses yet is meant for the one thing of that name, if there is one."""
+        """A macro that nothing uses yet is meant for the only thing that has the name."""
         members = {it for all in self.meanings.values() for it in all if it[0] == MEMBER}
         if self.spaces <= {ORDINARY, TAG, MACRO} or (members and members <= self.entities):
             for word in self.unresolved():
@@ -270,7 +270,7 @@ def _function_that_declares(word: Word, reading: Reading) -> Span | None:
 
 
 def _item_around(place: Span, reading: Reading) -> Span | None:
-    """A top-level item with all up to its neighbours, as a function may have a head in each branch."""
+    """A top-level item, up to its neighbours: a function may have a head in each branch."""
     stream = reading.stream
     own = [it for it in map(stream.span, reading.unit.definitions) if it.path == place.path]
     if not any(covers(it, *place[1:3]) for it in own):

@@ -66,7 +66,9 @@ def rename(workspace: Workspace, path: str, line: int, column: int, new: str) ->
         in_hosts = _in_hosts(workspace, search, kernel, around)
         spans.update(in_hosts)
         if not in_hosts:
-            remark = f"No host was seen to ask for kernel `{word.text}`; its hosts now need `{new}`."
+            remark = (
+                f"No host was seen to ask for kernel `{word.text}`; its hosts now need `{new}`."
+            )
     return Renaming(sorted(spans), remark)
 
 
@@ -201,7 +203,9 @@ def _in_assumptions(search: References) -> Iterator[Span]:
                 text = file.written_text(start, end)
                 if not re.match(r"/[/*]\s*clcheck:\s*assume\b", text):
                     continue
-                for match in re.finditer(rf"(?<![\w:])(?<!clcheck: )(\.|->)?\b({name})\b(?!:)", text):
+                for match in re.finditer(
+                    rf"(?<![\w:])(?<!clcheck: )(\.|->)?\b({name})\b(?!:)", text
+                ):
                     span = file.span(start + match.start(2), start + match.end(2))
                     if _assumption_means_it(span, bool(match[1]), search, reading):
                         yield span
@@ -218,7 +222,9 @@ def _assumption_means_it(span: Span, is_member: bool, search: References, readin
     for parameter in kernel.parameters if kernel else ():
         if parameter.name == search.word.text:
             return place_of(reading.token(parameter.start)) in search.found
-    return any(space in (ORDINARY, MACRO) and not isinstance(home, Span) for space, home in search.entities)
+    return any(
+        space in (ORDINARY, MACRO) and not isinstance(home, Span) for space, home in search.entities
+    )
 
 
 def _check_other_files(search: References, around: Surroundings) -> None:

@@ -120,7 +120,7 @@ def _defined_by(definition: tree.Definition, reading: Reading) -> Iterator[Item]
     declared = [it for it in definition.find(Mention) if it.role and it.name]
 
     def parts(type: t.Type) -> Iterator[Item]:
-        members = [way[-1] for way in type.members.values()] if isinstance(type, t.Struct) else []
+        members = [type.way_to(n)[-1] for n in type.members] if isinstance(type, t.Struct) else []
         for it in declared:
             if it.space == MEMBER and it.meaning in members:
                 part = item(it, Kind.Field, str(it.meaning.type))
