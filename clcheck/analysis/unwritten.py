@@ -39,7 +39,9 @@ def unwritten_reads(trace: Trace, space: int) -> Iterator[Iterator[UnwrittenRead
     by_region: dict[Region, list[Access]] = {}
     for access in trace.private if space == t.PRIVATE else trace.accesses:
         region = access.region
-        if region.space == space and region.variable and not region.usage:
+        # Where a member's type is unknown, so are the bytes that its neighbours share with it.
+        is_vague = region.size is None and isinstance(t.innermost(region.type), t.Struct)
+        if region.space == space and region.variable and not region.usage and not is_vague:
             by_region.setdefault(region, []).append(access)
     for accesses in by_region.values():
         accesses.sort(key=lambda access: access.at.order)

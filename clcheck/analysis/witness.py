@@ -37,6 +37,7 @@ from clcheck.symbolic.trace import LoopRun, Point, Trace, ingredients
 _MOST_EFFORT = 60_000  # for one search: a count, so that every machine gives the same answer
 _MOST_CHOICES = 16  # of values for data
 _DEEPEST = 24
+_LONGEST = 1 << 16  # a later iteration is the limit of a type, and none of the source
 _FEW = 16  # iterations of a loop that are all tried
 _LEAVES = (tm.LaunchValue, tm.SubGroupSize, tm.Counter, tm.Argument, tm.Load, tm.Opaque)
 _CHOSEN = (tm.LocalId, tm.GroupId, tm.Counter)
@@ -57,6 +58,7 @@ class Allow(NamedTuple):
     groups: bool = False  # there is a second work-group
     items: int = 1  # a work-group of unknown size has this many work-items
     strict: bool = False  # in a helper that is called, every condition has to be evaluated
+    declared: bool = False  # the bound is an array's own, so no earlier test is about it
     roomy: bool = False  # a size that the host chooses is larger than the ids in the witness
     given: tuple[tuple[Term, int], ...] = ()
     first: tuple[LoopRun, ...] = ()  # these loops are in their first iteration
@@ -227,9 +229,8 @@ class _Search(Sample):
                 return True
         if isinstance(term, tm.Load | tm.Argument | tm.Opaque):
             return any(term is given for given, _ in self.allow.given)
-        if type(term) in (tm.Div, tm.PowerOfTwo) and type(term.args[0]) is tm.Mod:
-            # `(x & 63) / 4` unpacks a field, which need not be full; and every shift has a mask.
-            no_masks = True
+        if type(term) is tm.Div and type(term.args[0]) is tm.Mod:
+            no_masks = True  # `(x & 63) / 4` unpacks a field, which need not be full
         parts = list(term.args)
         if isinstance(term, tm.Carried):
             parts += term.site.sources
@@ -264,7 +265,8 @@ class _Search(Sample):
             return [limit.value] if term.operator != "^" and operand.lo >= 0 else []
         if type(term) is tm.Div:
             return [high] if high <= t.UCHAR.max and t.UINT.max <= widest < INF else []
-        is_mask = type(term) in (tm.Mod, tm.Remainder) and limit.value < 1 << 31
+        is_field = type(operand) is tm.Div and type(operand.args[1]) is not Const
+        is_mask = term in self.trace.masks and not is_field
         return [0, high] if is_mask and widest >= high == limit.value - 1 else []
 
     def _related(self) -> tuple[set[Term], tuple[Term, ...] | None]:
@@ -277,11 +279,13 @@ class _Search(Sample):
             tests.update(near)
             related.update(x for y in near for x in subjects(trace, y) if isinstance(x, _CHOSEN))
             waiting = [test for test in waiting if test not in tests]
+        only_counters = all(type(x) is tm.Counter for x in self.subjects)
         for test in waiting:
             if self._is_strict(test) and type(test) is not tm.Running:
                 tests.add(test)
             elif _may_hide_a_bound(trace, test) and (self.subjects or self.at.calls):
-                if type(test) is not tm.Running:
+                is_earlier = only_counters and not test.mask & self.term.mask & tm.COUNTERS
+                if type(test) is not tm.Running and not (allow.declared and is_earlier):
                     return related, None
         return related, tuple([test for test in (*trace.facts, *self.at.guard) if test in tests])
 
@@ -347,9 +351,10 @@ class _Search(Sample):
         own = subjects(trace, test)
         if _may_hide_a_bound(trace, test):
             return False
-        unknown = [x for x in own if not isinstance(x, _CHOSEN)]
+        unknown = [x for x in own if not isinstance(x, tm.LaunchValue | tm.Counter)]
         if type(test) is tm.NotNegative and self.subjects.isdisjoint(unknown):
-            if any(type(x) is tm.GroupId for x in own - self.subjects):
+            is_counted = any(type(x) is tm.Counter for x in own & self.subjects)
+            if not is_counted and any(type(x) is tm.GroupId for x in own - self.subjects):
                 return not self._is_strict(test)  # `gid < n` says nothing of the local id
             if (room := self._has_room(test.args[0], at)) is not None:
                 return room
@@ -375,7 +380,7 @@ class _Search(Sample):
     def iterations(self, loop: LoopRun, outer: Iteration, most: int, nested: int) -> list[int]:
         if loop in self.allow.first:
             return [0]
-        ends = [end for end in self.ranges.of(loop.counter) if end < INF]
+        ends = [end for end in self.ranges.of(loop.counter) if end < _LONGEST]
         try:
             lengths = self.length(loop, outer)
         except UnsureError:

@@ -166,6 +166,7 @@ def _resolve_loops(trace: Trace) -> None:
         if condition.mask & tm.CARRIED:
             for part in al.conjuncts(resolve(condition, done)):
                 trace.causes.setdefault(part, node)
+    trace.masks = {resolve(mask, done) for mask in trace.masks}
     for sync in trace.syncs:
         sync.at, sync.flags = point(sync.at), resolve(sync.flags, done)
         sync.uniform = {i: resolve(argument, done) for i, argument in sync.uniform.items()}

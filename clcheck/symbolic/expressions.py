@@ -200,7 +200,10 @@ class Expressions(Memory):
             if not isinstance(right.type, t.Pointer):
                 return self.advance(a, right, left.type.target, 1 if op == "+" else -1)
             return al.quotient(al.sub(a, self.value(right)), self.stride(left.type.target))
-        return operators.binary(op, a, self.value(right), left.type, right.type, expr.type, expr)
+        result = operators.binary(op, a, self.value(right), left.type, right.type, expr.type, expr)
+        if op in ("&", "%"):
+            self.trace.masks.update(al.linear(result)[1])
+        return result
 
     def _decided(self, expr: Expr) -> Term | None:
         """The test that a `Branch` has made for this expression."""

@@ -195,6 +195,7 @@ class Trace(Struct, eq=False):
     facts: list[Term] = field(default_factory=list)  # what the user says can be assumed
     causes: dict[Term, Node] = field(default_factory=dict)  # where each condition is written
     conditions_in_helpers: set[Node] = field(default_factory=set)
+    masks: set[Term] = field(default_factory=set)  # remainders that `&` or `%` spells out
     unfinished: dict[Sync, Term] = field(default_factory=dict)  # copies in flight at the end
     unmodelled: list[tuple[Node, str]] = field(default_factory=list)  # each forbids a proof
     unchecked: list[tuple[Node, str]] = field(default_factory=list)  # what `lint` must own up to

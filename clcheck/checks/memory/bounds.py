@@ -46,7 +46,7 @@ def out_of_bounds(trace: Trace, ctx: Context) -> Iterator[Problem]:
 
 def _subscript(trace: Trace, subscript: Subscript, ctx: Context) -> Problem | None:
     node, at, index, length = subscript.node, subscript.at, subscript.index, subscript.length
-    allow = Allow(data=True, groups=bool(node.place & t.LOCAL))
+    allow = Allow(data=True, groups=bool(node.place & t.LOCAL), declared=True)
     notes = _declaration(node.base)
     name = ctx.stream.text(node.base)
     if not isinstance(length, Const):  # it rests on a macro, so the fault must be there for any

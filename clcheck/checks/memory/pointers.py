@@ -84,6 +84,8 @@ def _find_flaw(cast: Operation, ctx: Context) -> tuple[str, Problem] | None:
         notes = []
     declared: list[tuple[Where, str]] = [(region.variable, f"`{region.name}` is declared here")]
     if held:
+        if ctx.trace.memo.setdefault((region.variable, to), cast) is not cast:
+            return None  # the remedy is one for the variable
         message = f"`{held}` data in `{region.name}` is accessed as `{to}`"
         message += ", which the aliasing rules forbid"
         if offered < needed:

@@ -103,7 +103,9 @@ def _is_set_in_skipped_code(variable: n.Variable, read: n.Node, ctx: Context) ->
     between = start.file.clean[start.end : end.start] if start.file is end.file else ""
     names = names_by_symbol(ctx.trace.function).get(variable, ())
     kept = [name for name in names if ctx.stream.order(name.start) < (last, stop)]
-    return len(re.findall(rf"\b{re.escape(variable.name)}\b", between)) > len(kept)
+    word = rf"\b{re.escape(variable.name)}\b"
+    macros = re.findall(rf"#\s*define\s+(\w+)(?:.*\\\n)*?.*{word}", start.file.text)
+    return len(re.findall("|".join([word, *[rf"\b{it}\b" for it in macros]]), between)) > len(kept)
 
 
 def _part_matters(node: n.Expr, empty: int, ctx: Context) -> bool:
