@@ -1,0 +1,184 @@
+"""A path condition as a few cases, each of which is a plain system of inequalities."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from clcheck.analysis.contracts.signs import VARIES, replace
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.ranges import Ranges
+from clcheck.symbolic.terms import FALSE, ONE, TRUE, ZERO, Term, const
+
+_MOST_CASES = 24
+_FOREIGN = tm.LATE | tm.BUFFER | tm.OBJECT | tm.DATA | tm.UNMODELLED
+_OPAQUE = (tm.Unknown, tm.Trips, tm.Running, tm.Address, tm.Real, tm.Table, tm.SubGroupSize)
+
+
+class Case(NamedTuple):
+    value: Term
+    tests: tuple[Term, ...]  # inequalities and equations
+    options: tuple[Term, ...]  # conditions on the arguments and the sizes alone
+    exact: bool  # no condition was left out
+
+
+def is_foreign(term: Term) -> bool:
+    """Whether this is something that a contract has no word for, such as data."""
+    if type(term) is tm.Argument:
+        return term.parameter == "" or not (term.type.is_integer or term.type.is_unknown)
+    return isinstance(term, _OPAQUE)
+
+
+def leaves(*terms: Term) -> list[Term]:
+    """The ids, counters, sizes, arguments and foreign values that the terms are made of."""
+    seen = dict.fromkeys(terms)
+    pending, found = list(seen), []
+    for term in pending:
+        if is_foreign(term) or (term.mask and not term.args):
+            found.append(term)
+        else:
+            pending += [arg for arg in term.args if arg not in seen]
+            seen.update(dict.fromkeys(term.args))
+    return found
+
+
+def is_plain(term: Term) -> bool:
+    """Whether the host can work a term out from the arguments, the macros and the sizes."""
+    return not term.mask & (VARIES | _FOREIGN) and not any(map(is_foreign, leaves(term)))
+
+
+def cases_of(value: Term, guard: Sequence[Term]) -> list[Case]:
+    tests, exact = _without_running(guard)
+    splitter = _Splitter()
+    return list(splitter.split(value, tests, Case(value, (), (), exact)))
+
+
+def _without_running(guard: Sequence[Term]) -> tuple[list[Term], bool]:
+    """ "Iteration k starts" becomes "k is 0, or the loop's test held in iteration k - 1"."""
+    tests, exact = [test for test in guard if type(test) is not tm.Running], True
+    for running in guard:
+        if type(running) is not tm.Running:
+            continue
+        loop, k = running.loop, running.loop.counter
+        if running.args != loop.counters:
+            exact = False
+            continue
+        earlier = []
+        for test in al.conjuncts(loop.back):
+            if test.mask & loop.bit and (until := _as_inequality(test, k)):
+                tests = [until if other is test else other for other in tests]
+                test = until
+            if test.mask & loop.bit and not _only_falls(test, k):
+                exact = False
+            if test not in tests:
+                earlier.append(replace(test, k, al.plus(k, -1)))
+        if earlier:
+            tests.append(al.either(al.less(k, ONE), al.both(al.less(ZERO, k), *earlier)))
+    return tests, exact
+
+
+def _as_inequality(test: Term, k: Term) -> Term | None:
+    """A loop that counts by one until `i != n` fails runs while `i < n`, or else without end."""
+    if type(test) is tm.Not and type(test.args[0]) is tm.IsZero and not test.mask & tm.LATE:
+        gap = al.unwrap(test.args[0].args[0])
+        slope = al.sub(replace(gap, k, al.plus(k, 1)), gap)
+        if slope is ONE or slope is const(-1):
+            return al.less(al.mul(gap, slope), ZERO)
+    return None
+
+
+def _only_falls(test: Term, k: Term) -> bool:
+    """Whether a loop's test, once false, stays false."""
+    if type(test) is not tm.NotNegative:
+        return False
+    for part, factor in al.linear(al.unwrap(test.args[0]))[1].items():
+        if k in leaves(part):
+            halves = type(part) in (tm.Div, tm.Quotient) and k not in leaves(part.args[0])
+            grows = any(x is k or type(x) is tm.PowerOfTwo for x in al.factors_of(part))
+            if not (halves if factor > 0 else grows):
+                return False
+    return True
+
+
+def _first_choice(term: Term) -> Term | None:
+    """A `?:`, or a comparison that is used as a number, in a term."""
+    pending = [term]
+    seen = set(pending)
+    for part in pending:
+        if not is_foreign(part):
+            if isinstance(part, tm.Choice | tm.Condition | tm.LaneMask):
+                return part
+            pending += [arg for arg in part.args if arg not in seen]
+            seen.update(part.args)
+    return None
+
+
+class _Splitter:
+    def __init__(self) -> None:
+        self.room = _MOST_CASES
+
+    def split(self, value: Term, waiting: list[Term], case: Case) -> Iterator[Case]:
+        tests, options, exact = list(case.tests), list(case.options), case.exact
+        hard = []
+        for test in (part for whole in waiting for part in al.conjuncts(whole)):
+            if test is FALSE or al.negate(test) in (*tests, *options):
+                return
+            if is_plain(test):
+                options.append(test)
+            elif type(test) in (tm.NotNegative, tm.IsZero) and not _first_choice(test.args[0]):
+                tests.append(test)
+            else:
+                hard.append(test)
+        if self.room < _MOST_CASES and not Ranges([*options, *tests]).is_possible:
+            return
+        own = set(leaves(value))
+        # What is said of the index itself comes first, while there is room for more cases.
+        hard.sort(key=lambda test: own.isdisjoint(leaves(test)))
+        choice = _first_choice(value)
+        while self.room > 0 and (choice or hard):
+            case = Case(value, tuple(tests), tuple(options), exact)
+            if choice is None:
+                test = hard.pop(0)
+                mentioned = leaves(test)
+                if any(is_foreign(x) and x not in own for x in mentioned):
+                    if own.isdisjoint(mentioned) or type(test) is tm.Not:
+                        exact = False
+                        continue
+                if ways := _alternatives(test):
+                    self.room -= len(ways) - 1
+                    for way in ways:
+                        yield from self.split(value, [way, *hard], case)
+                    return
+                choice = _first_choice(test.args[0]) if type(test) is not tm.Not else None
+                if choice is None:
+                    exact = False
+                    continue
+                hard.append(test)
+            self.room -= 1
+            for condition, arm in _arms(choice):
+                done = {choice: arm}
+                rest = [al.substitute(test, done, choice.mask) for test in hard]
+                yield from self.split(replace(value, choice, arm), [condition, *rest], case)
+            return
+        yield Case(value, tuple(tests), tuple(dict.fromkeys(options)), exact and not hard)
+
+
+def _arms(choice: Term) -> list[tuple[Term, Term]]:
+    if type(choice) is tm.Choice:
+        test, then, otherwise = choice.args
+    elif type(choice) is tm.LaneMask:
+        test, then, otherwise = choice.args[0], const(-1), ZERO
+    else:
+        test, then, otherwise = choice, TRUE, FALSE
+    return [(test, then), (al.negate(test), otherwise)]
+
+
+def _alternatives(test: Term) -> list[Term]:
+    """The ways in which `a || b`, `a != b` or `a ? b : c` may hold."""
+    if type(test) is tm.Choice:
+        return [al.both(condition, al.truth(arm)) for condition, arm in _arms(test)]
+    inner = test.args[0] if type(test) is tm.Not else None
+    if type(inner) is tm.And:
+        return [al.negate(part) for part in inner.args]
+    if type(inner) is tm.IsZero:
+        return [al.less(ZERO, inner.args[0]), al.less(inner.args[0], ZERO)]
+    return []

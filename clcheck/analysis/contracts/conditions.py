@@ -1,0 +1,425 @@
+"""What a kernel's launch and arguments must satisfy.
+
+A condition is stated only if a launch that breaks it, and has work to do, goes wrong. So each rests
+on maxima that are exact.
+"""
+
+from collections.abc import Iterator
+from math import gcd
+from typing import NamedTuple
+
+from clcheck.analysis.contracts.cases import is_plain, leaves
+from clcheck.analysis.contracts.lengths import end_of, is_ordinary, shared_conditions
+from clcheck.analysis.contracts.maxima import maxima
+from clcheck.analysis.contracts.signs import VARIES, Signs, gaps_of, greatest, replace
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import Node
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.grid import DIMENSIONS
+from clcheck.symbolic.inputs import Inputs
+from clcheck.symbolic.job import Job
+from clcheck.symbolic.sampling import Sample, Shape, WorkItem, of
+from clcheck.symbolic.terms import INF, ONE, TRUE, ZERO, Const, Term, const
+from clcheck.symbolic.trace import Access, Point, Region, Trace, ingredients
+
+LARGEST_GROUP = 1024  # no condition is stated that only larger groups break
+_MOST_PLACES = 200  # accesses of one kind that are looked at
+
+
+class Condition(NamedTuple):
+    # required, stated, fits, filled, rows, gaps, power-of-two, whole-groups, covers, flat or apart
+    kind: str
+    test: Term | None  # over arguments, macros and sizes; None for "must not overlap"
+    reason: str
+    node: Node | None = None
+    regions: tuple[Region, ...] = ()  # of "apart": one that is written, and those it must avoid
+
+
+def conditions(job: Job, trace: Trace) -> list[Condition]:
+    """With the sizes that the job's launch states put in: a test may be plain false."""
+    if conditions not in trace.memo:
+        found = [*_required(job, trace), *_stated(job, trace)]
+        for kind in (_fits, _filled, _rows, _halved, _whole_groups, _covered, _flat):
+            found += kind(trace)
+        trace.memo[conditions] = [*_tidied(trace, found), *_apart(trace)]
+    result: list[Condition] = trace.memo[conditions]
+    return result
+
+
+def local_size(d: int) -> Term:
+    """As a symbol, even where the trace has a number for it."""
+    return tm.make(tm.LocalSize, (), (d,), tm.SIZE, 1, INF)
+
+
+def is_power_of_two(n: Term) -> Term:
+    return al.equal(al.bitwise("&", n, al.plus(n, -1)), ZERO)
+
+
+def _at_most(a: Term, b: Term) -> Term:
+    return al.not_negative(al.sub(b, a))
+
+
+def _reached(trace: Trace, value: Term, at: Point) -> Term | None:
+    """A value that a term really takes in a launch with work to do: its greatest, if possible."""
+    given = {*shared_conditions(trace), *trace.facts}
+    found = [
+        it.value
+        for it in maxima(trace, value, at.guard)
+        if it.value and it.exact and given.issuperset(it.options)
+        if all(is_ordinary(test) or _is_harmless(test) for test in it.work)
+    ]
+    return greatest(Signs([]).smallest(found, -1)) if found else None
+
+
+def _is_harmless(test: Term) -> bool:
+    """A loop over whole tiles, `k < n / 16`, has work to do if there is one."""
+    parts = al.linear(test.args[0])[1] if type(test) is tm.NotNegative else {}
+    return list(parts.values()) == [1] and not test.mask & tm.SIZE
+
+
+def _distinct(accesses: list[Access]) -> list[Access]:
+    """The last of each run of neighbours, as of `a[i]` and `a[i + 1]`."""
+    rising = sorted(accesses, key=lambda access: al.constant_of(access.offset))
+    found = {(a.region, _base(a.offset), a.at.guard): a for a in rising if not a.partial}
+    return sorted(found.values(), key=lambda access: access.at.order)[:_MOST_PLACES]
+
+
+def _base(offset: Term) -> Term:
+    return al.plus(offset, -al.constant_of(offset))
+
+
+# What the source states
+
+
+def _required(job: Job, trace: Trace) -> Iterator[Condition]:
+    sizes = trace.grid.local_size
+    for d, size in enumerate(job.function.required_size_exprs[:3]):
+        if (n := sizes[d]) and (n > 1 or d in trace.grid.asks.items | {0}):
+            test = al.equal(local_size(d), const(size.value or n))
+            yield Condition("required", test, "`reqd_work_group_size` says so", size)
+
+
+def _stated(job: Job, trace: Trace) -> Iterator[Condition]:
+    required = job.function.required_size_exprs
+    for fact in filter(is_plain, trace.facts):
+        if required and type(fact) is tm.IsZero and fact.mask & tm.SIZE:
+            yield Condition("required", fact, "`reqd_work_group_size` says so", required[0])
+        elif not any(type(part) in (tm.Not, tm.Choice) for part in ingredients(*fact.args)):
+            yield Condition("stated", al.unwrap(fact), "it is assumed")
+
+
+# Arrays of a fixed size
+
+
+def _fits(trace: Trace) -> Iterator[Condition]:
+    places: dict[object, tuple[Term, Term, Point, Node, str]] = {}
+    for it in sorted(trace.subscripts, key=lambda it: al.constant_of(it.index)):
+        if it.index.mask & (VARIES | tm.ARGUMENT | tm.SIZE) and is_plain(it.length):
+            if it.index.hi >= it.length.lo and not trace.kinds(it.index) & (
+                tm.DATA | tm.UNMODELLED
+            ):
+                key = _base(it.index), it.length, it.at.guard
+                places[key] = al.plus(al.unwrap(it.index), 1), it.length, it.at, it.node, it.array
+    for access in _distinct([a for a in trace.accesses if a.through_pointer and a.region.size]):
+        end, size = end_of(access, 1), const(access.region.size or 0)
+        if access.region.space == t.LOCAL and not t.any_unknown(t.innermost(access.region.type)):
+            places[access] = end, size, access.at, access.node, access.region.name
+    for end, length, at, node, name in list(places.values())[:_MOST_PLACES]:
+        if getattr(node, "place", 0) & t.GLOBAL:
+            continue  # an array at the end of a struct may be longer than it says
+        if most := _reached(trace, end, at):
+            yield Condition("fits", _at_most(most, length), f"or `{name}` is overrun", node)
+
+
+def _filled(trace: Trace) -> Iterator[Condition]:
+    """A smaller group does not write all the local memory that it reads."""
+    shared = [access for access in trace.accesses if access.region.space == t.LOCAL]
+    for region in dict.fromkeys(access.region for access in shared):
+        own = [access for access in shared if access.region is region]
+        reads = _distinct([access for access in own if not access.changes])
+        # `s[i] += s[i + d]` and the like do not give an element its first value.
+        updated = {(read.offset, read.at.guard) for read in own if not read.changes}
+        writes = [a for a in own if a.kind == "write" and (a.offset, a.at.guard) not in updated]
+        first = [a for a in own if a.kind == "write" and a.at.order < _first(own, a)]
+        writes = _distinct([*writes, *first])
+        ends = [it.value for a in writes for it in maxima(trace, end_of(a, 1), a.at.guard)]
+        if not ends or None in ends or any(access.partial for access in own):
+            continue
+        written = greatest(Signs([]).smallest([end for end in ends if end], -1))
+        for read in reads:
+            most = _reached(trace, end_of(read, 1), read.at)
+            if most and (test := _at_most(most, written)).mask & tm.SIZE:
+                if not any(type(x) is tm.Argument and x.parameter for x in leaves(test)):
+                    why = f"or `{region.name}` is read where nothing has written"
+                    yield Condition("filled", test, why, read.node)
+
+
+def _first(accesses: list[Access], write: Access) -> float:
+    """When the element of a write is first read."""
+    same = (a.at.order for a in accesses if not a.changes and a.offset is write.offset)
+    return min(same, default=INF)
+
+
+# Rows and tiles
+
+
+def _rows(trace: Trace) -> Iterator[Condition]:
+    """The rows that `out[y * pitch + x]` or `out[group * 64 + lid]` writes must not overlap."""
+    stores = [a for a in trace.accesses if a.kind == "write" and not a.copy]
+    stores = [a for a in stores if a.region.space != t.LOCAL and type(a.region.type) is t.Pointer]
+    for store in _distinct(stores):
+        offset = al.unwrap(store.offset)
+        if trace.kinds(offset) & (tm.DATA | tm.UNMODELLED) or type(store.size) is not Const:
+            continue
+        parts = {m: f for m, f in al.linear(offset)[1].items() if m.mask & VARIES}
+        row = {m: f for m, f in parts.items() if not m.mask & tm.ARGUMENT}
+        across = al.polynomial(0, row)
+        for pitch in _pitches(al.polynomial(0, {m: parts[m] for m in parts.keys() - row}), across):
+            high, low = (_reached(trace, al.scale(across, s), store.at) for s in (1, -1))
+            if high and low:
+                test = _at_most(al.add(al.add(high, low), store.size), pitch)
+                why = f"or the rows of `{store.region.name}` overlap"
+                yield Condition("rows", test, why, store.node)
+        siblings = {a.offset for a in stores if a.region is store.region}
+        for d in DIMENSIONS:
+            yield from _tiles(trace, store, d, is_alone=len(siblings) == 1)
+
+
+def _pitches(down: Term, across: Term) -> list[Term]:
+    """The coefficients of the ids in the part of an offset that goes from row to row."""
+    inner = {x for x in leaves(across) if x.mask & VARIES}
+    outer = [x for x in leaves(down) if x.mask & VARIES]
+    if not inner or not inner.isdisjoint(outer):
+        return []
+    steps = [_step(down, x) for x in outer if x.mask & tm.IDS]
+    return [x for x in steps if x and not x.mask & tm.SIZE and min(_factors(x)) > 0]
+
+
+def _factors(term: Term) -> list[int]:
+    return list(al.linear(term)[1].values()) or [term.lo]
+
+
+def _step(term: Term, variable: Term) -> Term | None:
+    """By how much a term grows with a variable, if the host can tell."""
+    if not variable.mask:
+        return None
+    step = al.sub(replace(term, variable, al.plus(variable, 1)), term)
+    return step if step is not ZERO and is_plain(step) else None
+
+
+def _tiles(trace: Trace, store: Access, d: int, is_alone: bool) -> Iterator[Condition]:
+    """`get_group_id(0) * 64 + get_local_id(0)` takes a group to have 64 work-items."""
+    item, group, size = trace.grid.items[d], trace.grid.groups[d], trace.grid.sizes[d]
+    offset = al.unwrap(store.offset)
+    near, far = _step(offset, item), _step(offset, group)
+    if not near or not far or far.mask & tm.SIZE or min(_factors(near)) <= 0:
+        return
+    ratio = _factors(far)[0] // _factors(near)[0]
+    if ratio < 2 or al.scale(near, ratio) is not far:
+        return
+    # A test of the local id by itself may keep the spare work-items out.
+    moved = {item: al.plus(item, ratio), group: al.plus(group, -1)}
+    tests = [x for x in store.at.guard if trace.kinds(x) & tm.ITEM]
+    if all(al.substitute(x, dict(moved), tm.IDS) is x and not x.mask & tm.LATE for x in tests):
+        name = store.region.name
+        why = f"or two groups write the same elements of `{name}`"
+        yield Condition("rows", _at_most(size, const(ratio)), why, store.node)
+        others = [x for x in leaves(offset) if x.mask & VARIES and x not in (item, group)]
+        if is_alone and all(x.mask & tm.IDS and _step(offset, x) for x in others):
+            if all(getattr(x, "dimension", d) != d for x in others) and len(others) in (0, 2):
+                why = f"or part of `{name}` is left out"
+                yield Condition("gaps", _at_most(const(ratio), size), why, store.node)
+
+
+# Groups
+
+
+def _halved(trace: Trace) -> Iterator[Condition]:
+    """`s[lid] += s[lid + d]`, as `d` is halved, drops the last term whenever a count is odd."""
+    reads = [a for a in trace.accesses if a.region.space == t.LOCAL and not a.changes]
+    for read in reads:
+        parts = al.linear(read.offset)[1]
+        for half in parts:
+            if type(half) not in (tm.Div, tm.Quotient) or type(half.args[1]) is not tm.PowerOfTwo:
+                continue
+            start, own = half.args[0], al.add(read.offset, half, -parts[half])
+            if not half.mask & tm.COUNTERS or not start.mask or not is_plain(start):
+                continue
+            same = [a for a in trace.accesses if a.region is read.region]
+            # Any other access after the first round may be there to take in the odd term.
+            later = {a.offset for a in same if not a.changes and a.offset.mask & ~tm.IDS}
+            is_summed = any(a.changes and a.offset is own and a.at.loops for a in same)
+            if is_summed and later <= {own, read.offset} and not _tests_parity(same):
+                if type(start) in (tm.Div, tm.Quotient) and type(start.args[1]) is Const:
+                    start = start.args[0]
+                if type(start) in (tm.LocalSize, tm.Product, tm.Argument):
+                    why = f"or the halving of `{read.region.name}` drops terms"
+                    yield Condition("power-of-two", is_power_of_two(start), why, read.node)
+
+
+def _tests_parity(accesses: list[Access]) -> bool:
+    tests = ingredients(*[test for access in accesses for test in access.at.guard])
+    return any(type(x) in (tm.Mod, tm.Remainder, tm.Bits) and not x.mask & tm.IDS for x in tests)
+
+
+def _extent(trace: Trace, test: Term) -> tuple[int, Term] | None:
+    """The dimension and n, of a test that amounts to `get_global_id(d) < n`."""
+    if type(test) is not tm.NotNegative:
+        return None
+    gap = al.unwrap(test.args[0])
+    for d, id in enumerate(trace.grid.ids):
+        step = _step(gap, trace.grid.items[d])
+        if type(step) is Const and step.value < 0 and id.mask & tm.GROUP:
+            limit = al.add(gap, id, -step.value)
+            if is_plain(limit) and limit.mask & tm.ARGUMENT and not limit.mask & tm.SIZE:
+                return d, al.div(al.plus(limit, -step.value), const(-step.value))
+    return None
+
+
+def _global_size(trace: Trace, d: int) -> Term:
+    return al.mul(trace.grid.sizes[d], trace.grid.counts[d])
+
+
+def _whole_groups(trace: Trace) -> Iterator[Condition]:
+    for sync in trace.syncs:
+        varying = [test for test in sync.at.guard if trace.kinds(test) & tm.ITEM]
+        extents = [_extent(trace, test) for test in varying]
+        is_sure = all(
+            test in varying
+            or type(test) is tm.Running
+            or test.mask & tm.COUNTERS
+            or test in shared_conditions(trace)
+            for test in sync.at.guard
+        )
+        if sync.kind in ("barrier", "collective", "copy", "wait") and is_sure and all(extents):
+            for d, n in filter(None, extents):
+                busy = al.minimum(n, _global_size(trace, d))
+                test = al.equal(al.mod(busy, trace.grid.sizes[d]), ZERO)
+                why = f"or only part of a group reaches this `{sync.node.name}`"
+                yield Condition("whole-groups", test, why, sync.node)
+
+
+def _covered(trace: Trace) -> Iterator[Condition]:
+    """One work-item for each element below the bound that the kernel tests its id against."""
+    stores = [a for a in trace.accesses if a.changes and a.region.space != t.LOCAL]
+    everything = leaves(*[x for a in trace.accesses for x in (a.offset, *a.at.guard)])
+    strided = {x.dimension for x in ingredients(*everything) if type(x) is tm.GroupCount}
+    common = set.intersection(*[set(store.at.guard) for store in stores]) if stores else set()
+    extents = [(test, _extent(trace, test)) for test in stores[0].at.guard] if stores else []
+    for test, extent in extents:
+        if test in common and extent and extent[0] not in strided:
+            d, n = extent
+            # With `gid + first < n`, or with two bounds, the host may mean to do only a part.
+            is_only = sum(other is not None and other[0] == d for _, other in extents) == 1
+            if is_only and min(_factors(n)) > 0:
+                why = "or some elements get no work-item"
+                node = trace.causes.get(test) or trace.causes.get(al.negate(test))
+                yield Condition("covers", _at_most(n, _global_size(trace, d)), why, node)
+
+
+def _flat(trace: Trace) -> Iterator[Condition]:
+    """Work-items that the kernel cannot tell apart would all make the same update."""
+    grid = trace.grid
+    reads = {(a.region, a.offset) for a in trace.accesses if not a.changes}
+    updates = [a for a in trace.accesses if a.kind == "write" and (a.region, a.offset) in reads]
+    for d in DIMENSIONS if not grid.asks.linear and not grid.reads_sub_groups else ():
+        if d in grid.asks.items or not any(e >= d for e in grid.asks.items | grid.asks.groups):
+            continue
+        size = local_size(d)
+        for update in () if trace.function.required_size_exprs else updates[:1]:
+            why = f"or several work-items update the same element of `{update.region.name}`"
+            yield Condition("flat", al.equal(size, ONE), why, update.node)
+
+
+def _apart(trace: Trace) -> Iterator[Condition]:
+    """Buffers that a host might be tempted to make one, as for a filter in place."""
+    buffers: dict[Region, list[Access]] = {}
+    for access in trace.accesses:
+        if type(access.region.type) is t.Pointer and access.region.space == t.GLOBAL:
+            buffers.setdefault(access.region, []).append(access)
+    for region, accesses in buffers.items():
+        stores = [access for access in accesses if access.changes]
+        written = {store.offset for store in stores}
+        others = [
+            other
+            for other, reads in buffers.items()
+            if other is not region and stores and _element(other) == _element(region)
+            if not any(read.changes for read in reads)
+            if any(read.offset.mask & VARIES and _moves(read.offset, written) for read in reads)
+        ]
+        if others:
+            names = " or ".join(f"`{other.name}`" for other in others)
+            why = f"`{region.name}` must not overlap {names}"
+            yield Condition("apart", None, why, stores[0].node, (region, *others))
+
+
+def _element(region: Region) -> str:
+    return str(getattr(region.type, "target", region.type).plain)
+
+
+def _moves(offset: Term, written: set[Term]) -> bool:
+    """Whether a read is at another place than the writes, even with like pitches and offsets."""
+
+    def shape(term: Term) -> Term:
+        ones = {x: ONE for x in leaves(term) if type(x) is tm.Argument}
+        return al.substitute(term, ones, tm.ARGUMENT)
+
+    return offset not in written and shape(offset) not in map(shape, written)
+
+
+# Saying each thing once
+
+
+def _tidied(trace: Trace, found: list[Condition]) -> list[Condition]:
+    """Bounds on one size become numbers, and two that meet become an equation."""
+    ranges: dict[Term, list[tuple[int, Condition] | None]] = {}
+    kept: dict[Term, Condition] = {}
+    facts = Signs(gaps_of(trace.facts))
+    for it in found:
+        assert it.test
+        test = _lowest_terms(it.test)
+        if type(test) is tm.NotNegative and it.kind != "stated":
+            if facts.holds(test.args[0]) or any(
+                x.kind != "covers" and al.sub(test.args[0], old.args[0]).lo >= 0
+                for old, x in kept.items()
+                if type(old) is tm.NotNegative
+            ):
+                continue
+            size, *others = leaves(test)
+            if not others and type(size) is tm.LocalSize:
+                if allowed := _sizes_allowed(trace, test, size):
+                    low, high = ends = ranges.setdefault(size, [None, None])
+                    if allowed[0] > (low[0] if low else 1):
+                        ends[0] = allowed[0], it
+                    if allowed[-1] < (high[0] if high else LARGEST_GROUP + 1):
+                        ends[1] = allowed[-1], it
+                continue
+        if test is not TRUE:
+            kept.setdefault(test, it._replace(test=test))
+    bounds = []
+    for size, (low, high) in ranges.items():
+        if low and high and low[0] == high[0]:
+            why = f"{high[1].reason} in a larger group; in a smaller, {low[1].reason[3:]}"
+            bounds.append(high[1]._replace(test=al.equal(size, const(low[0])), reason=why))
+        elif not (low and high and low[0] > high[0]):
+            bounds += [low[1]._replace(test=_at_most(const(low[0]), size))] if low else []
+            bounds += [high[1]._replace(test=_at_most(size, const(high[0])))] if high else []
+    return [*bounds, *kept.values()]
+
+
+def _lowest_terms(test: Term) -> Term:
+    if type(test) is not tm.NotNegative:
+        return test
+    step = gcd(*al.linear(test.args[0])[1].values())
+    return al.not_negative(al.div(test.args[0], const(step)))
+
+
+def _sizes_allowed(trace: Trace, test: Term, size: Term) -> list[int]:
+    """The values of a local size for which a test holds. All are tried at once, as work-items."""
+    id = tm.make(tm.LocalId, (), (0, None), tm.ITEM, 0, INF)
+    items = [WorkItem((n, 0, 0), (0, 0, 0)) for n in range(LARGEST_GROUP + 1)]
+    shape = Shape((len(items), 1, 1), (1, 1, 1))
+    sample = Sample(trace, shape, items, Inputs(0, [], set()), rough=False)
+    holds = sample.value(replace(test, size, al.plus(id, 1)))
+    return [n + 1 for n in range(len(items)) if of(holds, n)]

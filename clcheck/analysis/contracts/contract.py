@@ -1,0 +1,58 @@
+"""A kernel's contract, as the result holds it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from clcheck.analysis.contracts.conditions import conditions
+from clcheck.analysis.contracts.formulas import formula
+from clcheck.analysis.contracts.lengths import Length, lengths
+from clcheck.findings import Span
+from clcheck.project.launches import Launch
+from clcheck.result import BufferNeed, Contract, Requirement
+from clcheck.semantics.tree import Function, Node
+from clcheck.semantics.unit import Unit
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.execution import execute
+from clcheck.symbolic.job import Job, job_for
+from clcheck.symbolic.trace import Trace
+
+_LONGEST = 1500  # characters of a length
+
+
+@contextmanager
+def whole_trace(job: Job) -> Iterator[Trace]:
+    """A trace that shows every access with its index. For most kernels a slice does."""
+    with execute(job, sliced=True) as trace:
+        if not any(a.partial or trace.kinds(a.offset) & tm.SKIPPED for a in trace.accesses):
+            yield trace
+            return
+    with execute(job) as trace:
+        yield trace
+
+
+def contract_of(unit: Unit, kernel: Function) -> Contract:
+    """For any launch. Raises `GaveUpError`."""
+
+    def span(node: Node | None) -> Span | None:
+        return node and unit.stream.span(node)
+
+    job = job_for(unit, kernel, Launch())
+    with whole_trace(job) as trace:
+        found = lengths(job, trace)
+        buffers = tuple(_need(length)._replace(span=span(length.node)) for length in found)
+        requirements = [
+            Requirement(it.test and formula(it.test), it.reason, span(it.node))
+            for it in conditions(job, trace)
+        ]
+        premises = dict.fromkeys(formula(test) for length in found for test in length.premises)
+    requires = tuple(dict.fromkeys(it.condition for it in requirements if it.condition))
+    if taken := [f"`{premise}`" for premise in premises if premise not in requires]:
+        requirements.append(Requirement(None, f"the lengths take it that {', '.join(taken)}"))
+    return Contract(buffers, requires, tuple(requirements))
+
+
+def _need(length: Length) -> BufferNeed:
+    name, elements = length.parameter.name, length.elements and formula(length.elements)
+    if elements and len(elements) > _LONGEST:
+        return BufferNeed(name, length.access, None, reason="its formula is too long to be of use")
+    return BufferNeed(name, length.access, elements, length.exact, length.reason)
