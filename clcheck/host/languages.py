@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 # regular expression is. Metal and CUDA have kernels too, so `kernel void` says too little.
 _KERNEL_MARKS = (b"__kernel ", b"get_global_id", b"get_local_id", b'.cl"', b".opencl")
 _C_MARKS = (b"cl_mem", b"cl_kernel", b"cl_program", b"cl::", b"clSetKernelArg", b"clCreate")
-_OTHER_MARKS = (b"opencl", b"OpenCL", b"Opencl", b".cl'")
+_OTHER_MARKS = (b"opencl", b"OpenCL", b"Opencl", b"queue, (", b".cl'")
 
 
 def uses_opencl(path: str, data: bytes) -> bool:

@@ -52,6 +52,16 @@ try:
     p.fast(q, (8,), None, x.data)
 except AttributeError:
     p.clear(q, (8,), None, x.data)""",
+    "tested name": 'if hasattr(p, "fast"):\n    p.fast(q, (8,), None, x.data)',
+    "too few scalar dtypes": """
+k = p.scale
+k.set_scalar_arg_dtypes([None])
+k(q, (8,), None, x.data, 2)  # failed-call""",
+    "older transfers": """
+b = cl.Buffer(ctx, mf.READ_WRITE, 64)
+cl.enqueue_write_buffer(q, b, np.ones(8))
+p.clear(q, (8,), None, b)
+p.scale(q, (8,), None, cl.Buffer(ctx, 33, 64, np.ones(8)), np.float32(1))  # buffer-type-mismatch""",
     "helper that forwards": """
 def go(name, *args):
     getattr(p, name)(q, (8,), None, *args)
@@ -170,6 +180,12 @@ def test_sizes_are_formulas_and_loops_forget_what_they_change():
     (launch,) = host(BUILT + text).programs[0].use.launches
     assert launch.global_size[0].operator == "*"
     assert launch.local_size[0].name == "m"
+
+
+def test_a_kernel_of_no_known_name_is_still_a_launch():
+    read = host(BUILT + "p.all_kernels()[0](q, (8,), None, x.data)\npick()(q, (8,), None, x.data)")
+    launches = read.programs[0].use.launches + read.by_name.launches
+    assert ([each.kernel for each in launches], read.all_launches_seen) == (["", ""], False)
 
 
 def test_buffers_that_change_places_are_seen_in_both_roles():

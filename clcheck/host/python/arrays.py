@@ -305,7 +305,11 @@ def _length(part: slice, extent: Value) -> Value:
     bounds = [bare(bound) for bound in (part.start, part.stop, part.step)]
     if bounds == [None] * 3:
         return extent
-    if isinstance(extent, int) and all(b is None or isinstance(b, int) for b in bounds):
+    if (
+        isinstance(extent, int)
+        and 0 <= extent < 1 << 62
+        and all(b is None or isinstance(b, int) for b in bounds)
+    ):
         return len(range(*slice(*bounds).indices(extent))) if bounds[2] != 0 else Unknown()
     return Unknown("length", is_int=True)
 

@@ -77,6 +77,8 @@ def subscript(container: Value, index: Value) -> Value:
         before = items[: key + 1] if key >= 0 else items[key:]
         if -len(items) <= key < len(items) and not any(item.many for item in before):
             return items[key].value
+        if len(items) == 1 and isinstance(each := items[0].value, Kernel):
+            return named(each, Unknown())
     return Unknown()
 
 

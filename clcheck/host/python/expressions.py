@@ -344,6 +344,7 @@ class Expressions(Objects):
                 self.set_attribute(first, known_text(second), call.get(2))
                 return None
             case "hasattr", _:
+                self.session.tested_names.add(known_text(second))
                 return Unknown()
             case "isinstance", 2:
                 answer = is_instance(first, second)

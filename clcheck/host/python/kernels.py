@@ -115,6 +115,7 @@ def _kernel(call: Call) -> Value:
 def _all_kernels(call: Call, program: Program) -> Value:
     each = kernel_of(call.session, program, None, None)
     each.name = None
+    call.session.state.lost_track = True
     return List([gap(each)])
 
 
@@ -140,7 +141,7 @@ def _tracked(call: Call, kernel: Kernel, *, anew: bool = False) -> KernelObject 
             kernel.program, kernel.name or "", span, fresh=fresh
         )
         session.own_builds.add(kernel.program)
-        if not (kernel.sure and kernel.name):
+        if not (kernel.sure and kernel.name) or kernel.name in session.tested_names:
             session.tentative.add((kernel.name or "", span))
     return kernel.tracked
 
@@ -168,6 +169,9 @@ def _set_args(call: Call, kernel: Kernel) -> Value:
     dtypes = values_of(stated) if stated is not None else None
     # Without dtypes pyopencl refuses Python's own numbers, but they may be set out of sight.
     python = dtypes is not None or not (session.sets_dtypes or isinstance(kernel.program, Guess))
+    if tracked and dtypes is not None and len(dtypes) < sum(not i.many for i in call.items):
+        reason = f"`set_scalar_arg_dtypes` was given {len(dtypes)} types for more arguments"
+        session.tracker.failed("the call", "a TypeError", _blamed(call).span, reason)
     for position, item in enumerate(call.items):
         if item.many:
             if tracked:
@@ -176,7 +180,9 @@ def _set_args(call: Call, kernel: Kernel) -> Value:
             break
         dtype = dtypes[position] if dtypes and position < len(dtypes) else None
         value = _passed(item.value, python=python)
-        if dtype is not None:
+        if dtypes is not None and position >= len(dtypes):
+            value = value if isinstance(value, Memory) else None
+        elif dtype is not None:
             kind = dtype_of(dtype)
             value = _passed(NumpyScalar(kind, converted(item.value, kind))) if kind.type else None
         elif stated is not None and dtypes is None:
@@ -289,13 +295,14 @@ def guess(call: Call, callee: Unknown) -> Value:
     program = Guess(callee.files or call.session.last_guess)
     is_library = isinstance(callee, External) and callee.name.startswith(("pyopencl.", "numpy."))
     if (
-        callee.member
+        (callee.member or queue_of(first))
         and len(call.items) > 3
         and not is_library
         and _are_sizes(call.get(1), call.get(2))
     ):
         if queue_of(first) or re.search(r"(?i)queue$|\bq$", getattr(first, "name", "")):
-            return launch(call, Kernel(program, callee.member, call.site, sure=False))
+            key = program if callee.member else None  # with no name, it counts as unmatched
+            return launch(call, Kernel(key, callee.member, call.site, sure=False))
         if name.isidentifier() and re.search("(?i)run|launch|exec|call|kernel", callee.member):
             return launch(call, Kernel(program, name, call.site, sure=False))
     result = Unknown(call.site.text)

@@ -23,6 +23,7 @@ from clcheck.host.python.values import (
     tuple_of,
 )
 from clcheck.project.command_order import Event, Queue
+from clcheck.project.host_numbers import equal
 from clcheck.project.launches import Buffer, Image, LocalMemory, Sampler
 from clcheck.project.tracker import Memory, whole
 
@@ -104,7 +105,8 @@ def _buffer(call: Call) -> Value:
         call.session.touch(source, call.site)
         is_array = isinstance(source, Array | Unknown | NumpyScalar)
         whole_array = arrays.as_buffer(arrays.as_array(source)) if is_array else Buffer()
-        buffer = whole_array if size == 0 else buffer._replace(element=whole_array.element)
+        is_whole = size == 0 or equal(buffer.size, whole_array.size)
+        buffer = whole_array if is_whole else buffer._replace(element=whole_array.element)
         buffer = buffer._replace(filled=_span(call))
     buffer = buffer._replace(access=_access(flags), created=_span(call))
     return Handle(call.session.memory(buffer, filled=source is not None))
@@ -214,7 +216,7 @@ CONSTANTS.append(_vector)
 
 def _transfer_name(array: Array, call: Call, position: int) -> str:
     """The tracker's name for an array, which all of its views share."""
-    item = call.item(position)
+    item = call.item(position, "dest" if position == 1 else "src")
     label = item.site.text if item and item.site else ""
     array.storage.member = array.storage.member or f"{label}#{array.storage.cell.born}"
     return array.storage.member
@@ -259,6 +261,19 @@ def _copy(call: Call) -> Value:
         where = (queue, memory, offset, size, span)
         event = tracker.read(*where, element=element, array=name, blocking=blocking, wait=wait)
     return Handle(event, keeps_array=not blocking)
+
+
+def _older_copy(name: str, *order: str) -> None:
+    @function("pyopencl", name)
+    def copy(call: Call) -> Value:
+        if len(call.items) != 3:
+            return MISSING
+        keywords = call.keywords | dict(zip(order, call.items[1:], strict=True))
+        return _copy(Call(call.session, call.site, call.items[:1], keywords, call.more_keywords))
+
+
+_older_copy("enqueue_read_buffer", "src", "dest")
+_older_copy("enqueue_write_buffer", "dest", "src")
 
 
 @function("pyopencl", "enqueue_fill_buffer")

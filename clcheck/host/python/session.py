@@ -49,6 +49,7 @@ class Session:
         self.made: list[Program] = []
         self.repeated_builds: set[Hashable] = set()
         self.tentative: set[tuple[str, Span]] = set()  # requests that the host can do without
+        self.tested_names: set[str | None] = set()  # that it has given to `hasattr`
         self.instances: dict[Class, Instance] = {}  # the last of each class
         self.repeating = False  # functions now run for the second time, with unknown arguments
         self.launches = 0
