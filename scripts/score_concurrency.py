@@ -23,7 +23,6 @@ from clcheck.project.launches import Launch
 from clcheck.project.options import parse_options, parse_sizes
 from clcheck.project.program import Program, Source
 
-
 NUMERIC_DEFINE = r"^\s*#\s*define\s+\w+\s+\(?\s*-?\.?\d[\w.]*\s*\)?\s*(//.*|/\*.*\*/\s*)?$"
 
 

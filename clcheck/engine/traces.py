@@ -65,7 +65,8 @@ def _jobs(ctx: Context, watches: tuple[Watch, ...]) -> Iterator[Job]:
                 yield from visit(callee)
         if function in unit.kernels:
             launch = ctx.program.launch(function.name)
-            yield job_for(unit, function, launch)._replace(watches=watches)
+            job = job_for(unit, function, launch, ctx.target.sub_group_sizes)
+            yield job._replace(watches=watches)
         elif function not in in_kernels or not outline(unit, function).is_always_inlined:
             if (sliced := slice_of(unit, function, watches)) and sliced.has_events:
                 yield Job(unit, function, None, watches=watches)

@@ -51,7 +51,7 @@ def _judge_kernels(ctx: Context) -> list[Finding]:
 
 
 def _judge(ctx: Context, kernel: Function, errors: list[Finding]) -> Verdict:
-    job = job_for(ctx.unit, kernel, ctx.program.launch(kernel.name))
+    job = job_for(ctx.unit, kernel, ctx.program.launch(kernel.name), ctx.target.sub_group_sizes)
     functions = ctx.unit.reachable(kernel)
     faults = [it for function in functions for it in ctx.faults.get(function, ())]
     faults += [it for it in errors if it.rule != "undefined-macro" and _is_in(it, functions, ctx)]

@@ -21,14 +21,17 @@ class Effect(Enum):
     WAIT = auto()
     FENCE = auto()
     BARRIER = auto()
+    SPLIT_BARRIER = auto()  # either half of Intel's
     SUB_GROUP_BARRIER = auto()
     COLLECTIVE = auto()  # of a work-group
-    SUB_GROUP = auto()
+    SUB_GROUP = auto()  # a collective function or a shuffle
+    BLOCK_LOAD = auto()  # by a sub-group, from a buffer
+    BLOCK_STORE = auto()
     UNKNOWN = auto()  # it may do anything to what its arguments lead to
 
 
 _BY_NAME = {
-    Effect.NONE: r"printf|prefetch|get_fence|get_image_\w+|__builtin_(prefetch|expect)|to_\w+",
+    Effect.NONE: r"printf|\w*prefetch\w*|get_fence|get_image_\w+|__builtin_expect|to_\w+",
     Effect.WORK_ITEM: r"get_(work_dim|\w*(local|global|group)\w*)",
     Effect.VECTOR_LOAD: r"vload\w*",
     Effect.VECTOR_STORE: r"vstore\w*",
@@ -40,6 +43,7 @@ _BY_NAME = {
     Effect.COPY: r"async_work_group(_strided)?_copy",
     Effect.WAIT: r"wait_group_events",
     Effect.BARRIER: r"(work_group_)?barrier",
+    Effect.SPLIT_BARRIER: r"intel_work_group_barrier_(arrive|wait)",
     Effect.SUB_GROUP_BARRIER: r"sub_group_barrier",
     Effect.COLLECTIVE: r"work_group_(all|any|broadcast|reduce|scan)\w*",
 }
@@ -47,6 +51,7 @@ SYNCHRONIZING = frozenset(
     (
         *(Effect.COPY, Effect.WAIT, Effect.FENCE, Effect.BARRIER),
         *(Effect.SUB_GROUP_BARRIER, Effect.COLLECTIVE, Effect.SUB_GROUP),
+        *(Effect.SPLIT_BARRIER, Effect.BLOCK_LOAD, Effect.BLOCK_STORE),
     )
 )
 _WRITTEN = {  # the position of the argument that is written through
@@ -55,6 +60,7 @@ _WRITTEN = {  # the position of the argument that is written through
     Effect.IMAGE_WRITE: 0,
     Effect.ATOMIC: 0,
     Effect.COPY: 0,
+    Effect.BLOCK_STORE: 0,
 }
 PREDICATES = {  # those that give -1 in a true lane, with the operator of each that has one
     **dict.fromkeys(("islessgreater", "isfinite", "isinf", "isnan", "isnormal", "signbit")),
@@ -76,6 +82,9 @@ def _by_name(name: str) -> Effect | None:
 def effect_of(call: Call) -> Effect:
     if effect := _by_name(call.name):
         return effect
+    if call.name.startswith("intel_sub_group_block_") and call.arguments:
+        if isinstance(call.arguments[0].type, t.Pointer):
+            return Effect.BLOCK_STORE if call.type is t.VOID else Effect.BLOCK_LOAD
     if not call.arguments or call.type is t.VOID:
         return Effect.UNKNOWN
     for argument in call.arguments:

@@ -152,6 +152,8 @@ class Slice:
                 return
         elif effect in (Effect.IMAGE_WRITE, Effect.VECTOR_STORE):
             arguments = arguments[:2] if effect is Effect.IMAGE_WRITE else arguments[1:]
+        elif effect is Effect.BLOCK_STORE:
+            arguments = arguments[:1]
         elif effect in (Effect.COLLECTIVE, Effect.SUB_GROUP):
             arguments = arguments[1:]
         elif effect not in SYNCHRONIZING and effect is not Effect.VECTOR_LOAD:

@@ -8,23 +8,20 @@ from clcheck.semantics.tree import Call, Expr
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import operators
 from clcheck.symbolic import terms as tm
-from clcheck.symbolic.expressions import Expressions
 from clcheck.symbolic.memory import Place
 from clcheck.symbolic.state import join_barriers
+from clcheck.symbolic.sub_groups import SubGroups
 from clcheck.symbolic.terms import FALSE, ONE, TRUE, ZERO, Const, Term, const
-from clcheck.symbolic.trace import IMAGE_ROW, LastBarrier, Sync
+from clcheck.symbolic.trace import FENCE_COUNT, IMAGE_ROW, LastBarrier, Sync
 
 _SCATTERED_DATA = tm.ITEM | tm.GROUP | tm.DATA | tm.SCATTERED
 _WORK_GROUP_SCOPE, _DEVICE_SCOPES = 1, (2, 3)  # values of `memory_scope`
-_SUB_GROUP_COLLECTIVES = (
-    "sub_group_reduce",
-    "sub_group_scan",
-    "sub_group_a",
-    "sub_group_broadcast",
-)
+_ARRIVE = "intel_work_group_barrier_arrive"
 
 
-class Builtins(Expressions):
+class Builtins(SubGroups):
+    _arrival: Sync | None = None  # the first half of a split barrier, until the second
+
     def builtin(self, it: ir.Builtin, wanted: bool) -> Term:
         """Gives no value of any use unless it is `wanted`."""
         call = it.call
@@ -45,16 +42,25 @@ class Builtins(Expressions):
                 self.sync(call, "fence", {}).flags = self.value(call.arguments[0])
             case Effect.BARRIER:
                 self._barrier(call)
+            case Effect.SPLIT_BARRIER:
+                self._split_barrier(call)
             case Effect.SUB_GROUP_BARRIER:
-                self.cannot_model(call, "a barrier of a sub-group")
-                self.pass_barrier(self.sync(call, "sub-group", {}), self.value(call.arguments[0]))
+                flags = self.value(call.arguments[0])
+                self.trace.grid.reads_sub_groups = True
+                self.pass_barrier(self.sync(call, "sub-group", {0: flags}), flags)
             case Effect.COLLECTIVE:
-                self.sync(call, "collective", self._lane_arguments(call))
+                ids = self.lane_arguments(call)
+                self.sync(call, "collective", ids)
+                if ids:
+                    self.only_from(
+                        call, al.both(*map(al.equal, self.trace.grid.items, ids.values()))
+                    )
                 if "scan" not in call.name:
                     return self.opaque(call.name, call.type, tm.GROUP | tm.UNMODELLED)
             case Effect.SUB_GROUP:
-                if call.name.startswith(_SUB_GROUP_COLLECTIVES):
-                    self.sync(call, "sub-group", self._lane_arguments(call))
+                return self.exchange(call, wanted)
+            case Effect.BLOCK_LOAD | Effect.BLOCK_STORE:
+                return self.block_access(call, wanted)
             case _:
                 if call.arguments or call.type is t.VOID:
                     self.cannot_model(call, f"`{call.name}`")
@@ -158,35 +164,46 @@ class Builtins(Expressions):
 
     # Synchronisation
 
-    def sync(self, call: Call, kind: str, uniform: dict[int, Term]) -> Sync:
-        sync = Sync(call, self.here(), kind, uniform)
-        if not self.state.dead:
-            self.trace.syncs.append(sync)
-        return sync
-
-    def _lane_arguments(self, call: Call) -> dict[int, Term]:
-        """A broadcast's work-item, on which all must agree."""
-        ids = call.arguments[1:] if "broadcast" in call.name else ()
-        return {position: self.value(argument) for position, argument in enumerate(ids, 1)}
-
-    def _barrier(self, call: Call) -> None:
+    def _group_barrier(self, call: Call) -> Sync:
         flags = self.value(call.arguments[0])
         for scope in call.arguments[1:]:
             if scope.value not in (_WORK_GROUP_SCOPE, *_DEVICE_SCOPES):
                 self.cannot_model(scope, "a barrier whose scope is narrower than the work-group")
-        self.pass_barrier(self.sync(call, "barrier", {0: flags}), flags)
+        sync = self.sync(call, "barrier", {0: flags})
+        sync.flags = flags
+        return sync
+
+    def _barrier(self, call: Call) -> None:
+        sync = self._group_barrier(call)
+        self.pass_barrier(sync, sync.flags)
 
     def pass_barrier(self, sync: Sync, flags: Term) -> None:
         sync.flags = flags
         passed = (LastBarrier(sync, self.counters, TRUE),)
         barriers = []
-        for fence, before in enumerate(self.state.barriers):
-            fenced = al.truth(al.bitwise("&", flags, const(1 << fence)))
-            if isinstance(fenced, Const):
+        for n, before in enumerate(self.state.barriers):
+            fenced = al.truth(al.bitwise("&", flags, const(1 << n % FENCE_COUNT)))
+            if sync.kind == "sub-group" and n < FENCE_COUNT:
+                barriers.append(before)
+            elif isinstance(fenced, Const):
                 barriers.append(passed if fenced is TRUE else before)
             else:
                 barriers.append(join_barriers([(fenced, passed), (al.negate(fenced), before)]))
         self.state.barriers = tuple(barriers)
+
+    def _split_barrier(self, call: Call) -> None:
+        """What stands between the two halves counts as both before and after the barrier."""
+        sync, before = self._group_barrier(call), self.state.barriers
+        arrival, self._arrival = self._arrival, None
+        if call.name == _ARRIVE:
+            passed = LastBarrier(sync, self.counters, TRUE)
+            self.state.barriers = tuple((*last, passed) for last in before)
+            self._arrival = sync
+        elif arrival and arrival.at[:2] == sync.at[:2]:
+            self.pass_barrier(arrival, al.bitwise("&", arrival.flags, sync.flags))
+        else:
+            self.cannot_model(call, "a split barrier whose halves are not in one block")
+            self.pass_barrier(sync, sync.flags)
 
     def _copy(self, call: Call) -> Term:
         args = [self.value(argument) for argument in call.arguments]

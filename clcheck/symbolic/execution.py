@@ -49,11 +49,14 @@ def _summary_of(caller: Job, helper: Function) -> Summary | None:
 
 def _run(job: Job, written: set[Variable | None], sliced: bool) -> Trace:
     unit, function = job.unit, job.function
-    grid = Grid(job.launch or Launch(), outline(unit, function).ids)
+    about = outline(unit, function)
+    grid = Grid(job.launch or Launch(), about.ids, job.sub_group_sizes)
     trace = Trace(function, grid, is_helper=job.launch is None)
     slice = slice_of(unit, function, job.watches) if sliced else None
     body = slice.body if slice else lower(function, unit.dialect.address_bits)
     executor = Executor(job, trace, body, None, partial(_summary_of, job))
+    if about.syncs and any("sub_group_barrier" in it.index for it in unit.reachable(function)):
+        executor.state.barriers *= 2
     values = executor.state.values
     for parameter in function.parameters:
         values[parameter] = _argument(executor, parameter, parameter in written)

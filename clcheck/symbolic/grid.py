@@ -20,17 +20,19 @@ def _numbers(sizes: Sizes | None, otherwise: Extents, padding: int = 1) -> Exten
 class Grid:
     """Where the launch says nothing, a dimension in which the kernel asks for no id has size 1."""
 
-    def __init__(self, launch: Launch, asks: Ids) -> None:
+    def __init__(self, launch: Launch, asks: Ids, sub_group_sizes: tuple[int, ...] = ()) -> None:
         self.asks = asks
         self.reads_sub_groups = False
-        self.sub_group_size = launch.sub_group_size
+        self.sub_group_sizes = sub_group_sizes
+        only = sub_group_sizes[0] if len(sub_group_sizes) == 1 else None
+        self.sub_group_size = only or launch.sub_group_size
         used = asks.items | asks.groups | asks.linear | {0}
         total = _numbers(launch.global_size, tuple(None if d in used else 1 for d in DIMENSIONS))
         flat = tuple(1 if n == 1 else None for n in total)
         local = _numbers(launch.local_size, flat)
         counts = tuple(
-            -(-n // size) if n and size and launch.global_size else only
-            for n, size, only in zip(total, local, flat, strict=True)
+            -(-n // size) if n and size and launch.global_size else one
+            for n, size, one in zip(total, local, flat, strict=True)
         )
         self.offsets = [const(n or 0) for n in _numbers(launch.global_offset, (0, 0, 0), 0)]
         self.resize(local, _numbers(launch.num_groups, counts))
@@ -75,13 +77,14 @@ class Grid:
         width = const(self.sub_group_size) if self.sub_group_size else width
         linear = _flatten(self.items, self.sizes)
         total = al.mul(al.mul(self.sizes[0], self.sizes[1]), self.sizes[2])
+        count = al.div(al.plus(total, (self.sub_group_size or 1) - 1), width)
         return {
             "get_sub_group_size": width,
             "get_max_sub_group_size": width,
             "get_sub_group_id": al.div(linear, width),
             "get_sub_group_local_id": al.mod(linear, width),
-            "get_num_sub_groups": al.div(total, width),
-            "get_enqueued_num_sub_groups": al.div(total, width),
+            "get_num_sub_groups": count,
+            "get_enqueued_num_sub_groups": count,
         }.get(name)
 
 

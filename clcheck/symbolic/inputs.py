@@ -43,6 +43,7 @@ class Inputs:
         self.strides = {term: rank for rank, term in enumerate(strides)}
         self.small = False  # every argument is 2
         self.rounds = 2  # then, of each loop that ends when an argument or the data says so
+        self.sub_group_size: int | None = None  # where the device has a choice
         self.seed = 0
         self.choices: list[Any] = [0, 1]
         self.arguments: dict[Term, Any] = {}  # as they are asked for, or as they were set

@@ -22,8 +22,13 @@ class Job(NamedTuple):
     # Also model what only odd data or a compiler can bring about: data that wraps around in an
     # index, and the store of a whole vector for one lane. A search for faults does not want that.
     for_proof: bool = False
+    sub_group_sizes: tuple[int, ...] = ()  # that the device may choose; empty if not known
 
 
-def job_for(unit: Unit, kernel: Function, launch: Launch) -> Job:
+def job_for(
+    unit: Unit, kernel: Function, launch: Launch, sub_group_sizes: tuple[int, ...] = ()
+) -> Job:
+    """`sub_group_sizes` are the target's, which the kernel's attribute and the launch override."""
     facts = tuple(a for a in stated(unit) if a.kernel is kernel and a.fact)
-    return Job(unit, kernel, launch, facts)
+    size = kernel.required_sub_group_size or launch.sub_group_size
+    return Job(unit, kernel, launch, facts, sub_group_sizes=(size,) if size else sub_group_sizes)

@@ -6,6 +6,7 @@ A value is a list with an entry for each work-item, or a plain value if it is th
 import math
 import operator
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import product, repeat
 from math import isfinite, prod
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ Iteration = tuple[int, ...]  # of each loop, from the outermost
 Triple = tuple[int, ...]
 _LONGEST = 160  # iterations that are stepped through where there is no formula
 _ALL_ITEMS = 1024  # a sample has each work-item of a group up to this size
+USUAL_SUB_GROUPS = (16, 32, 64)  # the sizes to reckon with if the device is not known
 
 
 class UnsureError(Exception):
@@ -127,6 +129,8 @@ _FLOAT_OPERATORS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("pow", "pown", "powr"), math.pow),
     **{name: getattr(math, name) for name in ("sqrt", "sin", "cos", "exp", "log", "log2", "fmod")},
 }
+_REDUCTIONS: dict[str, Callable[..., Any]] = {f.__name__: f for f in (all, any, min, max)}
+_REDUCTIONS["add"] = sum
 
 
 class Sample:
@@ -138,9 +142,8 @@ class Sample:
         self.trace, self.shape, self.items = trace, shape, items
         self.inputs, self.rough = inputs, rough
         self.group_size = sum(item.group == items[0].group for item in items)  # in the sample
-        self.width = trace.grid.sub_group_size or max(
-            1, min(32, prod(shape.local_size) // 2)
-        )  # of a sub-group
+        widest = min(max(trace.grid.sub_group_sizes or USUAL_SUB_GROUPS), prod(shape.local_size))
+        self.width = trace.grid.sub_group_size or inputs.sub_group_size or widest  # of a sub-group
         self._known: dict[tuple[object, Iteration], Value] = {}
         self._regions: dict[object, int] = {}
         self._tests: dict[tuple[Term, Iteration], Value] = {}
@@ -189,6 +192,8 @@ class Sample:
                 return self._regions.setdefault(term.region, len(self._regions) + 1) << 400
             case tm.SubGroupSize():
                 return self.width
+            case tm.Apply(args=(tm.Opaque() as run, _)) if run.site.gathers:
+                return self._collective(term, run, at)
         args = [self.value(arg, at) for arg in term.args]
         match term:
             case tm.Product():
@@ -223,6 +228,31 @@ class Sample:
             else:
                 total = [total + factor * y for y in column]
         return total
+
+    @cached_property
+    def sub_groups(self) -> list[tuple[Triple, int]]:
+        """For each work-item, its group and the number of its sub-group."""
+        x, y, _ = self.shape.local_size
+        return [(group, (i + x * (j + y * k)) // self.width) for (i, j, k), group in self.items]
+
+    def _collective(self, term: tm.Apply, run: tm.Opaque, at: Iteration) -> Value:
+        """The one result that each sub-group makes of the operands of its lanes."""
+        assert run.site.gathers
+        here = tuple(self.value(counter, at) for counter in run.args)
+        if self.group_size < prod(self.shape.local_size) or list in map(type, here):
+            raise UnsureError
+        operand, *source = [self.value(x, here) for x in run.site.gathers.sources]
+        lanes: dict[object, list[Any]] = {}
+        for i, team in enumerate(self.sub_groups):
+            lanes.setdefault(team, []).append(of(operand, i))
+        try:
+            if source:
+                return [lanes[team][of(source[0], i)] for i, team in enumerate(self.sub_groups)]
+            combine = _REDUCTIONS[term.name.rsplit("_", 1)[1]]
+            results = {team: combine(values) for team, values in lanes.items()}
+        except (LookupError, TypeError):
+            raise UnsureError from None
+        return [results[team] for team in self.sub_groups]
 
     def _unknown(self, term: tm.Unknown, args: list[Value], at: Iteration) -> Value:
         """What is read from memory, or computed from that, is whatever the inputs say."""

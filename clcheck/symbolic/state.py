@@ -78,7 +78,7 @@ def merge(states: list[State], shared: int) -> State:
     if any(state.barriers != result.barriers for state in states):
         result.barriers = tuple(
             join_barriers([(test, state.barriers[fence]) for test, state in paths])
-            for fence in range(3)
+            for fence in range(len(result.barriers))
         )
     if any(state.in_flight != result.in_flight for state in states):
         copies = {copy: None for state in states for copy in state.in_flight}

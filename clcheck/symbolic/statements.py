@@ -1,6 +1,7 @@
 """Running instructions, for all paths at once."""
 
 from collections.abc import Callable
+from itertools import repeat
 from typing import Any
 
 from clcheck.ir import instructions as ir
@@ -265,7 +266,7 @@ class Statements(Builtins):
             changed |= {self.holders.get(region): None for region in self.escaped}
         heads = {v: self._carry(v, loop) for v in changed if v in state.values}
         state.assume(loop.running)
-        state.barriers = ((LastBarrier(loop, (), TRUE),),) * 3
+        state.barriers = ((LastBarrier(loop, (), TRUE),),) * len(state.barriers)
         mark, first_access, first_private = len(self.jumps), len(trace.accesses), len(trace.private)
         self.run(it.body)
 
@@ -282,7 +283,7 @@ class Statements(Builtins):
         expanded: dict[int, tuple[object, tuple[Barriers, ...]]] = {}
         for access in trace.accesses[first_access:]:
             if id(access.barriers) not in expanded:
-                new = tuple(map(loops.expand, access.barriers, [loop] * 3, barriers))
+                new = tuple(map(loops.expand, access.barriers, repeat(loop), barriers))
                 expanded[id(access.barriers)] = access.barriers, new
             access.barriers = expanded[id(access.barriers)][1]
         if not end.dead and not end.in_flight.keys() <= entry.in_flight.keys():
@@ -333,7 +334,7 @@ class Statements(Builtins):
             state.values = {variable: moved(value) for variable, value in state.values.items()}
             state.barriers = tuple(
                 move_barriers(loops.resolve_barriers(barriers, formulas), last)
-                for barriers in map(loops.expand, state.barriers, [loop] * 3, head)
+                for barriers in map(loops.expand, state.barriers, repeat(loop), head)
             )
             if in_flight or state.in_flight:
                 again = al.less(ZERO, last[loop.counter])

@@ -16,6 +16,7 @@ from clcheck.syntax.problems import Where
 IMAGE_ROW = 1 << 32  # an image is addressed as if each of its rows were this long
 FENCES = {t.LOCAL: 1, t.GLOBAL: 2}  # the values of CLK_LOCAL_MEM_FENCE and CLK_GLOBAL_MEM_FENCE
 IMAGE_FENCE = 4
+FENCE_COUNT = 3
 
 
 class GaveUpError(Exception):
@@ -89,6 +90,7 @@ class Site(Struct, eq=False):
     closed: Term | None = None  # carried: a formula in the counters
     region: Region | None = None  # load
     head: Term | None = None  # carried: the term itself
+    gathers: "Site | None" = None  # of a sub-group's collective: its sources are the operands
 
 
 class LastBarrier(NamedTuple):
@@ -127,7 +129,8 @@ class Access(Struct, eq=False):
     offset: Term  # in bytes; an address until `region` is set
     size: Term
     space: int
-    barriers: tuple[tuple[LastBarrier, ...], ...]  # for each fence flag
+    # For each fence flag. If the kernel has a `sub_group_barrier`, the same again with those.
+    barriers: tuple[tuple[LastBarrier, ...], ...]
     in_flight: "dict[Sync, Term]"  # copies not yet waited for, each with its condition
     region: Region = None  # type: ignore[assignment]
     value: Term | None = None  # that is read or written; the result of an atomic
@@ -143,6 +146,11 @@ class Access(Struct, eq=False):
     @property
     def since(self) -> tuple[LastBarrier, ...]:
         return self.barriers[self.region.fence >> 1]
+
+    @property
+    def since_in_sub_group(self) -> tuple[LastBarrier, ...]:
+        """The last barrier that orders it against the rest of its own sub-group."""
+        return self.barriers[-FENCE_COUNT:][self.region.fence >> 1]
 
     @property
     def changes(self) -> bool:

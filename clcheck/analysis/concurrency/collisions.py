@@ -1,6 +1,7 @@
 """Two work-items that touch the same bytes, in one launch with one set of inputs."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from math import gcd
 
 from msgspec import Struct
@@ -12,6 +13,8 @@ from clcheck.symbolic.sampling import Iteration, Sample, UnsureError, Value, eac
 from clcheck.symbolic.trace import Access, shared_loops
 
 _MOST_CELLS = 4096
+# A `sub_group_barrier` orders only its own lanes, so these two kinds of pair are looked at apart.
+_INSIDE, _BETWEEN = "inside a sub-group", "between sub-groups"
 
 
 class Hit(Struct, frozen=True):
@@ -40,10 +43,11 @@ def _is_before(a: Hit, b: Hit) -> bool:
 
 
 def _rounds(
-    sample: Sample, access: Access, scope: str
+    sample: Sample, access: Access, scope: str, teams: str
 ) -> Iterator[tuple[Iteration, list[int], Value, Value]]:
     """Iterations, each with who makes the access, where, and in which interval between barriers."""
-    barriers = access.since if scope == WITHIN else ()
+    barriers = access.since_in_sub_group if teams == _INSIDE else access.since
+    barriers = barriers if scope == WITHIN else ()
     varying = access.offset.mask | access.size.mask
     for origin in barriers:
         for term in (origin.condition, *origin.counters):
@@ -63,7 +67,7 @@ def _rounds(
                 continue
             interval = each(lambda *ks: ks, since and since.barrier, *counters)
             who = everyone if mask is True else [i for i in everyone if mask[i]]
-            if not access.changes and type(offsets) is not list and type(interval) is not list:
+            if not (access.changes or teams or list in (type(offsets), type(interval))):
                 who = _two_of_each_group(sample, who)
             sample.trace.effort += 8 + len(who)
             yield at, who, offsets, interval
@@ -132,6 +136,14 @@ def _is_unordered(sample: Sample, a: Hit, b: Hit, scope: str) -> bool:
 
 def collisions(sample: Sample, accesses: list[Access], scope: str, most: int) -> Iterator[Race]:
     """One race for each pair that has any in this sample, until the effort has reached `most`."""
+    if scope != WITHIN or all(a.since == a.since_in_sub_group for a in accesses):
+        return _collisions(sample, accesses, scope, most, "")
+    return chain(*[_collisions(sample, accesses, scope, most, x) for x in (_INSIDE, _BETWEEN)])
+
+
+def _collisions(
+    sample: Sample, accesses: list[Access], scope: str, most: int, teams: str
+) -> Iterator[Race]:
     unit = 0
     for access in accesses:
         for term in (access.offset, access.size, *(access.operands if access.copy else ())):
@@ -147,7 +159,7 @@ def collisions(sample: Sample, accesses: list[Access], scope: str, most: int) ->
         rivals = set(writes[: n + 1]) - (atomics if access.kind == "atomic" else set())
         changes, limit = access.changes, access.region.size
         length = 1 if access.copy else min(max(access.size.lo // unit, 1), _MOST_CELLS)
-        for at, who, offsets, intervals in _rounds(sample, access, scope):
+        for at, who, offsets, intervals in _rounds(sample, access, scope, teams):
             if sample.trace.effort > most:
                 return
             for i in who:
@@ -155,8 +167,12 @@ def collisions(sample: Sample, accesses: list[Access], scope: str, most: int) ->
                 if limit is not None and not 0 <= offset < limit:
                     continue
                 hit = Hit(access, at, i, offset)
-                group = i // sample.group_size
+                group: object = i // sample.group_size
                 owner = group if scope == ACROSS else access.copy or i
+                if teams == _INSIDE:
+                    group = sample.sub_groups[i]
+                elif teams == _BETWEEN:
+                    owner = access.copy or sample.sub_groups[i]
                 interval = intervals[i] if type(intervals) is list else intervals
                 first = offset // unit
                 for cell in (

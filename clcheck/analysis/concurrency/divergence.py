@@ -13,7 +13,6 @@ from clcheck.symbolic.terms import Term
 from clcheck.symbolic.trace import Sync, Trace
 
 _SEEDS = 12
-_SMALLEST_SUB_GROUP = 8
 
 
 class Divergence(NamedTuple):
@@ -85,7 +84,10 @@ def _in_launch(
 
 def _in_sample(sample: Sample, sync: Sync) -> Divergence | None:
     size = sample.group_size
-    block = min(size, sample.width, _SMALLEST_SUB_GROUP) if sync.kind == "sub-group" else size
+    grid = sample.trace.grid
+    # Lanes that disagree within the narrowest sub-group do so in a wider one too.
+    narrowest = grid.sub_group_size or min(grid.sub_group_sizes or (8,))
+    block = min(size, narrowest) if sync.kind == "sub-group" else size
     for at, mask in sample.visits(sync.at, tm.COUNTERS):
         try:
             arguments = {

@@ -70,6 +70,7 @@ def _families(accesses: list[Access], *, whole: bool) -> list[Family]:
                 access.changes,
                 access.at.guard,
                 access.since,
+                access.since_in_sub_group,
                 copying,
                 timing,
             )

@@ -24,6 +24,7 @@ from clcheck.symbolic import invariants
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.smt import Formula, all_of, any_of, at_iteration, literal
 from clcheck.symbolic.solver import Example, Solver
+from clcheck.symbolic.state import Barriers
 from clcheck.symbolic.terms import Term
 from clcheck.symbolic.trace import (
     Access,
@@ -142,7 +143,10 @@ class Proof:
                 if example is not None:
                     return MayRace(a.first, b.first, scope, example)
                 terms += [
-                    x for f in (a, b) for o in f.first.since for x in (o.condition, *o.counters)
+                    x
+                    for f in (a, b)
+                    for o in (*f.first.since, *f.first.since_in_sub_group)
+                    for x in (o.condition, *o.counters)
                 ]
                 if doubt := self._endless(terms):
                     return doubt
@@ -163,7 +167,12 @@ class Proof:
         else:
             f.require(any_of(f"(distinct {f.number(id, 0)} {f.number(id, 1)})" for id in ids))
         if scope == WITHIN:
-            f.require(_same_interval(f, one, other))
+            f.require(_same_interval(f, one.since, other.since))
+            mine, yours = one.since_in_sub_group, other.since_in_sub_group
+            if (mine, yours) != (one.since, other.since) and not (one.copy or other.copy):
+                team = self.trace.grid.ask("get_sub_group_id", 0) or tm.ZERO
+                together = _all_equal(f, (team,), (team,))
+                f.require(f"(=> {together} {_same_interval(f, mine, yours)})")
             if one.copy or other.copy:
                 f.require(_meets_copy(f, one, other))
         byte = f.fresh()
@@ -240,7 +249,7 @@ def _all_equal(f: Formula, mine: tuple[Term, ...], yours: tuple[Term, ...]) -> s
     )
 
 
-def _same_interval(f: Formula, a: Access, b: Access) -> str:
+def _same_interval(f: Formula, a: Barriers, b: Barriers) -> str:
     return any_of(
         all_of(
             [
@@ -249,8 +258,8 @@ def _same_interval(f: Formula, a: Access, b: Access) -> str:
                 _all_equal(f, x.counters, y.counters),
             ]
         )
-        for x in a.since
-        for y in b.since
+        for x in a
+        for y in b
         if x.barrier is y.barrier
     )
 

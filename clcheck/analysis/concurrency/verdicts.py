@@ -98,7 +98,8 @@ def _launch(grid: Grid) -> list[str]:
     else:
         said = [", and ".join(said).replace(", in one dimension", "")]
     if grid.reads_sub_groups:
-        said.append("every sub-group is full, and made of work-items with consecutive local ids")
+        size = f"has {grid.sub_group_size} work-items" if grid.sub_group_size else "is full"
+        said.append(f"every sub-group {size}, and its local ids are consecutive")
     return said
 
 
