@@ -1,6 +1,7 @@
 """The names that can stand at the cursor."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -46,7 +47,7 @@ def prepare_completion(dialect: Dialect) -> None:
 def complete(cursor: Cursor) -> lsp.CompletionList:
     """In a long list, only those that the typed letters could lead to."""
     typed = cursor.prefix.lower()
-    if typed[:1].isdigit():
+    if typed[:1].isdigit() or re.fullmatch(r"\d+\.", "".join(cursor.before[-1:])):
         return lsp.CompletionList(False, [])
     unique: dict[str, Candidate] = {}
     for it in _candidates(cursor):
@@ -74,8 +75,9 @@ def _detail(candidate: Candidate) -> str | None:
     if isinstance(about, t.Type):
         return declare(about, candidate.name)
     if isinstance(about, Dialect):
-        first, *others = builtin_table.overloads(candidate.name, about)[:2] or [None]
-        return first and f"{first.signature}{', ...' * len(others)}"
+        overloads = builtin_table.overloads(candidate.name, about)
+        more = f", and {len(overloads) - 1} more" * (len(overloads) > 1)
+        return f"{overloads[0].signature}{more}" if overloads else None
     return macro_head(about) if isinstance(about, Macro) else None
 
 

@@ -56,8 +56,9 @@ class File(SourceFile):
     def chunk_at(self, line: int, column: int) -> tuple[Chunk, Branch | None] | None:
         """The last that starts at a place or before it."""
 
-        def start(chunk: Chunk) -> tuple[int, ...]:
+        def start(chunk: Chunk) -> tuple[int, int]:
             at = chunk.hash if chunk.directive is not None else chunk.start
+            at += chunk.file.clean[at] == "\n"  # text starts with the end of a directive's line
             return chunk.file.span(at, at)[1:3]
 
         number = bisect_right(self.chunks, (line, column), key=start) - 1

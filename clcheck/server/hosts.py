@@ -31,6 +31,7 @@ class Surroundings:
     def __init__(self, workspace: Workspace, *paths: str) -> None:
         """`settings` are those of the last of the files or folders."""
         self._workspace = workspace
+        self.unknown_calls: list[Span] = []  # met by `calls_of`: launches of any kernel at all
         self.includes = Includes({os.path.abspath(p): t for p, t in workspace.overlay.items()})
         self._search = HostSearch(self.includes, (), cache=True, editor=True)
         for path in map(os.path.abspath, paths):
@@ -94,7 +95,13 @@ class Surroundings:
         """A program keeps only those of its hosts' requests that may fail, so these are matched."""
         if not self.settings.read_hosts:
             return set()
-        naming = (path for path in hosts or self.hosts if kernel in self.text(path))
+        words = {kernel, *(os.path.basename(program.sources[-1].path) for program in programs)}
+        launching = {it.span.path for p in programs for it in p.host.launches if it.span}
+        naming = (
+            path
+            for path in hosts or self.hosts
+            if path in launching or any(word in self.text(path) for word in words)
+        )
         read = [self._search.read(os.path.abspath(path)) for path in naming]
         matches = Matches(read, KernelFiles(self._search.kernels()), self.includes)
         own = {os.path.abspath(it.path) for program in programs for it in program.sources}
@@ -109,6 +116,9 @@ class Surroundings:
             if homes and all(target.path in own for target in homes):
                 for use in (host.by_name, *(build.use for build in host.programs)):
                     found |= {it.span for it in use.requests if it.name == kernel and it.span}
+                    self.unknown_calls += (
+                        it.span for it in use.launches if it.span and not it.kernel
+                    )
         return found
 
     def _call(self, span: Span, kernel: str) -> HostCall:

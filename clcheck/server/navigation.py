@@ -45,7 +45,8 @@ def references(
     search = References(workspace, *start)
     spans = {span for span, it in search.found.items() if declarations or it.role == USES}
     if kernel := kernel_in(search):
-        spans.update(call.span for call in host_calls(workspace, search, kernel))
+        calls = host_calls(workspace, search, kernel, Surroundings(workspace, kernel.path))
+        spans.update(call.span for call in calls)
     return sorted(spans)
 
 
@@ -78,10 +79,12 @@ def kernel_in(search: References) -> Span | None:
     return None
 
 
-def host_calls(workspace: Workspace, search: References, kernel: Span) -> list[HostCall]:
+def host_calls(
+    workspace: Workspace, search: References, kernel: Span, around: Surroundings
+) -> list[HostCall]:
     name = search.word.text
     programs = [it for it in workspace.plan(kernel.path) if _has(workspace, it, name, search)]
-    return Surroundings(workspace, kernel.path).calls_of(name, programs)
+    return around.calls_of(name, programs)
 
 
 def _has(workspace: Workspace, program: Program, name: str, search: References) -> bool:

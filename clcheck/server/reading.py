@@ -186,7 +186,7 @@ class Reading:
 
     def _expanded(self, name: str) -> dict[Chunk | None, Macro]:
         """The chunks of text, and the macros used in them, in which a name is a macro's."""
-        found = {}
+        found: dict[Chunk | None, Macro] = {}
         for run in self.stream.runs:
             if macro := run.reads.found.get(name):
                 found[run.chunk] = macro

@@ -251,7 +251,8 @@ class References:
     def _add_unused_macros(self) -> None:
         """A macro that nothing uses yet is meant for the only thing that has the name."""
         members = {it for all in self.meanings.values() for it in all if it[0] == MEMBER}
-        if self.spaces <= {ORDINARY, TAG, MACRO} or (members and members <= self.entities):
+        is_global = self.spaces <= {ORDINARY, TAG, MACRO} and not self._function
+        if is_global or (members and members <= self.entities):
             for word in self.unresolved():
                 if word.is_in_macro_body and self.entities:
                     entity = next(iter(self.entities))
@@ -281,7 +282,12 @@ def _item_around(place: Span, reading: Reading) -> Span | None:
 
 
 def _leads_to(macro: Macro, names: set[str]) -> bool:
-    return not names.isdisjoint(set(macro.body).difference(macro.parameters or ()))
+    """Whether its body has one of the names, or pieces from which `##` could make one."""
+    body, parameters = macro.body, set(macro.parameters or ())
+    if not names.isdisjoint(set(body) - parameters):
+        return True
+    pastes = ({body[at - 1], body[at + 1]} for at, token in enumerate(body) if token == "##")
+    return any(all(it in name for it in pair - parameters) for pair in pastes for name in names)
 
 
 def _only(branch: Branch, forced: Forced) -> Forced:

@@ -65,7 +65,10 @@ def rename(workspace: Workspace, path: str, line: int, column: int, new: str) ->
     if kernel := kernel_in(search):
         in_hosts = _in_hosts(workspace, search, kernel, around)
         spans.update(in_hosts)
-        if not in_hosts:
+        if around.unknown_calls:
+            at = around.unknown_calls[0]
+            remark = f"The launch at {at.path}:{at.line} may still ask for kernel `{word.text}`."
+        elif not in_hosts:
             remark = (
                 f"No host was seen to ask for kernel `{word.text}`; its hosts now need `{new}`."
             )
@@ -86,8 +89,8 @@ def _check_new_name(new: str, search: References) -> None:
             if search.spaces != {MACRO_PARAMETER}:
                 raise Refusal(f"`{new}` is a macro of the compiler or of the build options")
         if MACRO in search.spaces:
-            for word in reading.words(new):
-                raise Refusal(f"`{new}` is in use already", word.span)
+            for taken in reading.words(new):
+                raise Refusal(f"`{new}` is in use already", taken.span)
     for span in search.found:
         # Reading again shows nothing of a macro that is never used.
         word = search.words.get(span)
@@ -132,7 +135,13 @@ def _check_same_meaning(workspace: Workspace, search: References, new: str) -> N
         return rewritten[file]
 
     for before in search.readings:
-        after = workspace.read(before.program, before.forced, rewrite)
+        forced = before.forced
+        if MACRO in search.spaces:  # conditions go by their text
+            forced = frozenset(
+                (re.sub(rf"\b{old}\b", new, test) if isinstance(test, str) else test, outcome)
+                for test, outcome in forced
+            )
+        after = workspace.read(before.program, forced, rewrite)
         _compare_tokens(before, after, old, new)
         if _redefinitions(after) > _redefinitions(before):
             raise Refusal(f"`{new}` is declared already in the same scope")
@@ -265,7 +274,7 @@ def _in_hosts(
     workspace: Workspace, search: References, kernel: Span, around: Surroundings
 ) -> set[Span]:
     name = search.word.text
-    calls = host_calls(workspace, search, kernel)
+    calls = host_calls(workspace, search, kernel, around)
     for call in calls:
         if call.is_request and not call.spells_name:
             raise Refusal(f"the host works the name `{name}` out", call.span)
