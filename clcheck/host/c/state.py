@@ -37,13 +37,14 @@ ALWAYS: Guard = frozenset()
 
 
 class State:
-    __slots__ = ("_cases", "_truths", "equal", "facts", "store")
+    __slots__ = ("_cases", "_is_case", "_truths", "equal", "facts", "store")
 
     def __init__(self) -> None:
         self.store: dict[Hashable, Value] = {}
         self.facts: dict[Value, bool] = {}
         self.equal: dict[Value, Value] = {}  # the constant that an unknown is known to equal
         self._truths: dict[Value, bool | None] = {}  # what follows from the facts
+        self._is_case = False
         self._cases: dict[Choice, list[tuple[State, Value]]] = {}
 
     def copy(self, *, share_store: bool = False) -> "State":
@@ -120,8 +121,9 @@ class State:
     def allows(self, guard: Guard) -> bool:
         for condition, taken in guard:
             known = self.facts.get(condition)
-            if known is None and self.equal and getattr(condition, "left", None) in self.equal:
-                known = self._derived(condition)
+            # To derive a condition's truth is slow, and seldom tells more than the facts do.
+            if known is None and (self._is_case or getattr(condition, "left", None) in self.equal):
+                known = self.truth(condition)
             if known is not None and known != taken:
                 return False
         return True
@@ -136,26 +138,36 @@ class State:
         return options or [(ALWAYS, unknown())]
 
     def narrowed(self, value: Value) -> Value:
-        if isinstance(value, Choice) and len(options := self.options(value)) == 1:
-            return options[0][1]
+        if isinstance(value, Choice):
+            (_, first), *others = self.options(value)
+            return first if all(same(first, other) for _, other in others) else value
         return value
 
     def cases(self, value: Value) -> list[tuple["State", Value]]:
         """Each possible option, with all that is known if it is the one."""
         if not isinstance(value, Choice):
             return [(self, value)]
-        if value in self._cases:
-            return self._cases[value]
-        cases = self._cases[value] = []
-        for guard, option in self.options(value):
-            state = self.copy(share_store=True)
-            for condition, taken in guard:
-                state.assume(condition, taken)
-            # `type == A || type == B` rules out what was chosen for `type == C`.
-            tests = ((t, holds) for t, holds in state.facts.items() if isinstance(t, Test))
-            if all(state._derived(condition) in (holds, None) for condition, holds in tests):
-                cases.append((state, option))
-        return cases
+        if value not in self._cases:
+            self._cases[value] = []
+            for guard, option in self.options(value):
+                state = self.copy(share_store=True)
+                for condition, taken in guard:
+                    state.assume(condition, taken)
+                state._is_case, state._truths = True, {}
+                if state._is_consistent():
+                    self._cases[value].append((state, option))
+        return self._cases[value]
+
+    def _is_consistent(self) -> bool:
+        """`type == A || type == B` rules out what was chosen for `type == C`."""
+        for condition, holds in self.facts.items():
+            if isinstance(condition, Choice):
+                options = (option for guard, option in condition.options if self.allows(guard))
+                if not any(self.truth(option) in (holds, None) for option in options):
+                    return False
+            elif self._derived(condition) not in (holds, None):
+                return False
+        return True
 
     def map(self, value: Value, function: Callable[[Value], Value]) -> Value:
         if not isinstance(value, Choice):
@@ -251,16 +263,13 @@ def _merged_records(one: Record, other: Record, mine: Guard, theirs: Guard) -> R
 
 def choose(options: list[tuple[Guard, Value]]) -> Value:
     """One value for several options: a `Choice`, unless there are too many to keep."""
-    distinct: list[tuple[Guard, Value]] = []
+    flat = []
     for outer, value in options:
-        for own, option in value.options if isinstance(value, Choice) else [(ALWAYS, value)]:
-            guard = outer | own if own else outer
-            for index, (known, earlier) in enumerate(distinct):
-                if same(earlier, option):
-                    distinct[index] = (known & guard, earlier)
-                    break
-            else:
-                distinct.append((guard, option))
+        if isinstance(value, Choice):
+            flat += [(outer | own if outer else own, option) for own, option in value.options]
+        else:
+            flat.append((outer, value))
+    distinct = _by_value(flat)
     if any(isinstance(value, KernelObject | String) for _, value in distinct):
         # A path on which no kernel was chosen, as past a `switch`, is one that is never taken.
         distinct = [option for option in distinct if not is_uninitialized(option[1])]
@@ -269,12 +278,27 @@ def choose(options: list[tuple[Guard, Value]]) -> Value:
     programs = [value for value in values if isinstance(value, Program | KernelList)]
     if len(values) == 1 or len(programs) == 1:
         return (programs or values)[0]
+    if len(flat) <= _MOST_OPTIONS and all(type(value) is int for value in values):
+        return Choice(flat)  # a flag keeps each of the paths on which it was set
     has_kernel = any(isinstance(value, KernelObject) for value in values)
     if len(values) <= (_MOST_KERNELS if has_kernel else _MOST_OPTIONS):
         return Choice(distinct)
     if all(isinstance(value, String) for value in values):
         return in_common(values)
-    return either(values) if isinstance(values[0], Arguments) else unknown()
+    return either(values) if all(isinstance(value, Arguments) for value in values) else unknown()
+
+
+def _by_value(options: list[tuple[Guard, Value]]) -> list[tuple[Guard, Value]]:
+    """Each value once, under what its guards have in common."""
+    distinct: list[tuple[Guard, Value]] = []
+    for guard, value in options:
+        for index, (known, earlier) in enumerate(distinct):
+            if same(earlier, value):
+                distinct[index] = (known & guard, earlier)
+                break
+        else:
+            distinct.append((guard, value))
+    return distinct
 
 
 def negation(value: Value) -> Value:
