@@ -17,7 +17,7 @@ from clcheck.project.embedded.text import (
     verbatim,
 )
 
-_PASSED_OVER = r"//.*|/\*(?s:.*?)(?:\*/|\Z)|'(?:\\.[^'\n]{0,9}|[^'\\\n])'"
+_PASSED_OVER = r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)|'(?:\\.[^'\n]{0,9}|[^'\\\n])'"
 _PLAIN = r'"(?P<plain>(?:\\(?s:.)|[^"\\])*+)"'
 # The group `raw` has no escapes, `quoted` has only `""`, and `prefix` may ask for interpolation.
 _LITERALS = {

@@ -60,8 +60,9 @@ k(q, (8,), None, x.data, 2)  # failed-call""",
     "older transfers": """
 b = cl.Buffer(ctx, mf.READ_WRITE, 64)
 cl.enqueue_write_buffer(q, b, np.ones(8))
-p.clear(q, (8,), None, b)
-p.scale(q, (8,), None, cl.Buffer(ctx, 33, 64, np.ones(8)), np.float32(1))  # buffer-type-mismatch""",
+p.clear(q, (8,), None, b)  # buffer-type-mismatch
+b = cl.Buffer(ctx, 33, 64, np.ones(8))
+p.scale(q, (8,), None, b, np.float32(1))  # buffer-type-mismatch""",
     "helper that forwards": """
 def go(name, *args):
     getattr(p, name)(q, (8,), None, *args)
@@ -217,7 +218,7 @@ def test_options(options, defines, complete):
     "spec",
     [
         '[("a", "i1"), ("b", np.float32, (2, 3)), ("c", np.complex64), ("d", "u2")]',
-        '[("a", "i1"), ("b", np.float64), ("c", [("x", "u1"), ("y", "i4")]), ("d", "?")], align=1',
+        '[("a", "i1"), ("b", np.float64), ("c", [("x", "u1"), ("y", "i4")]), ("d", "?")], True',
         '[("a", np.int8), ("v", cl.cltypes.float3), ("c", float)], align=True',
         '"u1, f8, i2", align=True',
         '{"names": ["a", "b"], "formats": ["i4", "f4"], "offsets": [0, 8], "itemsize": 16}',

@@ -16,6 +16,7 @@ def notebook(*cells):
 
 HOSTS = {
     "raw.rs": f'fn f<\'a>(c: &\'a str) {{ let s = r#"{HEAD} /* " */ {BODY}"#; }}',
+    "returns.rs": f'// a comment\rconst S: &str = "{HEAD}\r{BODY}";\r',
     "concat.rs": f'const S: &str = concat!("{HEAD}\\n",\n "{BODY}");',
     "format.rs": f'let s = format!("{HEAD} {{{{ a[get_global_id({{}})] = oops; }}}}", n);',
     "Added.java": f'char c = \'"\'; String s = "{HEAD} {{" +\n " a[get_global_id(" + n + ")] = oops; }}";',  # noqa: E501
