@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from clcheck.ir import instructions as ir
 from clcheck.ir.instructions import Body, Instruction
-from clcheck.semantics.tree import Case, Node
+from clcheck.semantics.tree import Assign, Case, Node
 from clcheck.semantics.unit import Unit
 
 
@@ -15,6 +15,10 @@ def show(unit: Unit, body: Body, kept: set[Instruction] | None = None) -> str:
     def text(node: Node | None) -> str:
         if node is None or node is body.result:
             return "result" if node else "?"
+        if isinstance(node, ir.Updated):
+            change = node.operation
+            by = text(change.source) if isinstance(change, Assign) else "1"
+            return f"{text(change.target)} {change.op[:-1]} {by}"
         return unit.stream.text(node)
 
     def head(it: Instruction) -> str:

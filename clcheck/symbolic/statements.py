@@ -263,6 +263,9 @@ class Statements(Builtins):
         self.path = (*self.path[-_NESTING:], (it.statement, entry.guard))
         changed: dict[Any, None] = dict(it.changed)
         if it.stores_through_pointers:
+            # An address that is taken in one iteration may be stored through in the next.
+            for variable in [v for v in changed if v in self.body.exposed and v in state.values]:
+                self.escaped[self.start_of(variable, variable.type, t.PRIVATE).region] = None
             changed |= {self.holders.get(region): None for region in self.escaped}
         heads = {v: self._carry(v, loop) for v in changed if v in state.values}
         state.assume(loop.running)
