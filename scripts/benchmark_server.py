@@ -1,7 +1,8 @@
-"""How long `clcheck server` takes from an edit to its diagnostics, as an editor sees it.
+"""How long `clcheck server` takes to answer, as an editor sees it.
 
     python scripts/benchmark_server.py [FILE...]
 
+It times an edit until its diagnostics, and completion and definition beside clangd 19.
 Without a file it edits a generated program of 1,000 lines, once made of many kernels and once of
 a single one.
 """
@@ -12,18 +13,21 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from lsprotocol import types as lsp
 from pygls.lsp.client import LanguageClient
 
 PATIENCE = 60  # seconds
+CLCHECK = (sys.executable, "-m", "clcheck", "server")
+CLANGD = ("clangd-19", "--log=error", "--background-index=false", "--completion-parse=auto")
 
 
 class Editor:
     """pygls's client, which starts the real server and is driven one step at a time."""
 
-    def __init__(self, folder, capabilities=None):
+    def __init__(self, folder, capabilities=None, command=CLCHECK):
         self.folder = Path(folder)
         self.client = LanguageClient("editor", "1")
         self._loop = asyncio.new_event_loop()
@@ -39,8 +43,10 @@ class Editor:
         def register(params):
             self.registered += [registration.method for registration in params.registrations]
 
-        self._wait(self.client.start_io(sys.executable, "-m", "clcheck", "server", cwd=folder))
+        self._wait(self.client.start_io(*command, cwd=folder))
         start = lsp.InitializeParams(capabilities or lsp.ClientCapabilities())
+        if command == CLANGD:
+            start.initialization_options = {"fallbackFlags": ["-xcl", "-cl-std=CL1.2"]}
         self.capabilities = self.ask(lsp.INITIALIZE, start).capabilities
         self.tell(lsp.INITIALIZED, lsp.InitializedParams())
 
@@ -162,6 +168,58 @@ def time_edits(text, path=None, edits=10):
     return seconds
 
 
+def time_requests(text, path, command, samples=30):
+    """Seconds for each request, by what was asked. An answer that is wrong ends the benchmark.
+
+    Each sample is another use of a variable, all over the file. A request that follows an edit is
+    sent at once, as it is while one types, and so includes whatever the edit makes the server redo.
+    """
+    code = re.sub(r"(?s)//[^\n]*|/\*.*?\*/", lambda it: re.sub(r".", " ", it[0]), text)
+    declared = re.finditer(r"(?m)^ +(?:const )?(?:int|float4?) ([a-z]\w\w+) = [^;]*;", code)
+    uses = []
+    for it in declared:
+        use = re.compile(rf"[{{}}#]|(?<![\w.>]){it[1]}\b").search(code, it.end())
+        if use and use[0] == it[1]:
+            uses.append((it[1], it.start(1), use.start()))
+    seconds = defaultdict(list)
+
+    def position(offset):
+        return lsp.Position(text.count("\n", 0, offset), offset - text.rfind("\n", 0, offset) - 1)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(path or f"{scratch}/edited.cl").resolve()
+        with Editor(path.parent, command=command) as editor:
+            document = lsp.TextDocumentIdentifier(editor.uri(path.name))
+
+            def timed(label, method, params, edit=None):
+                started = time.perf_counter()
+                if edit:
+                    editor.type(path.name, edit)
+                answer = editor.ask(method, params)
+                seconds[label].append(time.perf_counter() - started)
+                return answer
+
+            editor.type(path.name, text)
+            editor.diagnostics(path.name)
+            for number, (name, home, use) in enumerate(uses[:: max(len(uses) // samples, 1)]):
+                # The word is cut short, and the rest of its line is not typed yet.
+                typed = text[: use + 2] + text[text.index("\n", use) :]
+                params = lsp.CompletionParams(document, position(use + 2))
+                for label, edit in (("completion after an edit", typed), ("completion", None)):
+                    items = timed(label, lsp.TEXT_DOCUMENT_COMPLETION, params, edit).items
+                    if name not in {item.label.strip() for item in items}:
+                        sys.exit(f"{command[0]} did not offer `{name}` at {params.position}")
+                end = text.index("\n", use)
+                mended = f"{text[:end]} // {number}{text[end:]}"
+                params = lsp.DefinitionParams(document, position(use))
+                for label, edit in (("definition after an edit", mended), ("definition", None)):
+                    found = timed(label, lsp.TEXT_DOCUMENT_DEFINITION, params, edit)
+                    if [place.range.start for place in found] != [position(home)]:
+                        sys.exit(f"{command[0]} did not find `{name}` from {params.position}")
+                editor.diagnostics(path.name)
+    return seconds
+
+
 def main():
     runs = {path: (Path(path).read_text(), path) for path in sys.argv[1:]} or {
         f"1,000 lines, kernels: {n}": (generated_program(kernels=n), None) for n in (20, 1)
@@ -172,6 +230,13 @@ def main():
         for label, times in (("first answer", first), ("with every rule", full)):
             median, slowest = 1000 * statistics.median(times), 1000 * max(times)
             print(f"  {label}: median {median:.0f} ms, slowest {slowest:.0f} ms")
+        ours, theirs = (time_requests(text, path, command) for command in (CLCHECK, CLANGD))
+        for label, times in ours.items():
+            median, peer = (1000 * statistics.median(it) for it in (times, theirs[label]))
+            print(
+                f"  {label}: median {median:.1f} ms, slowest {1000 * max(times):.0f} ms; "
+                f"clangd {peer:.1f} ms, so {median / peer:.2f} of its time"
+            )
 
 
 if __name__ == "__main__":

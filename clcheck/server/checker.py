@@ -13,8 +13,8 @@ from clcheck.engine.plan import plan_for_file
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Note, Span, merge
-from clcheck.project.program import Program, Source
-from clcheck.result import Result
+from clcheck.project.program import PLACEHOLDER, Program, Source
+from clcheck.result import Contract, Kernel, Result
 
 # The slow families.
 ANALYSES = ("concurrency", "memory", "numeric", "image", "launch", "performance")
@@ -79,6 +79,27 @@ class Checker:
         ]
         result.findings = merge(result.findings + _moved(borrowed, path, last.text, text))
         return Checked(plan.programs, result, text, last.seconds)
+
+    def contract(self, program: Program, name: str, parameter: str | None) -> str:
+        """What a kernel needs from its host, or of one parameter, in Markdown."""
+        from clcheck.analysis.contracts.contract import contract_of
+        from clcheck.output.contracts import markdown
+        from clcheck.symbolic.trace import GaveUpError
+
+        unit = self.session.parse(program)
+        function = next((it for it in unit.kernels if it.name == name), None)
+        if function is None:  # it is in a branch that no build takes
+            return ""
+        kernel = Kernel(name, *unit.stream.span(function.prototype)[:2])
+        try:
+            contract = contract_of(unit, function)
+        except GaveUpError as error:
+            return "" if parameter else markdown(kernel._replace(reason=str(error)))
+        if parameter:
+            contract = Contract(tuple(it for it in contract.buffers if it.parameter == parameter))
+            if not contract.buffers:
+                return ""
+        return markdown(kernel._replace(contract=contract)).replace(PLACEHOLDER, "")
 
     def fixed(self, path: str) -> str | None:
         """A file's text after all the safe fixes that stay within it; None if there are none."""

@@ -71,7 +71,7 @@ class Surroundings:
 
     def kernel_called_at(self, path: str, line: int, column: int) -> tuple[str, Program] | None:
         """For a cursor in a host, on a kernel's name or on the start of a launch."""
-        programs = self._workspace.plan(path)
+        programs = self._workspace.programs(path)
         word = next((it for it in self.matches(r"\w+", path) if covers(it, line, column)), None)
         if word is None:
             return None

@@ -14,7 +14,7 @@ from clcheck.server.checker import Checked
 from clcheck.server.declarations import declaration, declare, equals
 from clcheck.server.diagnostics import findings_in
 from clcheck.server.documents import Document
-from clcheck.server.reading import Reading
+from clcheck.server.reading import Reading, Word
 
 ROW_LIMIT = 60  # of a layout
 MACRO_LIMIT = 1000  # characters
@@ -45,6 +45,17 @@ def hover(
         title = f"**{about_rule.name}** ({about_rule.family})"
         parts.append(f"{title}: {about_rule.summary}\n\n{why(about_rule)}")
     return "\n\n---\n\n".join(filter(None, parts))
+
+
+def contract_subject(reading: Reading, word: Word) -> tuple[str, str | None] | None:
+    """The kernel that a word names, or declares a parameter of, and then that parameter."""
+    for it in reading.meanings(word):
+        if isinstance(it.meaning, tree.Prototype) and it.meaning.is_kernel:
+            return it.meaning.name, None
+        for kernel in reading.unit.kernels if it.role else ():
+            if it.meaning in kernel.parameters:
+                return kernel.name, word.text
+    return None
 
 
 def _word(pattern: str, text: str, column: int) -> str:

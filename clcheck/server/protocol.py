@@ -13,6 +13,7 @@ from pygls.exceptions import JsonRpcException
 
 from clcheck.errors import ClcheckError
 from clcheck.findings import Span
+from clcheck.project.launches import HostUse
 from clcheck.project.paths import DEVICE_SUFFIXES, HOST_SUFFIXES
 from clcheck.server import navigation, symbols
 from clcheck.server.completion import complete, prepare_completion
@@ -20,10 +21,11 @@ from clcheck.server.cursor import cursor_at
 from clcheck.server.diagnostics import SOURCE, quick_fixes
 from clcheck.server.documents import Document, path_of
 from clcheck.server.hosts import Surroundings
-from clcheck.server.hover import hover
+from clcheck.server.hover import contract_subject, hover
 from clcheck.server.rename import name_to_rename, rename
 from clcheck.server.schedule import PAUSE_SECONDS, Server
 from clcheck.server.signatures import signature_help
+from clcheck.server.workspace import is_host_file
 
 FIX_ALL = f"{lsp.CodeActionKind.SourceFixAll.value}.{SOURCE}"
 _SUFFIXES = (
@@ -117,8 +119,9 @@ def _opened(ls: Server, params: lsp.DidOpenTextDocumentParams) -> None:
 
 @_unless_unreadable
 def _read_ahead(ls: Server, path: str) -> None:
-    if path in ls.documents.open and (reading := next(ls.programs.readings(path), None)):
-        prepare_completion(reading.unit.dialect)
+    if path in ls.documents.open and not is_host_file(path):
+        if reading := next(ls.programs.readings(path), None):
+            prepare_completion(reading.unit.dialect)
 
 
 def _changed(ls: Server, params: lsp.DidChangeTextDocumentParams) -> None:
@@ -171,10 +174,14 @@ async def _code_actions(ls: Server, params: lsp.CodeActionParams) -> list[lsp.Co
 async def _hover(ls: Server, params: lsp.HoverParams) -> lsp.Hover | None:
     if not (current := await ls.current(params.text_document.uri)):
         return None
-    place, reading = _place(ls, params), None
+    place, reading, contract = _place(ls, params), None, ""
     with suppress(ClcheckError):
+        start = navigation.start_of_search(ls.programs, *place)
+        if start and (subject := contract_subject(*start)):
+            program = start[0].program._replace(host=HostUse(), fallback=None)
+            contract = await ls.ask_worker("contract", program, *subject)
         reading = ls.programs.reading_at(*place)
-    text = hover(*current, reading, *place[1:])
+    text = hover(*current, reading, *place[1:], contract)
     return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.Markdown, text)) if text else None
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from clcheck.engine.plan import plan_for_file
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
-from clcheck.project.paths import DEVICE_SUFFIXES
+from clcheck.project.paths import DEVICE_SUFFIXES, HOST_SUFFIXES
 from clcheck.project.program import Program, Source
 from clcheck.semantics.frontend import analyse
 from clcheck.semantics.reader import Reader
@@ -34,7 +34,8 @@ class Workspace:
         self.forget()
         self.files.forget_strings(path)
         own = [it for program in programs or () for it in program.sources if it.path == path]
-        if programs and all(it.text in (None, old) and not it.anchors for it in own):
+        is_plain = all(it.text in (None, old) and not it.anchors for it in own)
+        if programs and is_plain and not is_host_file(path):
             self._programs[path] = [_with_text_of(path, program) for program in programs]
 
     def forget(self) -> None:
@@ -79,7 +80,7 @@ class Workspace:
         """Of each program and variant that has text from a file."""
         programs = self.programs(path)
         # A host's programs include the kernel files that it loads.
-        if not path.lower().endswith((*DEVICE_SUFFIXES, ".h", ".inc")):
+        if is_host_file(path):
             programs = [it for it in programs if any(s.path == path for s in it.sources)]
         found = False
         for program in programs:
@@ -107,6 +108,11 @@ class Workspace:
         reading = self.reading_at(path, line, column)
         word = reading and reading.word_at(path, line, column)
         return (reading, word) if reading and word else None
+
+
+def is_host_file(path: str) -> bool:
+    """A header may as well be the kernels'."""
+    return path.lower().endswith(HOST_SUFFIXES) and not path.lower().endswith((".h", ".inc"))
 
 
 def _with_text_of(path: str, program: Program) -> Program:
