@@ -55,6 +55,8 @@ class HostFile(NamedTuple):
     strings: tuple[Candidate, ...] = ()  # its other strings that hold OpenCL C
     all_launches_seen: bool = False  # each kernel that it creates was followed to every use
     problem: tuple[str, Span] | None = None  # why the file could not be read
+    # Those of `macros` to which its strings give one literal value, and never another.
+    constants: tuple[tuple[str, str], ...] = ()
 
     def written_strings(self) -> list[Candidate]:
         """All the OpenCL C that stands in the file itself."""

@@ -1,6 +1,7 @@
 """Evaluates calls: of OpenCL, of libraries, of the host's own functions, and of unknown ones."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 
 from clcheck.host.c import c_api, cpp_api, library, wrappers
@@ -41,8 +42,10 @@ _MOST_DEPTH = 24
 _SMALL = 700  # characters; a helper of this size is followed whatever it does
 _MOST_REPEATED = 60_000  # characters that are spent on one function, unless it is given a kernel
 _MOST_HELPER_STEPS = 1500
+_MOST_FOREIGN_STEPS = 4000  # in a function of another file
 _MOST_FRUITLESS_RUNS = 2  # of a long function, none of which had an effect on OpenCL's objects
 _KEEPS_STATE = re.compile("(?i)(?:release|retain|free|destroy)_?(?:cl_?)?kernel")
+_PRINTS_NUMBER = re.compile("(?i)to_?str(?:ing)?$")
 _OPENS_FILES = frozenset(("fopen", "fopen_s", "ifstream", "fstream"))
 
 
@@ -111,8 +114,11 @@ class Evaluator(Objects):
         if (value := wrappers.call_wrapper(call)) is not None:
             return Operand(value)
         if role_of(call.name) in ("build", "kernel") or self._carries_kernel(call):
-            if unit := self.frame.unit.defining_unit(call.name):
-                return self._follow_items(call, unit, unit.function_items(call.name))
+            if not wrappers.seems_to_build(call) and (
+                unit := self.frame.unit.defining_unit(call.name)
+            ):
+                follow = partial(self._follow_items, call, unit, unit.function_items(call.name))
+                return self._within(_MOST_FOREIGN_STEPS, call.name, follow)
         return None
 
     def _call_member(self, member: n.Member, node: n.Call, is_statement: bool) -> Operand:
@@ -205,7 +211,11 @@ class Evaluator(Objects):
             text = self.as_string(operand.value)
             if isinstance(text, String) and (wrappers.is_source(text) or "-D" in text.value):
                 return True
-            if any(not isinstance(h, Memory | Queue | Event) for h in handles_in(operand.value, 0)):
+            is_small = isinstance(operand.value, Record) and len(operand.value.fields) < 8
+            handles = self.reachable_handles(
+                operand.value, 2 * is_small
+            )  # of a class that wraps one
+            if any(not isinstance(handle, Memory | Queue | Event) for handle in handles):
                 return True
         return False
 
@@ -247,7 +257,8 @@ class Evaluator(Objects):
             is_worth_it = size <= _SMALL or self._carries_kernel(call)
             if session.is_trial and not this and not definition.unit.cplusplus:
                 is_worth_it = False  # it changes no more than an unknown function may
-            return self._try_helper(definition, call, this) if is_worth_it else None
+            follow = partial(self.invoke, definition, call, this)
+            return self._within(_MOST_HELPER_STEPS, function, follow) if is_worth_it else None
         if size > _SMALL and not self._carries_kernel(call):
             if self._stands_alone(definition, call):
                 return None
@@ -262,20 +273,23 @@ class Evaluator(Objects):
             session.fruitless[function] += 1
         return result
 
-    def _try_helper(
-        self, definition: Definition, call: Invocation, this: Operand | None
+    def _within(
+        self, steps: int, key: object, follow: Callable[[], Operand | None]
     ) -> Operand | None:
-        """One that makes no call of OpenCL's. If it runs long, it computes data and not a size."""
-        before, steps = self.state.copy(), self.steps_left
-        allowed = self.steps_left = min(steps, _MOST_HELPER_STEPS)
+        """None if it takes more steps. A helper that runs long computes data, and not a size."""
+        if key in self.session.too_long:
+            return None
+        before, left, programs = self.state.copy(), self.steps_left, len(self.session.programs)
+        allowed = self.steps_left = min(left, steps)
         try:
-            return self.invoke(definition, call, this)
+            return follow()
         except Exhausted:
-            self.session.fruitless[definition.node] = _MOST_FRUITLESS_RUNS
+            self.session.too_long.add(key)
+            del self.session.programs[programs:]
             self.state, self.is_reached = before, True
             return None
         finally:
-            self.steps_left += steps - allowed
+            self.steps_left += left - allowed
 
     def _stands_alone(self, definition: Definition, call: Invocation) -> bool:
         """Whether a function that launches would learn nothing from this caller.
@@ -325,6 +339,9 @@ class Evaluator(Objects):
         self.arrive("return")
         self.leave_scope()
         value = self.state.store.pop(frame.result, None)
+        if function.result and function.result.name == "&" and value is not None:
+            place = self.target(value)
+            return Operand(self.load(place), frame.result.type, place)
         return Operand(
             unknown(function.name.name) if value is None else value,
             frame.result.type or frame.returned_type,
@@ -375,7 +392,9 @@ class Evaluator(Objects):
         texts = [t for o in call.operands if isinstance(t := self.as_string(o.value), String)]
         for text in texts:
             session.note_string(text)
-        if any("-D" in text.value for text in texts) and not wrappers.program_of(call, texts):
+        if wrappers.seems_to_build(call):
+            wrappers.program_of(call, texts)
+        elif any("-D" in text.value for text in texts):
             if formats := [i for i in range(len(call)) if "%" in call.string(i).value][:1]:
                 session.note_string(self.string(library.formatted(call, formats[0])))
         opens = any(item.words & _OPENS_FILES for item in items or ())
@@ -385,6 +404,9 @@ class Evaluator(Objects):
             if t.kernel_file() or library.is_contents(t) or (opens and t.file_name())
         ]
         is_harmless = items and not any(self.frame.unit.roles(item) for item in items)
+        if _PRINTS_NUMBER.search(name) and len(call) == 1 and call.operand(0).type != n.BOOL:
+            if isinstance(call[0], int):
+                return Operand(self.as_text(call.operand(0)), n.Type("string"))
         macro = self.frame.unit.macros.find(name)
         if (macro and self.frame.unit.macros.is_check(macro)) or _KEEPS_STATE.search(name):
             return Operand(unknown(f"{name}(...)"))
@@ -444,9 +466,9 @@ class Evaluator(Objects):
             if may_assign and not (operand.type and operand.type.name == "[]"):
                 self.scramble(operand.place)
         for each in reached if not self.session.is_trial else ():
-            for kernel in kernels_in(each):
-                lose_arguments(self, kernel)
-            for handle in handles_in(each):
+            for handle in list(self.reachable_handles(each)):
+                for kernel in kernels_in(handle):
+                    lose_arguments(self, kernel)
                 tracker.forget(handle if isinstance(handle, Memory | Queue | Event) else None)
 
 

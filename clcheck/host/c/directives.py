@@ -159,7 +159,9 @@ def _interest(branch: Branch | None, source: HostSource) -> int:
         return 0
     if any(isinstance(part, Chunk) and part.directive == "error" for part in branch.inside):
         return -1
-    return _marks_in(source, *branch.range)
+    asks_for_it = branch.directive.directive != "ifndef" and "!" not in branch.directive.text
+    names_it = asks_for_it and re.search(r"(?<!NO_)OPENCL", branch.directive.text)
+    return _marks_in(source, *branch.range) + bool(names_it)
 
 
 @lru_cache(maxsize=512)

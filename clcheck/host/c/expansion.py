@@ -230,7 +230,11 @@ def _edits(item: Item, configuration: Configuration) -> list[_Edit]:
         if last.end < item.start or first.directive.hash > item.end:
             continue
         inside = item.start < first.directive.hash and last.end < item.end
-        if inside and item.is_function and _holds_statements(undecided, source):
+        if (
+            inside
+            and _is_in_function(item, first.directive.hash)
+            and _holds_statements(undecided, source)
+        ):
             for branch in undecided.branches:
                 opening = "" if branch is first else "else "
                 condition = _condition(branch.directive.directive or "", branch.directive.text)
@@ -245,6 +249,13 @@ def _edits(item: Item, configuration: Configuration) -> list[_Edit]:
         edits.append((chunk.hash, chunk.end, replaced.get(chunk.hash, "")))
     within = (edit for edit in edits if item.start <= edit[0] < item.end)
     return sorted(within, key=lambda edit: edit[:2])
+
+
+def _is_in_function(item: Item, offset: int) -> bool:
+    if item.is_function:
+        return True
+    bare = item.source.bare
+    return bare.count("{", item.start, offset) - bare.count("}", item.start, offset) > 1  # a method
 
 
 def _condition(directive: str, text: str) -> str:

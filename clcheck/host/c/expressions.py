@@ -71,6 +71,8 @@ class Expressions(Names):
                     Pointer(this.place or (unknown(),), this.type), n.Type("*", this.type)
                 )
             binding = self.binding(node)
+            if node.arguments:  # also `a < 0 && b > -1`, which the parser takes for a template
+                return Operand(unknown(node.name))
             if isinstance(binding, Variable):
                 return Operand(None, binding.type, (binding,))
             if isinstance(binding, Reference):

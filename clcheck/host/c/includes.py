@@ -14,7 +14,8 @@ _OPENCL_HEADER = re.compile(r"cl(?:2|_\w+)?\.h(?:pp)?|opencl\.h(?:pp)?")
 
 def is_opencl_header(path: str, text: str) -> bool:
     """Whether a file is a copy of one of the API's own headers, whose meaning is built in."""
-    return bool(_OPENCL_HEADER.fullmatch(os.path.basename(path))) and "Khronos" in text[:3000]
+    is_named_so = _OPENCL_HEADER.fullmatch(os.path.basename(path))
+    return bool(is_named_so and re.search("Copyright.*Khronos", text[:3000]))
 
 
 class HeaderSearch:

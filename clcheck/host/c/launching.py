@@ -286,8 +286,11 @@ def note_unlaunched(machine: Statements) -> None:
             left = machine.session.left_set.setdefault(kernel, set())
             left.update(setting.position for setting in path.new)
             left.update([] if path.complete or is_launched else [None])
-        if not is_launched and len(setting_paths := [path for path in paths if path.new]) == 1:
-            _flush(machine, kernel, setting_paths[0])
+        longest = max(paths, key=lambda path: len(path.new), default=Arguments())
+        if not is_launched and all(path.new == longest.new[: len(path.new)] for path in paths):
+            _flush(machine, kernel, longest)
+        elif not is_launched:
+            _flush(machine, kernel, Arguments(new=either([p for p in paths if p.new]).launched))
 
 
 # Launches

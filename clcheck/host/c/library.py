@@ -50,6 +50,7 @@ def is_contents(value: Value) -> bool:
 def call_function(call: Invocation) -> Operand | None:
     """None if it is not one of the library's."""
     machine, name = call.machine, call.name
+    name = re.sub(r"^\w+_(sn?printf)$", r"\1", name)  # a project's portable copy
     if function := _FUNCTIONS.get(
         name.removeprefix("g_").removeprefix("__builtin_").removesuffix("_s")
     ):

@@ -249,9 +249,8 @@ class _Lowering:
     def _initializer(self, node: "Node") -> n.Statement:
         if len(node.named_children) < 2:
             return n.NOTHING
-        member = self._name(node.named_children[0])
-        target = n.Member(n.Name("this", member.at), member, True)
-        return n.Assignment("", target, self._expression(node.named_children[-1]))
+        value = self._list(node.named_children[-1])
+        return n.Initializer(self._name(node.named_children[0]), value)
 
     def _type(self, node: "Node | None", alias: str = "") -> n.Type:
         if node is None:

@@ -1,6 +1,6 @@
 """The evaluator's memory: frames, names, places, and the objects that functions share."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from clcheck.findings import Span
@@ -226,6 +226,17 @@ class Machine:
         if isinstance(pointer, Pointer):
             return unknown() if index else self.load(place)
         return self.load((*place, index))
+
+    def reachable_handles(self, value: Value, depth: int = 4) -> Iterator[Value]:
+        """OpenCL's objects in a value, also through its pointers."""
+        for option in alternatives(value):
+            if isinstance(option, HANDLES):
+                yield option
+            elif isinstance(option, Pointer) and depth:
+                yield from self.reachable_handles(self.load(self.whole_target(option)), depth - 1)
+            elif isinstance(option, Record) and depth:
+                for field in option.fields.values():
+                    yield from self.reachable_handles(field, depth - 1)
 
     def as_string(self, value: Value) -> Value:
         """The text that a value is or points at: a `String`, a choice of them, or the value."""

@@ -111,7 +111,7 @@ class Macros(Mapping[str, Macro]):
         if name not in self._history or name in self._variable:
             return False
         macro = self.find(str(name))
-        is_guess = macro and macro.parameters is None and name in self._guessed
+        is_guess = name in self._guessed and not self.roles(str(name))
         return bool(macro and not is_guess and not self.is_check(macro))
 
     def __getitem__(self, name: str) -> Macro:

@@ -131,6 +131,13 @@ class Struct(NamedTuple):
     is_union: bool = False
 
 
+class Initializer(NamedTuple):
+    """In a constructor: of a member, of a base class, or a call of another constructor."""
+
+    name: Name
+    value: Construct
+
+
 class Block(NamedTuple):
     statements: "tuple[Statement, ...]"
 
@@ -195,12 +202,12 @@ class Function:
 
     @cached_property
     def body(self) -> Block:
-        """A constructor's starts with an assignment for each initializer."""
+        """A constructor's starts with its initializers."""
         return self._lower()
 
 
 Statement = Union[  # noqa: UP007
-    Expression, Declaration, Typedef, Enum, Struct, Function,
+    Expression, Declaration, Typedef, Enum, Struct, Function, Initializer,
     Block, If, Loop, ForEach, Switch, Case, Label, Jump,
 ]  # fmt: skip
 

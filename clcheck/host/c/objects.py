@@ -52,6 +52,17 @@ class Objects(Statements):
                 operands.append(Operand(value, type, place, node))
         return operands
 
+    def run_initializer(self, node: n.Initializer) -> None:
+        this, name = self.frame.this, node.name
+        base = None if not this or self.field_type(this.type, name.name) else self.as_type(name)
+        if this and base and self.struct(base):
+            call = Invocation(self, name, self.operands(node.value.arguments))
+            self.run_constructor(call, this._replace(type=base))
+        else:
+            self.evaluate(
+                n.Assignment("", n.Member(n.Name("this", name.at), name, True), node.value)
+            )
+
     def initialize(self, variable: Variable, value: n.Expression | None) -> None:
         type, place = variable.type, (variable,)
         if value is None:
@@ -218,5 +229,22 @@ class Objects(Statements):
             return call[0]
         place = place or self.temporary(None, type, type.name)
         self.store(place, unknown(type.name))
+        self._set_defaults(Operand(None, type, place))
         self.run_constructor(call, Operand(None, type, place))
         return self.load(place)
+
+    def _set_defaults(self, this: Operand) -> None:
+        """`int next = 0;` in a class."""
+        definition = self.struct(this.type)
+        members = (
+            definition.node.members if definition and isinstance(definition.node, n.Struct) else ()
+        )
+        for member in members:
+            if isinstance(member, n.Declaration) and isinstance(
+                member.value, n.Constant | n.Literal
+            ):
+                value = self.converted(
+                    self.evaluate(member.value), self.field_type(this.type, member.name)
+                )
+                if this.place and "static" not in member.specifiers:
+                    self.store((*this.place, member.name), value)

@@ -16,6 +16,9 @@ def best_overload(
         for d in overloads
         if isinstance(d.node, n.Function) and _fits(d.node, len(operands))
     ]
+    if not fitting and len(overloads) == 1 and isinstance(only := overloads[0].node, n.Function):
+        # Default arguments are written in a declaration, and not in the definition.
+        return overloads[0] if len(operands) < len(only.parameters) else None
     if len(fitting) < 2:
         return fitting[0][0] if fitting else None
     scores = []
@@ -39,10 +42,12 @@ def _score(machine: Names, function: n.Function, parameter: n.Declaration, opera
     written = (
         parameter.type.of if parameter.type.name == "&" and parameter.type.of else parameter.type
     )
-    if operand.type is None or "..." in parameter.specifiers:
+    if "..." in parameter.specifiers:
         return 0
     if written.name in function.template:
         return 2
+    if operand.type is None:
+        return 0
     wanted, given = machine.resolve(written), operand.type
     if wanted is None:
         return 0

@@ -14,7 +14,7 @@ from clcheck.host.c.values import restart_unknowns
 from clcheck.host.matching import together
 from clcheck.host.mentions import macros_in
 from clcheck.host.model import HostFile, HostProgram, Load
-from clcheck.host.options import read_options
+from clcheck.host.options import is_symbol, read_options
 from clcheck.project.launches import HostUse
 from clcheck.project.program import Options
 
@@ -41,7 +41,20 @@ def read(path: str, text: str, load: Load) -> HostFile:
         tuple(dict.fromkeys(files)),
         loose_strings(session),
         all_launched and not session.has_gaps,
+        constants=_constants(literals),
     )
+
+
+def _constants(strings: list[str]) -> tuple[tuple[str, str], ...]:
+    """The macros that have one literal value in all options that the host is seen to make."""
+    values: dict[str, set[str]] = {}
+    for string in strings:
+        for name, value in read_options(string)[0].defines if "-D" in string else ():
+            # A format, or a string to which the value is yet to be added, tells nothing.
+            if value and "%" not in value and f"{name}=" in string:
+                values.setdefault(name, set()).add(value)
+    single = ((name, found.pop()) for name, found in values.items() if len(found) == 1)
+    return tuple((name, value) for name, value in single if not is_symbol(value))
 
 
 def _programs(

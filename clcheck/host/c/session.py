@@ -41,6 +41,7 @@ class Session:
         self.members: dict[str, dict[str, list[Definition]]] = {}
         self.runs: Counter[object] = Counter()  # how often each function was evaluated
         self.fruitless: Counter[object] = Counter()
+        self.too_long: set[object] = set()  # helpers that were given up on
         self.activity = 0  # counts the calls that had an effect on OpenCL's objects
         self._sized: dict[HostValue, tuple[n.Type, Definition | None]] = {}
 

@@ -21,7 +21,9 @@ def pieces_of(sources: String, main: HostSource) -> tuple[Piece, ...]:
         if is_file:
             pieces += (SourceFile(part.name) for part in parts if isinstance(part, Included))
         elif any(value_of(part).strip() for part in parts):
-            pieces.append(candidate_of(parts, main))
+            candidate = candidate_of(parts, main)
+            has_code = candidate and re.search(r"[;{}#]", candidate.text.value)
+            pieces.append(candidate if has_code else None)
     return tuple(pieces)
 
 

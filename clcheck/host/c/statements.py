@@ -1,5 +1,6 @@
 """Runs statements: branches on both sides, and loops as far as their counts are known."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -12,7 +13,7 @@ from clcheck.host.c.machine import Reference
 from clcheck.host.c.operators import operate
 from clcheck.host.c.state import State
 from clcheck.host.c.types import element_type
-from clcheck.host.c.values import Operand, Record, Value, Variable, unknown
+from clcheck.host.c.values import Operand, Pointer, Record, Value, Variable, unknown
 
 _MOST_ROUNDS = 96  # of a loop that makes kernels, sets arguments or joins strings
 _MOST_LAUNCHING_ROUNDS = 3  # enough to see two buffers swap roles
@@ -23,6 +24,9 @@ _STEPS_FOR_A_PLAIN_ROUND = 25
 
 
 class Statements(Expressions):
+    @abstractmethod
+    def run_initializer(self, node: n.Initializer) -> None: ...
+
     def execute(self, node: n.Statement) -> None:
         self.spend()
         if execute := _EXECUTORS.get(type(node)):
@@ -146,7 +150,16 @@ class Statements(Expressions):
         if node.target == "throw":
             self.is_reached = False
             return
-        if node.value:
+        function = self.frame.definition.node
+        returns_reference = (
+            isinstance(function, n.Function) and function.result and function.result.name == "&"
+        )
+        if node.value and returns_reference:
+            located = self.locate(node.value)
+            self.state.store[self.frame.result] = Pointer(
+                located.place or self.temporary(located.value, located.type), None
+            )
+        elif node.value:
             result = self.frame.result
             declared = result.type
             self.initialize(result, node.value)
@@ -312,6 +325,7 @@ _EXECUTORS: dict[type, Callable[[Statements, Any], None]] = {
     n.Typedef: Statements._typedef,
     n.Enum: Statements.declare_enumerators,
     n.Struct: Statements._struct,
+    n.Initializer: lambda machine, node: machine.run_initializer(node),
     n.Block: Statements._block,
     n.If: Statements._if,
     n.Loop: Statements._loop,

@@ -105,15 +105,28 @@ def joined(*strings: String) -> String:
 
 
 def in_common(strings: list[String]) -> String:
-    """What all of them start with and end with, around a hole."""
+    """The parts that all of them have, with a hole wherever they differ."""
     rows = [string.parts for string in strings]
     if len(set(rows)) == 1:
         return strings[0]
-    shortest = min(map(len, rows))
-    start = next((i for i in range(shortest) if len({row[i] for row in rows}) > 1), shortest)
-    rest = range(shortest - start)
-    end = next((i for i in rest if len({row[-1 - i] for row in rows}) > 1), len(rest))
-    return String((*rows[0][:start], Hole("a choice"), *rows[0][len(rows[0]) - end :]))
+    parts: list[Part] = []
+    places = [{part: at for at, part in reversed(list(enumerate(row)))} for row in rows]
+    done = [0] * len(rows)
+    for part in rows[0]:
+        found = [place.get(part, -1) for place in places]
+        if all(at >= start for at, start in zip(found, done, strict=True)):
+            parts += [*_gap([row[a:b] for row, a, b in zip(rows, done, found, strict=True)]), part]
+            done = [at + 1 for at in found]
+    return String((*parts, *_gap([row[at:] for row, at in zip(rows, done, strict=True)])))
+
+
+def _gap(rows: list[tuple[Part, ...]]) -> list[Part]:
+    if len(set(rows)) == 1:
+        return list(rows[0])
+    # An optional " -D FAST" does not change the value of the option before it.
+    texts = [text for row in rows if (text := String(row).value)]
+    before, after = (all(text[at].isspace() for text in texts) for at in (0, -1))
+    return [" "] * before + [Hole("a choice")] + [" "] * after if texts else []
 
 
 @lru_cache(maxsize=4096)

@@ -12,11 +12,14 @@ from clcheck.host.c.expansion import Expansion
 from clcheck.host.c.includes import HeaderSearch
 from clcheck.host.c.marks import role_of
 from clcheck.host.c.source import HostSource, Item, Range, host_source
+from clcheck.host.c.strings import String
 from clcheck.project.embedded.c import stringified
 
 _CPLUSPLUS = re.compile(r"::|\btemplate\s*<|\bnamespace\s|\bclass\s+\w+\s*[:{]")
 _STRINGIFIES = '#define %s(...) " " #__VA_ARGS__ " "'
 _BODY_SUFFIXES = (".c", ".cpp", ".cc", ".cxx")
+_LONGEST_WRAPPER = 2500  # characters
+_MOST_METHOD_DEPTH = 4
 _MOST_CANDIDATES = 12  # a name that more items declare is not worth telling apart
 
 
@@ -26,33 +29,32 @@ class Definition(NamedTuple):
     item: Item
     unit: "Unit"
 
-    def calls(self) -> list[str]:
+    def _body(self) -> str:
         start, end = self.node.extent if isinstance(self.node, n.Function) else (0, 0)
-        return _called_in(self.code.text[start:end].partition("{")[2])
+        return self.code.text[start:end].partition(")")[2]
+
+    def calls(self) -> list[str]:
+        return _called_in(self._body())
+
+    def own_roles(self) -> set[str]:
+        roles = {*map(role_of, self.calls()), "other" * ("cl::" in self._body())}
+        if '"' in self._body() and "-D" in String(self.code.literal(self._body())).value:
+            roles.add("options")
+        return roles - {""}
 
     def roles(self) -> frozenset[str]:
         """Those of all that a function calls, directly or not. See `marks.role_of`."""
-        roles = self.unit.roles(self.item)
-        if self.item.is_function or not roles:
-            return roles
-        # A method, whose class calls more than it does. Any method that it calls may matter.
-        calls = self.calls()
-        is_leaf = not any(self.unit.matters(name) for name in calls)
-        return frozenset() if is_leaf and not self.item.calls.intersection(calls) else roles
+        if self.item.is_function:
+            return self.unit.roles(self.item)
+        return frozenset(self.own_roles().union(*map(self.unit.roles_of_callee, set(self.calls()))))
 
     def is_wrapper(self) -> bool:
         """Whether a function stands for one call of OpenCL's, which its callers give meaning."""
+        if len(self._body()) > _LONGEST_WRAPPER:
+            return False
         roles = [role_of(name) for name in self.calls()]
         found = [role for role in roles if role not in ("", "other")]
-        is_short = (
-            isinstance(self.node, n.Function) and self.node.extent[1] - self.node.extent[0] < 2500
-        )
-        return (
-            is_short
-            and len(found) <= 2
-            and len(set(found)) <= 1
-            and (bool(found) or roles.count("other") <= 2)
-        )
+        return len(found or [role for role in roles if role]) <= 2 and len(set(found)) <= 1
 
 
 @lru_cache(maxsize=1024)
@@ -159,19 +161,42 @@ class Unit:
         """Those of all that it calls, directly or not. See `marks.role_of`."""
         if item not in self._roles:
             self._roles[item] = frozenset()  # against recursion
-            roles = set(self.own_roles(item))
+            roles = self.own_roles(item)
             for name in item.calls.difference(item.names):
-                for callee in self.candidates(name):
-                    if callee.is_function and callee.source in self._sources_that_matter:
-                        roles |= self.roles(callee)
+                roles |= self.roles_of_callee(name)
             self._roles[item] = frozenset(roles)
         return self._roles[item]
+
+    def roles_of_callee(self, name: str) -> set[str]:
+        """Of the functions and methods of that name."""
+        roles = set(self._method_roles.get(name, ()))
+        for callee in self.candidates(name):
+            if callee.is_function and (callee.source is self.main or callee.source.calls_opencl):
+                roles |= self.roles(callee)
+        return roles
+
+    @cached_property
+    def _method_roles(self) -> dict[str, set[str]]:
+        """By name, for the methods that are defined inside their classes."""
+        calls: dict[str, set[str]] = {}
+        roles: dict[str, set[str]] = {}
+        for source, outline in self._outlines.items() if self.cplusplus else ():
+            classes = (i for i in outline.items if source.calls_opencl and not i.is_function)
+            for item in (item for item in classes if "{" in item.text and self.own_roles(item)):
+                for method in _methods_in(self.parsed(item)):
+                    assert isinstance(method.node, n.Function)
+                    calls.setdefault(method.node.name.name, set()).update(method.calls())
+                    roles.setdefault(method.node.name.name, set()).update(method.own_roles())
+        for _ in range(_MOST_METHOD_DEPTH):
+            for name, callees in calls.items():
+                roles[name].update(*(roles[callee] for callee in callees & roles.keys()))
+        return roles
 
     def matters(self, name: str) -> bool:
         """Whether a call of this name may bear on OpenCL, or builds a string."""
         if role_of(name) or re.search("printf|cat$|append|push_back|va_arg", name):
             return True
-        return any(self.roles(item) for item in self.function_items(name))
+        return bool(self.roles_of_callee(name))
 
     def own_roles(self, item: Item) -> set[str]:
         roles = {role_of(name) for name in item.calls.difference(item.names)}
@@ -182,9 +207,11 @@ class Unit:
             roles.add("options")
         return roles - {""}
 
-    @cached_property
-    def _sources_that_matter(self) -> set[HostSource]:
-        return {source for source in self._outlines if source is self.main or source.calls_opencl}
+
+def _methods_in(definitions: list[Definition]) -> Iterator[Definition]:
+    for definition in definitions:
+        members = definition.node.members if isinstance(definition.node, n.Struct) else ()
+        yield from (definition._replace(node=m) for m in members if isinstance(m, n.Function))
 
 
 def _lines_with(text: str, word: str) -> Iterator[str]:

@@ -71,6 +71,13 @@ def _create(call: Invocation, creates_kernel: bool) -> Value:
     return result
 
 
+def seems_to_build(call: Invocation) -> bool:
+    """Whatever its name, a function that is given a kernel's file and options builds it."""
+    texts = [t for o in call.operands if isinstance(t := call.machine.as_string(o.value), String)]
+    has_options = any("-D" in text.value for text in texts if not is_source(text))
+    return has_options and any(text.kernel_file() or is_contents(text) for text in texts)
+
+
 def program_of(call: Invocation, texts: list[String]) -> Program | None:
     """What a function builds that is given a source, or the name of one. It may add to both."""
     sources = [contents_of(t) if t.kernel_file() else t for t in texts if is_source(t)]
