@@ -52,6 +52,26 @@ class CheckedLaunch(NamedTuple):
     recorded: bool = False
 
 
+def once_for_each_place(launches: list[CheckedLaunch]) -> list[CheckedLaunch]:
+    """A call in a host's text is one launch, however many callers and builds lead to it.
+
+    It has its worst verdict, and the sizes that all agree on. Recorded launches stay as they are.
+    """
+    order = ("safe", "unknown", "faulty")
+    merged: dict[object, CheckedLaunch] = {}
+    for at, launch in enumerate(launches):
+        key = at if launch.recorded or not launch.span else (launch.kernel, launch.span)
+        pair = (merged.get(key, launch), launch)
+        matched = next((it.program for it in pair if it.program), None)
+        merged[key] = max(pair, key=lambda it: order.index(it.verdict))._replace(
+            count=launch.count if launch.recorded else 1,
+            global_size=launch.global_size if pair[0].global_size == launch.global_size else None,
+            local_size=launch.local_size if pair[0].local_size == launch.local_size else None,
+            program=matched,
+        )
+    return list(merged.values())
+
+
 class Kernel(NamedTuple):
     name: str
     path: str

@@ -166,10 +166,10 @@ class _Planner:
             return None
         if self._request.changed and _configures(path, settings):
             return self._add_folder(settings.root or _nearest_folder(path))
-        is_host = self._meet_hosts(path, settings)
+        self._meet_hosts(path, settings)
         if self._request.changed and _is_never_opencl_c(path):
-            if path in self._includes.deleted or not (is_host or settings.claims(path)):
-                return None
+            if path in self._includes.deleted or not settings.claims(path):
+                return None  # if it is a host, it is read as one under a folder would be
         return self._add_file(path, settings)
 
     def _add_file(self, path: str, settings: Settings) -> None:
@@ -179,10 +179,10 @@ class _Planner:
             self._named[path] = settings
             self.fruitless.append(path)
 
-    def _meet_hosts(self, path: str, settings: Settings) -> bool:
-        """Take as the run's own the hosts under a folder, or a file if it is one, and say so."""
+    def _meet_hosts(self, path: str, settings: Settings) -> None:
+        """Take as the run's own the hosts under a folder, or a file if it is one."""
         if not (self._request.read_hosts and settings.read_hosts) or _is_stdin(path):
-            return False
+            return
         if os.path.isdir(path):
             self._search.look_around(path, settings)
             # The search heeded the folder's own configuration, but not those further down.
@@ -195,7 +195,6 @@ class _Planner:
             paths = [path] if is_host and not self._refused(path, settings) else []
         paths = [host for host in paths if self._settings_for(host).read_hosts]
         self._hosts.own |= dict.fromkeys(paths)
-        return path in paths
 
     def _add_counterparts(self) -> None:
         """Add the run's own hosts, for their strings, and the kernel files that they use."""
@@ -243,7 +242,8 @@ class _Planner:
         texts = {shown(path): text for path, text in self._texts.items()}
         chosen = [(part.settings, part.selection) for part in parts]
         ownership = Ownership(self._tree, given, by_user=self._editor or not self._named_by_tool)
-        embedded = self._assembler.embedded
+        followed = {p.sources[-1] for made in programs.values() for p in made if p.certain}
+        embedded = [it._replace(followed=it.source in followed) for it in self._assembler.embedded]
         review = Review(self._request, chosen, scope, texts, embedded, ownership, self._includes)
         review.unmatched = self._hosts.unmatched
         return Plan(parts, review)

@@ -176,6 +176,7 @@ class Informer:
             sources=self._sources(item, build),
             options=host_options.under_users(build.options, plain.options),
             host=use,
+            certain=build.certain,
         )
         lacking = any(claim.lacking for claim in build.claims)
         if informed.sources == plain.sources and informed.options == plain.options and not lacking:
@@ -191,7 +192,7 @@ class Informer:
             fallback = informed._replace(options=defaults, host=counted, fallback=fallback)
         elif build.certain and not any(map(has_conditional_kernel, text.texts)):
             return informed
-        return informed._replace(fallback=fallback, certain=build.certain)
+        return informed._replace(fallback=fallback)
 
     def _sources(self, item: Planned, build: _Build) -> tuple[Source, ...]:
         """What the user prepends stays, and goes first unless the host has a place for it."""

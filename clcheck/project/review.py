@@ -21,7 +21,7 @@ from clcheck.project.paths import BASELINE_NAME, KERNEL_SUFFIXES, shown
 from clcheck.project.patterns import within
 from clcheck.project.program import PLACEHOLDER
 from clcheck.project.settings import Request, Settings
-from clcheck.result import CheckedLaunch, Kernel, Result
+from clcheck.result import CheckedLaunch, Kernel, Result, once_for_each_place
 
 if TYPE_CHECKING:
     from clcheck.project.embedded import Embedded
@@ -67,7 +67,8 @@ class Review:
     def apply(self, result: Result, *, linted: bool) -> Result:
         result.texts.update(self.generated | self.texts)
         result.owns = self.owns
-        result.launches += self.unmatched if linted else []
+        if linted and (result.launches or self.unmatched):
+            result.launches = once_for_each_place(result.launches + self.unmatched)
         result.shards = [self.request.shard] if self.request.shard[1] > 1 else []
         findings = result.findings
         notices: list[Finding] = []

@@ -162,3 +162,20 @@ def test_a_host_that_cannot_be_read_is_said_to_be(project):
     project.write({"k.cl": kernel(), "host.py": host() + "x = ("})
     (launch,) = project.json()["launches"]
     assert launch["program"] is None and "cannot be read as Python" in launch["reason"]
+
+
+def test_a_call_is_one_launch_however_often_it_runs(project):
+    text = host().replace("p.k(queue, (64,)", "for n in (8, 16): p.k(queue, (n,)")
+    (launch,) = project.write({"k.cl": kernel(), "host.py": text}).json()["launches"]
+    assert (launch["program"], launch["global_size"]) == ("k.cl", None)
+
+
+def test_a_string_whose_build_is_not_seen_fails_no_run_that_did_not_ask_for_it(project):
+    source = repr(kernel(body="a[get_global_id(0)] = N;"))
+    project.write({"host.py": host(source, "options()")})
+    assert (
+        project.run("lint").exit_code == project.run("lint", "--changed", "host.py").exit_code == 0
+    )
+    assert project.found() == ["host.py:2 skipped-template"]
+    assert project.found("host.py") == ["host.py:2 undefined-macro"]
+    assert project.write({"host.py": host(source)}).found() == ["host.py:2 undefined-macro"]

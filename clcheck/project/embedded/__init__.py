@@ -26,6 +26,7 @@ class Embedded(NamedTuple):
     string: Candidate | None = None  # what it was made of
     computed: frozenset[int] = frozenset()  # the lines into which the host puts values
     sought: bool = True  # the user named its file, which was not just met under a folder
+    followed: bool = False  # all the sources and options of its build are known
 
 
 def embedded_kernels(

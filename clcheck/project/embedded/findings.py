@@ -56,6 +56,10 @@ def _excuse(kernel: Embedded, item: Finding) -> str:
         return "it needs a type that the host adds as it runs"
     if kernel.partial and (unknown or item.family == "syntax" or item.rule == "build-error"):
         return "it needs code that the host adds as it runs"
+    lacks_definition = item.rule in ("undefined-macro", "error-directive", "missing-include")
+    lacks_definition = lacks_definition or (unknown and item.message.startswith("there is no"))
+    if lacks_definition and not (kernel.sought or kernel.followed):
+        return "it needs a definition, and how the host builds it is not seen in full"
     return ""
 
 
