@@ -7,10 +7,10 @@ assert result.exit_status == 0, clcheck.render(result)
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from clcheck.api import ClcheckError, Finding, Result, build, lint, lint_files, render
+    from clcheck.api import ClcheckError, Finding, Result, build, contract, lint, lint_files, render
 
 __version__ = "0.1.0"
-__all__ = ["ClcheckError", "Finding", "Result", "build", "lint", "lint_files", "render"]
+__all__ = ["ClcheckError", "Finding", "Result", "build", "contract", "lint", "lint_files", "render"]
 
 
 def __getattr__(name: str) -> object:

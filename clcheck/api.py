@@ -27,7 +27,7 @@ from clcheck.project.program import Options
 from clcheck.project.settings import Recipe, Request
 from clcheck.result import Result
 
-__all__ = ["ClcheckError", "Finding", "Result", "build", "lint", "lint_files", "render"]
+__all__ = ["ClcheckError", "Finding", "Result", "build", "contract", "lint", "lint_files", "render"]
 
 Path = str | os.PathLike[str]
 Names = str | Iterable[str]
@@ -54,28 +54,45 @@ class Choices(TypedDict, total=False):
 
 
 def lint(
-    source: str | Sequence[str], *, path: Path = "<source>", **choices: Unpack[Choices]
+    source: str | Sequence[str],
+    *,
+    path: Path = "<source>",
+    contracts: bool = False,
+    **choices: Unpack[Choices],
 ) -> Result:
     """Check one program, given as text or as several texts to be joined.
 
     `path` names it in findings, and its folder is searched for includes; it need not exist.
-    No configuration file, baseline or cache is used.
+    No configuration file, baseline or cache is used. With `contracts`, each kernel gets its own.
     """
     from clcheck.engine.project import lint_plan
 
     plan = _plan(source, path, choices)
-    return plan.finish(lint_plan(plan, jobs=1, cache=False), linted=True)
+    return plan.finish(lint_plan(plan, jobs=1, cache=False, contracts=contracts), linted=True)
 
 
 def lint_files(
-    *paths: Path, config: Path | None = None, jobs: int | None = 1, **choices: Unpack[Choices]
+    *paths: Path,
+    config: Path | None = None,
+    jobs: int | None = 1,
+    contracts: bool = False,
+    **choices: Unpack[Choices],
 ) -> Result:
     """Do what `clcheck lint PATH...` does, with the project's configuration and baseline."""
     from clcheck.engine.project import lint_plan
 
     request = _request(choices)._replace(config=None if config is None else os.fspath(config))
     plan = make_plan([os.fspath(path) for path in paths] or ["."], request)
-    return plan.finish(lint_plan(plan, jobs=jobs), linted=True)
+    return plan.finish(lint_plan(plan, jobs=jobs, contracts=contracts), linted=True)
+
+
+def contract(
+    source: str | Sequence[str], *, path: Path = "<source>", **choices: Unpack[Choices]
+) -> Result:
+    """What each kernel of one program needs from its host, in `Result.kernels[].contract`."""
+    from clcheck.engine.project import contracts_of_plan
+
+    return contracts_of_plan(_plan(source, path, choices), jobs=1, cache=False)
 
 
 def build(

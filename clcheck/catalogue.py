@@ -85,6 +85,7 @@ class Selection(NamedTuple):
     select: tuple[str, ...] = ()  # empty means the default rules
     extend: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    contracts: bool = False  # each kernel's is worked out too
 
     def enables(self, rule: str) -> bool:
         about = page(rule)

@@ -18,6 +18,7 @@ COMMANDS = (
     "run",
     "build",
     "verify",
+    "contract",
     "layout",
     "report",
     "devices",

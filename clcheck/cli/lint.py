@@ -10,7 +10,7 @@ from clcheck.cli.options import exit_with, format_option, html_option, read_shar
 from clcheck.engine.plan import Plan, make_plan
 from clcheck.engine.project import lint_plan
 from clcheck.errors import ClcheckError
-from clcheck.output import emit, terminal
+from clcheck.output import emit, shows_contracts, terminal
 from clcheck.result import Result
 
 
@@ -65,7 +65,7 @@ def lint(format: str, html: str | None, **given: Any) -> None:
         fixed = result.fixed
 
     plan = plan_with({})
-    result = _lint(plan, given)
+    result = _lint(plan, given, shows_contracts(format, html) and not given["statistics"])
     if given["build"]:
         choices = {key: given[key] for key in ("device", "timeout", "debug", "jobs")}
         result = run_builds(plan.programs, plan.selection, linted=result, **choices)
@@ -88,13 +88,14 @@ def lint(format: str, html: str | None, **given: Any) -> None:
     exit_with(result, given)
 
 
-def _lint(plan: Plan, given: dict[str, Any]) -> Result:
+def _lint(plan: Plan, given: dict[str, Any], contracts: bool = False) -> Result:
+    choices = {"jobs": given["jobs"], "cache": given["cache"], "contracts": contracts}
     if not sys.stderr.isatty():
-        return lint_plan(plan, jobs=given["jobs"], cache=given["cache"])
+        return lint_plan(plan, **choices)
     from clcheck.output.progress import lint_progress
 
     with lint_progress() as progress:
-        return lint_plan(plan, jobs=given["jobs"], cache=given["cache"], progress=progress)
+        return lint_plan(plan, progress=progress, **choices)
 
 
 def _refuse_contradictions(given: dict[str, Any], format: str, html: str | None) -> None:

@@ -16,7 +16,7 @@ from clcheck.cli.options import (
 from clcheck.destinations import RESULTS, check_destination, write_output
 from clcheck.engine.plan import empty_plan
 from clcheck.engine.project import lint_plan
-from clcheck.output import emit, terminal
+from clcheck.output import emit, shows_contracts, terminal
 from clcheck.project.paths import missing
 from clcheck.recorder.process import describe_status
 from clcheck.recorder.session import capture
@@ -55,7 +55,8 @@ def run(
         if save:  # first, since checking may be interrupted
             write_output(save, saved, RECORDING)
     finally:
-        result = lint_plan(plan, jobs=given["jobs"], cache=given["cache"])
+        contracts = shows_contracts(format, html)
+        result = lint_plan(plan, jobs=given["jobs"], cache=given["cache"], contracts=contracts)
         linted = {item.span[:2] for item in result.findings if item.severity == "error"}
         result.findings += (
             item

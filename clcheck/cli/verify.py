@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from clcheck.cli.options import exit_with, format_option, html_option, load_plan, shared_options
-from clcheck.output import emit
+from clcheck.output import emit, shows_contracts
 
 
 @click.command()
@@ -24,6 +24,7 @@ def verify(format: str, html: str | None, **shared: Any) -> None:
 
     plan = load_plan(shared)
     session = Session(overlay=plan.review.texts) if plan.review.texts else None
-    result = plan.finish(verify_programs(plan.programs, jobs=shared["jobs"], session=session))
+    choices = {"jobs": shared["jobs"], "contracts": shows_contracts(format, html)}
+    result = plan.finish(verify_programs(plan.programs, session=session, **choices))
     emit(result, format, html=html)
     exit_with(result, shared)

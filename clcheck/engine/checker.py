@@ -68,6 +68,10 @@ def check_program(
                 launches = _run_with_host(context, selection, found)
                 outcome = outcome._replace(launches=_worse(outcome.launches, launches))
             found += then(context) if then else ()
+            if selection.contracts:
+                from clcheck.engine.contracts import add_contracts
+
+                add_contracts(context)
             _describe(context, outcome)
             if any(f.rule == "unreadable-file" for f in context.unit.findings):
                 outcome = outcome._replace(failed=True)

@@ -15,11 +15,13 @@ def lint_plan(
     jobs: int | None = None,
     cache: bool = True,
     progress: Callable[[int, int], None] | None = None,
+    contracts: bool = False,
 ) -> Result:
     """The findings of every part. `plan.finish` is still to be applied to them."""
     by_selection: dict[Selection, list[Program]] = {}
     for part in plan.parts:
-        by_selection.setdefault(part.selection, []).extend(part.programs)
+        selection = part.selection._replace(contracts=True) if contracts else part.selection
+        by_selection.setdefault(selection, []).extend(part.programs)
     session = None
     if plan.review.texts:
         from clcheck.engine.session import Session
@@ -39,3 +41,13 @@ def lint_plan(
         whole.texts |= result.texts
         whole.failure = whole.failure or result.failure
     return whole
+
+
+def contracts_of_plan(plan: Plan, *, jobs: int | None = None, cache: bool = True) -> Result:
+    """Finished. Its findings are only those that say why a contract may be incomplete."""
+    reading = Selection(("syntax", "language"))
+    parts = [part._replace(selection=reading) for part in plan.parts]
+    result = lint_plan(plan._replace(parts=parts), jobs=jobs, cache=cache, contracts=True)
+    result.findings = [f for f in result.findings if f.severity == "error" or f.family == "setup"]
+    result.launches = []
+    return plan.finish(result)

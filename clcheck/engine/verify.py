@@ -1,6 +1,7 @@
 """Gives each kernel a verdict on races: `lint` looks first, and then the prover."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from clcheck.analysis.concurrency.verdicts import Verdict, prove, stated_assumptions
 from clcheck.catalogue import Selection
@@ -22,18 +23,23 @@ _WORST_FIRST = ("racy", "unknown", "race-free")
 
 
 def verify_programs(
-    programs: Sequence[Program], *, jobs: int | None = None, session: Session | None = None
+    programs: Sequence[Program],
+    *,
+    jobs: int | None = None,
+    session: Session | None = None,
+    contracts: bool = False,
 ) -> Result:
     """The findings are the races, and whatever kept a program from being read."""
-    result = gather(programs, run_all(_verify, programs, jobs, None, session))
+    work = partial(_verify, selection=_RULES._replace(contracts=contracts))
+    result = gather(programs, run_all(work, programs, jobs, None, session))
     result.launches = []
     if programs and not (result.kernels or result.findings or result.failure):
         result.failure = "there is no kernel to verify"
     return result
 
 
-def _verify(session: Session, program: Program) -> Outcome:
-    outcome = check_with_fallback(session, program, _RULES, _judge_kernels)
+def _verify(session: Session, program: Program, selection: Selection) -> Outcome:
+    outcome = check_with_fallback(session, program, selection, _judge_kernels)
     # A kernel is as good as it is on the worst of the targets.
     worst: dict[object, Kernel] = {}
     for kernel in outcome.kernels:

@@ -12,6 +12,11 @@ from clcheck.result import Result
 FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "junit", "markdown")
 
 
+def shows_contracts(format: str, html: str | None = None) -> bool:
+    """They take time to work out, which is spent only for an output that has them."""
+    return format == "json" or bool(html)
+
+
 def render(result: Result, format: str) -> str:
     """The result in one of `FORMATS`, or as "html"."""
     module = "stored" if format == "json" else format
@@ -26,10 +31,12 @@ def emit(
     *,
     output: str | None = None,
     stderr: bool = False,
+    preface: str | None = None,
 ) -> None:
     """Print the result, write the report if one is asked for, and say why a run was cut short.
 
     The result goes to the file `output` if there is one, else to standard error or output.
+    A `preface` comes first, and the result then follows only if it has findings.
     """
     # The report comes first, since printing ends the process when a pipe is closed early.
     try:
@@ -38,7 +45,8 @@ def emit(
     finally:
         # The formats colour their text if standard output is a terminal.
         with redirect_stdout(io.StringIO() if output else sys.stderr if stderr else sys.stdout):
-            text = render(result, format)
+            text = render(result, format) if preface is None or result.findings else ""
+            text = "\n".join(filter(None, (preface, text)))
         if output:
             write_output(output, text.encode(), RESULTS[format], inputs=result.inputs)
         else:

@@ -3,7 +3,7 @@
 from html import escape
 from typing import NamedTuple
 
-from clcheck.findings import Span
+from clcheck.findings import Finding, Span
 from clcheck.output import wording
 from clcheck.output.markdown_text import cell, code, plain, prose, table_head, table_row
 from clcheck.output.terminal import Paint, printable, width
@@ -33,6 +33,26 @@ def render(result: Result, format: str = "text") -> str:
         else:
             blocks.append(f"{paint(name, 'bold')}  {paint(place, 'dim')}\n{text(kernel, paint)}\n")
     return "\n".join(blocks) or "No kernels.\n"
+
+
+def as_notes(result: Result) -> list[Finding]:
+    """A note at the line of each need, for the formats that hold findings alone."""
+    notes = []
+    for kernel in result.kernels:
+        contract, head = kernel.contract or Contract(), Span(kernel.path, kernel.line)
+        said = [
+            (f"`{it.parameter}` ({it.access}): {_length(it)}", it.span) for it in contract.buffers
+        ]
+        said += [
+            (f"requires `{condition}`: {reason}" if condition else reason, span)
+            for condition, reason, span in contract.requirements
+        ]
+        said += [(remark, None)] if (remark := _remark(kernel)) else []
+        variants = (kernel.variant,) if kernel.variant else ()
+        for what, span in said:
+            note = Finding("contract", "launch", "note", f"`{kernel.name}`: {what}", span or head)
+            notes.append(note._replace(variants=variants))
+    return notes
 
 
 def text(kernel: Kernel, paint: Paint) -> str:
@@ -111,7 +131,7 @@ def _tables(kernel: Kernel) -> list[Table]:
 
 
 def _length(need: BufferNeed) -> str:
-    if need.elements is None:
+    if need.elements is None or need.access == "none":
         return need.reason or ("not used" if need.access == "none" else "depends on data")
     return f"`{need.elements}`" if need.exact else f"`{need.elements}` is enough"
 

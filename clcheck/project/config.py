@@ -25,7 +25,7 @@ from clcheck.project.settings import Entries, Entry, Recipe, Settings, Variants,
 from clcheck.project.tables import Table, choose, kind_of
 from clcheck.project.targets import target_names
 
-LAUNCH_KEYS = ("local-size", "num-groups", "sub-group-size")
+LAUNCH_KEYS = ("local-size", "num-groups", "sub-group-size", "assume")
 RECIPE_KEYS = (
     "std",
     "defines",
@@ -256,7 +256,8 @@ def _launch(table: Table) -> Launch:
     if key in table.data:
         text = _number(table, key, table.data[key])
         sub_group_size = table.parse(key, parse_sub_group_size, text)
-    return Launch(sizes("local-size"), sizes("num-groups"), sub_group_size=sub_group_size)
+    launch = Launch(sizes("local-size"), sizes("num-groups"), sub_group_size=sub_group_size)
+    return launch._replace(assumptions=tuple(" ".join(x.split()) for x in table.strings("assume")))
 
 
 def _target(table: Table, name: str) -> str:

@@ -147,6 +147,7 @@ class Launch(NamedTuple):
     enqueued: bool = True  # False for arguments that were set with no launch seen after them
     device: DeviceLimits | None = None
     kernel_work_group_size: int | None = None  # CL_KERNEL_WORK_GROUP_SIZE on that device
+    assumptions: tuple[str, ...] = ()  # the configuration's, each as in a `clcheck: assume` comment
 
     def under(self, over: "Launch") -> "Launch":
         """The sizes that either states; where both do, `over` wins."""
@@ -154,6 +155,7 @@ class Launch(NamedTuple):
             over.local_size or self.local_size,
             over.num_groups or self.num_groups,
             sub_group_size=over.sub_group_size or self.sub_group_size,
+            assumptions=tuple(dict.fromkeys(self.assumptions + over.assumptions)),
         )
 
     def argument(self, position: int) -> Argument | None:

@@ -1,5 +1,6 @@
 """The unit of checking: what a host hands to `clBuildProgram`."""
 
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from clcheck.project.launches import HostUse, Launch
@@ -25,7 +26,7 @@ class Program(NamedTuple):
     variant: str | None = None
     targets: tuple[str, ...] = ("portable",)  # profile names, or paths of saved profiles
     requires: tuple[str, ...] = ()  # extensions and features that the project declares it needs
-    launches: tuple[tuple[str, Launch], ...] = ()  # by kernel name; "*" is for every kernel
+    launches: tuple[tuple[str, Launch], ...] = ()  # by kernel name, or a pattern such as "*"
     host_headers: tuple[str, ...] = ()
     host: HostUse = HostUse()  # from a recording, or from the host's text
     # What to check if the options and sources that were read from the host's text do harm.
@@ -42,4 +43,8 @@ class Program(NamedTuple):
     def launch(self, kernel: str) -> Launch:
         """What the configuration and the flags state of every launch of a kernel."""
         known = dict(self.launches)
-        return known.get("*", Launch()).under(known.get(kernel, Launch()))
+        launch = known.get("*", Launch())
+        for pattern in known:
+            if pattern not in ("*", kernel) and fnmatchcase(kernel, pattern):
+                launch = launch.under(known[pattern])
+        return launch.under(known.get(kernel, Launch()))

@@ -17,6 +17,7 @@ from clcheck.symbolic.calls import Executor, Summary
 from clcheck.symbolic.grid import DIMENSIONS, Grid
 from clcheck.symbolic.job import Job
 from clcheck.symbolic.loops import resolve, resolve_barriers
+from clcheck.symbolic.operators import argument
 from clcheck.symbolic.pointers import place
 from clcheck.symbolic.ranges import Ranges, bytes_reached
 from clcheck.symbolic.state import Barriers
@@ -51,6 +52,8 @@ def _run(job: Job, written: set[Variable | None], sliced: bool) -> Trace:
     unit, function = job.unit, job.function
     about = outline(unit, function)
     grid = Grid(job.launch or Launch(), about.ids, job.sub_group_sizes)
+    if job.any_offset:
+        grid.offsets = [argument(f"get_global_offset({d})", t.ULONG, None) for d in DIMENSIONS]
     trace = Trace(function, grid, is_helper=job.launch is None)
     slice = slice_of(unit, function, job.watches) if sliced else None
     body = slice.body if slice else lower(function, unit.dialect.address_bits)
@@ -97,14 +100,15 @@ def _assume(executor: Executor) -> None:
         sizes = zip(required, grid.local_size, strict=False)
         fixed = [size.value if isinstance(size, Const) else stated for size, stated in sizes]
         grid.resize((*fixed, 1, 1)[:3], grid.num_groups)
-    facts = [assumption.fact for assumption in executor.job.assumptions if assumption.fact]
+    facts = [it.fact for it in executor.job.assumptions if it.fact and not it.buffer]
 
     def conditions() -> list[Term]:
         stated = [executor.test(fact) for fact in facts]
+        stated += [_without_conversions(condition) for condition in stated]
         stated += [
             al.equal(size, wanted) for size, wanted in zip(grid.sizes, required, strict=False)
         ]
-        return [part for condition in stated for part in al.conjuncts(condition)]
+        return list(dict.fromkeys(x for condition in stated for x in al.conjuncts(condition)))
 
     pinned: dict[Term, Term] = {}
     for fact in conditions():
@@ -124,6 +128,18 @@ def _assume(executor: Executor) -> None:
         macros = [(x.name, n.lo) for x, n in pinned.items() if isinstance(x, tm.Argument)]
         executor.job = executor.job._replace(values=(*executor.job.values, *macros))
     trace.facts = conditions()
+    for it in executor.job.assumptions:
+        if it.buffer and it.fact:
+            count = _without_conversions(al.unwrap(executor.value(it.fact)))
+            trace.stated_lengths[it.buffer] = al.maximum(
+                trace.stated_lengths.get(it.buffer, count), count
+            )
+
+
+def _without_conversions(term: Term) -> Term:
+    """Nobody who assumes `n >= get_global_size(0)` means a negative n that is made unsigned."""
+    wraps = [x for x in ingredients(term) if type(x) is tm.Wrap and not x.mask & tm.WORD]
+    return al.substitute(term, {x: al.unwrap(x) for x in wraps}, tm.WRAPPED)
 
 
 def _finish(trace: Trace) -> None:

@@ -6,7 +6,7 @@ from clcheck.ir.instructions import Watch
 from clcheck.project.launches import Launch
 from clcheck.semantics.tree import Function
 from clcheck.semantics.unit import Unit
-from clcheck.symbolic.assumptions import Assumption, stated
+from clcheck.symbolic.assumptions import Assumption, configured, stated
 
 
 class Job(NamedTuple):
@@ -23,6 +23,7 @@ class Job(NamedTuple):
     # index, and the store of a whole vector for one lane. A search for faults does not want that.
     for_proof: bool = False
     sub_group_sizes: tuple[int, ...] = ()  # that the device may choose; empty if not known
+    any_offset: bool = False  # `get_global_offset` is a symbol, and not the launch's number or 0
 
 
 def job_for(
@@ -30,5 +31,6 @@ def job_for(
 ) -> Job:
     """`sub_group_sizes` are the target's, which the kernel's attribute and the launch override."""
     facts = tuple(a for a in stated(unit) if a.kernel is kernel and a.fact)
+    facts += tuple(configured(unit, kernel, launch.assumptions))
     size = kernel.required_sub_group_size or launch.sub_group_size
     return Job(unit, kernel, launch, facts, sub_group_sizes=(size,) if size else sub_group_sizes)

@@ -201,6 +201,7 @@ class Trace(Struct, eq=False):
     sites: list[Site] = field(default_factory=list)
     parameters: dict[Variable, Term] = field(default_factory=dict)
     facts: list[Term] = field(default_factory=list)  # what the user says can be assumed
+    stated_lengths: dict[Variable, Term] = field(default_factory=dict)  # likewise, in elements
     causes: dict[Term, Node] = field(default_factory=dict)  # where each condition is written
     conditions_in_helpers: set[Node] = field(default_factory=set)
     masks: set[Term] = field(default_factory=set)  # remainders that `&` or `%` spells out

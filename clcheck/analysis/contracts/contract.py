@@ -30,13 +30,16 @@ def whole_trace(job: Job) -> Iterator[Trace]:
         yield trace
 
 
-def contract_of(unit: Unit, kernel: Function) -> Contract:
-    """For any launch. Raises `GaveUpError`."""
+def contract_of(unit: Unit, kernel: Function, assumptions: tuple[str, ...] = ()) -> Contract:
+    """For any launch. `assumptions` are the configuration's. Raises `GaveUpError`."""
 
     def span(node: Node | None) -> Span | None:
         return node and unit.stream.span(node)
 
-    job = job_for(unit, kernel, Launch())
+    job = job_for(unit, kernel, Launch(assumptions=assumptions))
+    job = job._replace(
+        any_offset=any("get_global_offset" in f.index for f in unit.reachable(kernel))
+    )
     with whole_trace(job) as trace:
         found = lengths(job, trace)
         buffers = tuple(_need(length)._replace(span=span(length.node)) for length in found)

@@ -41,4 +41,4 @@ for _name in RULES:
 
 @rule("invalid-assumption", Unit)
 def invalid_assumption(unit: Unit, ctx: Context) -> Iterator[Problem]:
-    yield from complaints(unit)
+    yield from complaints(unit, ctx.program)
