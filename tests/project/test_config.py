@@ -197,7 +197,7 @@ def test_selection_and_severity(project):
     [
         ("inclde-dirs = []", "inclde-dirs", "did you mean `include-dirs`?"),
         ("include_dirs = []", "include_dirs", "did you mean `include-dirs`?"),
-        ("zzz = 1", "zzz", "the keys here are baseline, defines"),
+        ("zzz = 1", "zzz", "the keys here are assume, baseline"),
         ("include-dirs = ['inclde']", "include-dirs", "did you mean `include`?"),
         ("ignore = ['unused-reslt']", "ignore", "did you mean `unused-result`?"),
         ("severity.memory = 'eror'", "severity.memory", "did you mean `error`?"),
