@@ -384,7 +384,7 @@ class _Search(Sample):
         try:
             lengths = self.length(loop, outer)
         except UnsureError:
-            return sorted({0, 1, *ends})
+            return sorted({0, 1, *ends}) if loop.monotone else [0, 1]
         last = max(lengths) if type(lengths) is list else lengths
         some = range(last + 1) if last <= _FEW // nested else (0, 1, last - 2, last - 1, last)
         return sorted({*some, *[end for end in ends if end < last]})

@@ -17,7 +17,7 @@ Progress = Callable[[int, int], None]
 
 _WORTH_A_PROCESS = 60_000  # bytes of source
 _MOST_ON_WINDOWS = 61  # processes, which is all that one call there can wait for
-_WORTH_COLLECTING = 400_000  # objects
+_WORTH_COLLECTING = 1_500_000  # objects
 
 
 def run_all(
@@ -36,9 +36,15 @@ def run_all(
     if session is None and jobs > 1:
         return _in_processes(work, programs, sizes, jobs, report)
     session, results = session or Session(), []
-    for program in programs:
-        results.append(_run_one(work, session, program))
-        report(len(results), len(programs))
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        for program in programs:
+            results.append(_run_one(work, session, program))
+            report(len(results), len(programs))
+    finally:
+        if was_on:
+            gc.enable()
     return results
 
 
@@ -55,17 +61,10 @@ def _size(program: Program) -> int:
 
 def _run_one(work: Work[T], session: Session, program: Program) -> T:
     """Building a tree makes no garbage, and Python's collector would double its cost."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        return work(session, program)
-    finally:
-        # Left to itself, the collector would get no turn before the next program turns it off.
-        young, collections, _ = gc.get_count()
-        if young > _WORTH_COLLECTING:
-            gc.collect(1 if collections >= 4 else 0)
-        if was_on:
-            gc.enable()
+    young, collections, _ = gc.get_count()
+    if young > _WORTH_COLLECTING:
+        gc.collect(1 if collections >= 4 else 0)
+    return work(session, program)
 
 
 def _in_processes(

@@ -191,10 +191,11 @@ class Guesser(Parser):
         return is_identifier(following) and self._starts_line(self._near(position, 1)[1], position)
 
     def _ends_declarator(self, position: int) -> bool:
-        same_line = not self._starts_line(position, self._near(position, -1)[1])
-        attribute_fits = self.fits(self.kind["__attribute__"]) and not self.fits(NAME)
-        ends = attribute_fits and not self.fits(TYPE_NAME)
-        return ends and (same_line or self._peek(position, -1) == ")")
+        if not self.fits(self.kind["__attribute__"]) or self.fits(NAME) or self.fits(TYPE_NAME):
+            return False
+        # Finding a token's line is slow, so that comes last.
+        before, at = self._near(position, -1)
+        return before == ")" or not self._starts_line(position, at)
 
     def _declares(self, position: int, distance: int) -> bool:
         """Whether a new name is declared so far from here, on the same line."""

@@ -233,6 +233,6 @@ def _is_telling(arg: Term) -> bool:
         return False
     if arg.mask & tm.CARRIED and arg.depth > 4:
         return False
-    if arg.hi < tm.INF and arg.lo > -tm.INF:
+    if arg.hi - arg.lo < 1 << 26:  # masked or clamped, and not just held to a type
         return True
     return not any(isinstance(x, tm.Load | tm.Opaque | tm.Argument) for x in ingredients(arg))

@@ -149,6 +149,8 @@ def convert(term: Term, source: t.Type, target: t.Type) -> Term:
 
 def _narrowed(term: Term, target: t.Scalar) -> Term:
     """Data may use all of its bits. An index with a loop's counter or an offset in it does not."""
+    if type(term) is tm.Load and getattr(term.type, "size", None) == target.size:
+        return tm.make(tm.Load, term.args, (target, term.site), DATA, *bounds(target))
     is_index = term.mask & tm.CARRIED or (
         type(term) is tm.Sum and any(part.mask and not part.mask & tm.WORD for part in term.args)
     )

@@ -42,12 +42,24 @@ def _shift_count(node: n.Binary | n.Assign, function: n.Function) -> Sequence[n.
 
 
 def _may_leave(values: Sequence[Term], low: int, high: int) -> bool:
-    """Of data that has no bound, nothing can be shown."""
     return any(
-        (lane.lo < low or lane.hi > high) and not isinstance(lane, tm.Opaque)
+        lane.lo < low or lane.hi > high
         for value in values
         for lane in lanes_of(value)
+        if not isinstance(lane, tm.Opaque)
     )
+
+
+def _may_be_large(factor: Term) -> bool:
+    """A sum of arguments, counters and ids of unknown range is an index of unknown size."""
+    constant, parts = al.linear(factor)
+    is_index = all(
+        isinstance(x, tm.LaunchValue | tm.Argument | tm.Counter | tm.Load | tm.Opaque)
+        and x.hi == tm.INF
+        for part in parts
+        for x in al.factors_of(part)
+    )
+    return not is_index or max(map(abs, [constant, *parts.values()])) >= 1 << 16
 
 
 SHIFTS = Watch(
@@ -134,7 +146,7 @@ NARROW_PRODUCTS = Watch(
 @rule("mul24-out-of-range", NARROW_PRODUCTS)
 def mul24_out_of_range(product: Operation, ctx: Context) -> Iterator[Problem]:
     call, (low, high) = product.node, _narrow_range(product.node)
-    for factor in [lane for value in product.values for lane in lanes_of(value)]:
+    for factor in filter(_may_be_large, [x for value in product.values for x in lanes_of(value)]):
         factor = operators.exact(factor, t.scalar_of(call.type) or t.INT)
         if found := outside(ctx.trace, product.at, call, factor, (low, high), Allow(data=True)):
             message = (
