@@ -46,6 +46,7 @@ C_HOST = r"""
 #include <time.h>
 typedef void *P;
 int clGetPlatformIDs(unsigned, P, P), clGetDeviceIDs(P, long, unsigned, P, P), clFinish(P),
+    clGetDeviceInfo(P, unsigned, size_t, P, P),
     clBuildProgram(P, unsigned, P, P, P, P), clSetKernelArg(P, unsigned, size_t, P),
     clEnqueueNDRangeKernel(P, P, unsigned, P, P, P, unsigned, P, P);
 P clCreateContext(P, unsigned, P, P, P, P), clCreateCommandQueue(P, P, long, P),
@@ -95,7 +96,8 @@ int main(int count, char **arguments)
         best = each < best ? each : best;
         clFinish(queue);
     }
-    printf("%f\n", best);
+    clGetDeviceInfo(device, 0x102B, sizeof text, text, 0);
+    printf("%f %s\n", best, text);
 }
 """
 PYTHON_HOST = """
@@ -109,7 +111,7 @@ for batch in range(100):
         kernel(queue, (64,), (64,), buffer, value)
     times.append((time.perf_counter() - start) / 200 * 1e6)
     queue.finish()
-print(min(times))
+print(min(times), queue.device.name)
 """
 
 
@@ -128,10 +130,11 @@ def run_once(command: list[str], folder: Path | None, recorded: bool) -> tuple[f
 def launch(folder: Path) -> None:
     hosts = {"C": [str(folder / "host")], "pyopencl": [sys.executable, "-c", PYTHON_HOST]}
     for name, command in hosts.items():
-        pairs = [[float(run_once(command, folder, on)[1]) for on in (0, 1)] for _ in range(5)]
-        plain, recorded = map(median, zip(*pairs, strict=True))
-        added = f"{recorded - plain:+.2f} us"
-        print(f"{name}: two arguments and a launch take {plain:.2f} us, and {added} if recorded")
+        said = [run_once(command, folder, turn % 2 == 1)[1].split(" ", 1) for turn in range(10)]
+        (device,) = {device.strip() for _, device in said}
+        plain, recorded = (median(float(time) for time, _ in said[first::2]) for first in (0, 1))
+        added = f"{recorded - plain:+.2f} us if recorded"
+        print(f"{name} on {device}: two arguments and a launch take {plain:.2f} us, {added}")
 
 
 def matrix(folder: Path, size: int) -> None:

@@ -5,8 +5,8 @@ import shutil
 from typing import NamedTuple
 
 from clcheck.doctor.executables import try_executable
-from clcheck.doctor.libraries import candidates, find_library, is_privileged, this_program
-from clcheck.doctor.loaders import LOADER_NAMES, Loader, identify, pyopencl_loader
+from clcheck.doctor.libraries import find_library, is_privileged, this_program
+from clcheck.doctor.loaders import LOADER_NAMES, identify
 from clcheck.errors import ClcheckError
 from clcheck.recorder.hook import startup
 from clcheck.recorder.hook.records import FOLDER_VARIABLE, LAYER_VARIABLE
@@ -40,37 +40,27 @@ def prepare(command: str, folder: str) -> Environment:
 
 
 def _ensure_layers(path: str | None, variables: dict[str, str], folder: str) -> str | None:
-    """Where the loader has no layers, as CUDA's has none, put one that has before it."""
+    """Where the loader has no layers, as CUDA's has none, the layer stands in for it."""
     if path and is_privileged(path):
         return f"{path} is set-user-ID or set-group-ID, so its loader ignores layers"
     program = try_executable(path) or this_program()
     if not this_program().can_load(program):
         return f"{path} is built for {program.architecture}, unlike clcheck's Python"
     found = find_library(_LOADER, [program])
-    if found is None or _has_layers(own := identify(found.library.path)):
+    # Within another `clcheck run`, the layer may be standing in already.
+    if found is None or os.path.samefile(found.library.path, variables[LAYER_VARIABLE]):
         return None
-    others = (
-        identify(it.library.path)
-        for it in candidates(_LOADER, [program])
-        if program.can_load(it.library)
-    )
-    loader = next((it for it in (*others, pyopencl_loader()) if it and _has_layers(it)), None)
-    if loader is None:
-        return f"the loader {own.path} has no layers; install ocl-icd 2.3 or later"
-    links = os.path.join(folder, "loader")
+    if "OPENCL_LAYERS" in identify(found.library.path).variables:
+        return None
+    layer, links = variables[LAYER_VARIABLE], os.path.join(folder, "loader")
     os.mkdir(links)
-    _link(loader.path, links, _LOADER.removesuffix(".1"))
-    link = _link(loader.path, links, _LOADER)
+    _link(layer, links, _LOADER.removesuffix(".1"))
+    link = _link(layer, links, _LOADER)
+    variables["CLCHECK_RECORD_LOADER"] = os.path.abspath(found.library.path)
     _prepend(variables, "LD_LIBRARY_PATH", links)
     if found.through.startswith("the RPATH"):  # which is searched before LD_LIBRARY_PATH
         variables["LD_PRELOAD"] = f"{variables.get('LD_PRELOAD', '')} {link}".strip()
-    if own.kind == "khronos":  # keep the order of the platforms
-        variables.setdefault("OCL_ICD_PLATFORM_SORT", "none")
     return None
-
-
-def _has_layers(loader: Loader) -> bool:
-    return "OPENCL_LAYERS" in loader.variables
 
 
 def _link(target: str, folder: str, name: str) -> str:

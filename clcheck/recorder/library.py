@@ -20,7 +20,7 @@ def layer_library() -> str:
     if sys.platform != "linux":
         system = {"darwin": "macOS", "win32": "Windows"}.get(sys.platform, sys.platform)
         raise ClcheckError(f"on {system}, only hosts that use pyopencl can be recorded")
-    sources = sorted(glob(os.path.join(escape(_FOLDER), "layer", "*.[ch]")))
+    sources = sorted(glob(os.path.join(escape(_FOLDER), "layer", "*.*")))
     edited = max(map(os.path.getmtime, sources), default=0)
     for built in glob(os.path.join(escape(_FOLDER), "_layer.*so")):
         if os.path.getmtime(built) + _INSTALL_SECONDS >= edited:
@@ -45,6 +45,7 @@ def _build(sources: list[str], path: str) -> None:
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         command = [compiler, "-O2", "-shared", "-fPIC", "-pthread", *sources, "-o", temporary]
+        command += ["-ldl", "-Xlinker", f"--version-script={_FOLDER}/layer/versions.map"]
         built = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from clcheck.doctor.loaders import system_loader
 from clcheck.project.launches import Buffer, Image, Sampler
 from clcheck.recorder.hook.records import DEVICE_FACTS, Kind
 from tests.helpers import need
@@ -169,12 +170,21 @@ def test_outputs_are_refused_before_the_command_runs(record, project):
     assert not (project.folder / "ran").exists()
 
 
-def test_a_loader_with_no_layers_gives_way_to_one_that_has_them(record, project, monkeypatch):
-    project.write({"old/loader.c": "int clGetPlatformIDs(void) { return -1001; }"})
-    build = [need("gcc"), "-shared", "-fPIC", "old/loader.c", "-o", "old/libOpenCL.so.1"]
-    subprocess.run(build, check=True)
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(project.folder / "old"))
-    assert len(record("./host", "once").launches) == 1
+@pytest.mark.parametrize("found_by", ["LD_LIBRARY_PATH", "RPATH"])
+def test_a_loader_with_no_layers_is_recorded_and_still_used(record, project, monkeypatch, found_by):
+    """The system's loader, made to read other names for its variables."""
+    loader = Path(system_loader().path).read_bytes().replace(b"OPENCL_LAYER", b"OPENCL_LAYEX")
+    project.write({"old/libOpenCL.so.1": loader.replace(b"OCL_ICD_VENDORS", b"OLD_ICD_VENDORS")})
+    monkeypatch.setenv("OLD_ICD_VENDORS", os.environ["OCL_ICD_VENDORS"])
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(project.folder / "old"))  # which has no driver
+    if found_by == "RPATH":
+        path = f"-Wl,--disable-new-dtags,-rpath,{project.folder}/old"
+        subprocess.run(["gcc", "-g", "host.c", "-o", "host", "-lOpenCL", path], check=True)
+    else:
+        monkeypatch.setenv(found_by, str(project.folder / "old"))
+    run = record("./host", "objects")
+    assert [launch.span.line for launch in run.launches] == [run.line("host.c", "launch")] * 3
+    assert run.done.exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,6 @@ typedef uint64_t cl_flags;
 typedef const size_t *sizes;
 
 enum {
-    DISPATCH_SIZE = 149, /* the functions of OpenCL 3.0 */
     CL_INVALID_VALUE = -30,
     CL_PLATFORM_NAME = 0x0902,
     CL_DEVICE_PLATFORM = 0x1031,

@@ -14,6 +14,8 @@
 
 typedef uint64_t word;
 
+enum { DISPATCH_SIZE = 149 }; /* the functions of OpenCL 3.0 */
+
 enum kind {
     PROCESS = 1, REPEAT, LOST, SITE, FAILED, EXTENSION, DEVICE_INFO, QUEUE,
     SOURCE, BINARY, BUILD, HEADER, LINK, BUILD_LOG, KERNEL, CLONE, ARGUMENT, SVM_ARGUMENT,

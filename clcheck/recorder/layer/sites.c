@@ -14,7 +14,7 @@
 #include <unistd.h>
 #include <unwind.h>
 
-enum { FRAMES = 14, BUCKETS = 1 << 10, LONGEST_CHAIN = 128, LARGEST_SEARCH = 1 << 14 };
+enum { FRAMES = 16, BUCKETS = 1 << 10, LONGEST_CHAIN = 128, LARGEST_SEARCH = 1 << 14 };
 
 struct site {
     struct site *next;
