@@ -25,20 +25,17 @@ from clcheck.project.launches import DataType, HostUse
 
 # Many files only import or mention OpenCL. One that builds or launches has one of these too.
 _MARKS = (
-    "Program",
-    "Kernel(",
-    "_kernel",
-    "queue",
-    "Queue",
-    "set_arg",
-    "import pyopencl",
-    ".cl'",
-    '.cl"',
+    r"Program\w*\s*\(",
+    r"set_arg|_range_kernel|CommandQueue",
+    r"\.(?:cl|ocl|opencl)\\?[\"']",
+    r"\(\s*(?:[\w.]*queue|q),\s",
+    r"kernel\w*\(\s*\\?[\"']",
+    r"\(\w+, *\(.*\), *(?:None|\(.*\)),",  # a queue of any name, and two sizes
 )
 
 
 def read(path: str, text: str, load: Load) -> HostFile:
-    if not has_kernel(text) and not any(mark in text for mark in _MARKS):
+    if not has_kernel(text) and not any(re.search(mark, text) for mark in _MARKS):
         return HostFile(path, all_launches_seen=True)
     try:
         module, cells = _parse(path, text)

@@ -40,6 +40,7 @@ from clcheck.host.python.values import (
 )
 
 _MOST_DEPTH = 12  # of calls
+_FRUITLESS_STEPS = 16_000  # in such calls, after which the file seems only to use a library
 _MOST_PASSES = 64  # of loops inside one another that are gone through one by one
 # Expressions that are evaluated at most: at the top level of a module that is imported, in a call
 # into another module that uses OpenCL, and in a call into any other.
@@ -75,6 +76,7 @@ class Interpreter(Expressions):
         self.passed_over: list[tuple[list[ast.stmt], Scope]] = []  # such branches at the top level
         self._frames: list[_Frame] = []
         self._too_long: set[ast.AST] = set()
+        self._fruitless = 0
         self._passes_around = 1
 
     def run_module(self, module: Module) -> Scope:
@@ -114,7 +116,8 @@ class Interpreter(Expressions):
         if node in self._too_long:
             return MISSING
         # Other modules are followed for their helpers and wrappers, which are short.
-        steps = min(self.steps_left, _WRAPPER_STEPS if module.mentions_opencl else _HELPER_STEPS)
+        is_wrapper = module.mentions_opencl and self._fruitless < _FRUITLESS_STEPS
+        steps = min(self.steps_left, _WRAPPER_STEPS if is_wrapper else _HELPER_STEPS)
         mark, spare, self.steps_left = self.state.mark(), self.steps_left - steps, steps
         try:
             return self._run_function(function, call)
@@ -124,6 +127,8 @@ class Interpreter(Expressions):
             session.abandon()
             return MISSING
         finally:
+            if call.site.module is session.home and not session.own_builds and not session.launched:
+                self._fruitless += steps - self.steps_left
             self.steps_left += spare
 
     def _run_function(self, function: Function, call: Call) -> Value:
