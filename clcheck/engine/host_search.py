@@ -6,13 +6,12 @@ in a large repository costs little more than listing it.
 
 import os
 import re
-import tempfile
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from clcheck.engine.host_cache import HostCache
 from clcheck.engine.outcome import digest_of_text
 from clcheck.errors import ClcheckError
 from clcheck.files import read_bytes
@@ -26,10 +25,12 @@ from clcheck.project.patterns import within
 from clcheck.project.settings import Settings
 
 if TYPE_CHECKING:
+    from clcheck.engine.host_cache import HostCache
     from clcheck.host.model import HostFile
 
 _SETTLED_NS = 2 * 10**9  # a file that is younger may change again and keep its time
 _LISTING_LASTS = 5.0  # seconds; an editor plans anew at every key
+_FEW_FILES = 40  # are quicker to read than the cache is
 _MOST_NAMES = 200  # with more to look for, reading every host is quicker
 
 
@@ -40,7 +41,8 @@ class Sighting(NamedTuple):
 
 
 # Within one process, for an editor.
-_listings: dict[str, tuple[float, dict[str, Sighting]]] = {}
+_listings: dict[str, tuple[float, list[str]]] = {}
+_sighted: dict[str, tuple[float, dict[str, Sighting]]] = {}
 _readings: dict[str, "tuple[str, HostFile, dict[str, str | None]]"] = {}
 
 
@@ -53,12 +55,22 @@ class HostSearch:
         self.hosts: dict[str, None] = {}
         self.includes = includes
         self._excludes = excludes
-        self._cache = HostCache(cache)
+        self._may_cache = cache
         self._editor = editor
         self._listed: set[str] = set()
+        self._paths: set[str] = set()
         self._sightings: dict[str, Sighting] = {}
+        self._unseen: dict[
+            str, list[str]
+        ] = {}  # kernel files, which matter only if there is a host
         self._digests: dict[str, str | None] = {}
         self._read: dict[str, HostFile] = {}
+
+    @cached_property
+    def _cache(self) -> "HostCache":
+        from clcheck.engine.host_cache import HostCache
+
+        return HostCache(self._may_cache)
 
     def look_around(self, path: str, settings: Settings) -> None:
         """List the project that a file or a folder is part of."""
@@ -66,11 +78,13 @@ class HostSearch:
         root = _project_root(folder, settings)
         self._list(root or folder, settings, deep=root is not None or folder == path)
         # What the project ignores is waived for a place that the user names.
-        if path not in self._sightings and not any(within(p, path) for p in self._sightings):
+        if path not in self._paths and not any(within(p, path) for p in self._paths):
             self._list(folder, settings, deep=folder == path)
 
     def kernels(self) -> dict[str, tuple[str, ...]]:
         """The names of those in each kernel file, and in each host's strings."""
+        while self._unseen:
+            self._sightings |= self._sight_all(*self._unseen.popitem())
         found = {
             path: sighting.kernels
             for path, sighting in self._sightings.items()
@@ -139,28 +153,43 @@ class HostSearch:
         if key in self._listed:
             return
         self._listed.add(key)
-        when, found = _listings.get(key, (None, {})) if self._editor else (None, {})
-        if when is None or time.monotonic() - when > _LISTING_LASTS:
-            old = found or self._cache.load(key) or {}
+        when, paths = _listings.get(key, (None, []))
+        if not self._editor or when is None or time.monotonic() - when > _LISTING_LASTS:
             suffixes = DEVICE_SUFFIXES + HOST_SUFFIXES
             tree = Tree(settings, self._excludes, lenient=True)
-            paths = tree.walk(folder, lambda path, _: path.lower().endswith(suffixes), deep=deep)
-            found = {path: _sight(path, old.get(path)) for path, _ in paths}
-            if found != old:
-                self._cache.store(key, found)
+            walk = tree.walk(folder, lambda path, _: path.lower().endswith(suffixes), deep=deep)
+            paths = [path for path, _ in walk]
             if self._editor:
-                _listings[key] = (time.monotonic(), found)
+                _listings[key] = (time.monotonic(), paths)
+        self._paths.update(paths)
+        self._unseen[f"{key} kernels"] = [p for p in paths if p.lower().endswith(DEVICE_SUFFIXES)]
+        found = self._sight_all(key, [p for p in paths if p.lower().endswith(HOST_SUFFIXES)])
         self._sightings |= found
         for path, sighting in found.items():
-            if sighting.is_host and os.path.splitext(path)[0] not in found:  # as `blur.cl.h` is
+            is_generated = sighting.is_host and os.path.splitext(path)[0] in self._paths
+            if sighting.is_host and not is_generated:  # as `blur.cl.h` is
                 self.hosts[path] = None
+
+    def _sight_all(self, key: str, paths: list[str]) -> dict[str, Sighting]:
+        when, old = _sighted.get(key, (None, {})) if self._editor else (None, {})
+        if when is not None and time.monotonic() - when <= _LISTING_LASTS and list(old) == paths:
+            return old
+        many = len(paths) > _FEW_FILES
+        old = old or (many and self._cache.load(key)) or {}
+        found = {path: _sight(path, old.get(path)) for path in paths}
+        if many and found != old:
+            self._cache.store(key, found)
+        if self._editor:
+            _sighted[key] = (time.monotonic(), found)
+        return found
 
 
 def _project_root(folder: str, settings: Settings) -> str | None:
     """None for a file that lies loose, where a search would cover much that is no project."""
     if settings.root and within(folder, settings.root):
         return settings.root
-    too_wide = (os.path.expanduser("~"), tempfile.gettempdir(), os.path.abspath(os.sep))
+    temporary = filter(None, (*map(os.environ.get, ("TMPDIR", "TEMP")), "/tmp"))
+    too_wide = set(map(os.path.abspath, (os.path.expanduser("~"), os.sep, *temporary)))
     places = (repository_root(folder), os.getcwd(), folder)
     return next((p for p in places if p and within(folder, p) and p not in too_wide), None)
 

@@ -1,5 +1,6 @@
 """Finding hosts and kernels from one another, and what a host's builds do to a program."""
 
+import os
 import pickle
 
 import pytest
@@ -179,3 +180,15 @@ def test_a_string_whose_build_is_not_seen_fails_no_run_that_did_not_ask_for_it(p
     assert project.found() == ["host.py:2 skipped-template"]
     assert project.found("host.py") == ["host.py:2 undefined-macro"]
     assert project.write({"host.py": host(source)}).found() == ["host.py:2 undefined-macro"]
+
+
+def test_a_large_projects_files_are_opened_again_only_if_they_change(stale, monkeypatch):
+    stale.write({f"other/{n}.py": "x = 1" for n in range(50)})
+    for path in stale.folder.rglob("*.py"):
+        os.utime(path, (1, 1))
+    assert said(stale, "cl/k.cl") == STALE
+    opened, read_bytes = [], host_search.read_bytes
+    monkeypatch.setattr(host_search, "read_bytes", lambda p: opened.append(p) or read_bytes(p))
+    stale.write({"other/7.py": host()})
+    assert said(stale, "cl/k.cl") == ["other/7.py:3 missing-argument", *STALE]
+    assert [os.path.basename(path) for path in opened] == ["7.py", "k.cl"]
