@@ -9,7 +9,7 @@ from clcheck.symbolic import terms as tm
 from clcheck.symbolic.ranges import Ranges
 from clcheck.symbolic.terms import FALSE, ONE, TRUE, ZERO, Term, const
 
-_MOST_CASES = 24
+_MOST_CASES = 12
 _FOREIGN = tm.LATE | tm.BUFFER | tm.OBJECT | tm.DATA | tm.UNMODELLED
 _OPAQUE = (tm.Unknown, tm.Trips, tm.Running, tm.Address, tm.Real, tm.Table, tm.SubGroupSize)
 
@@ -46,9 +46,10 @@ def is_plain(term: Term) -> bool:
     return not term.mask & (VARIES | _FOREIGN) and not any(map(is_foreign, leaves(term)))
 
 
-def cases_of(value: Term, guard: Sequence[Term]) -> list[Case]:
+def cases_of(value: Term, guard: Sequence[Term], most: int = _MOST_CASES) -> list[Case]:
+    """Beyond so many, conditions with alternatives are left out."""
     tests, exact = _without_running(guard)
-    splitter = _Splitter()
+    splitter = _Splitter(most)
     return list(splitter.split(value, tests, Case(value, (), (), exact)))
 
 
@@ -113,8 +114,8 @@ def _first_choice(term: Term) -> Term | None:
 
 
 class _Splitter:
-    def __init__(self) -> None:
-        self.room = _MOST_CASES
+    def __init__(self, most: int) -> None:
+        self.room = self.most = most
 
     def split(self, value: Term, waiting: list[Term], case: Case) -> Iterator[Case]:
         tests, options, exact = list(case.tests), list(case.options), case.exact
@@ -128,13 +129,13 @@ class _Splitter:
                 tests.append(test)
             else:
                 hard.append(test)
-        if self.room < _MOST_CASES and not Ranges([*options, *tests]).is_possible:
+        if self.room < self.most and not Ranges([*options, *tests]).is_possible:
             return
         own = set(leaves(value))
         # What is said of the index itself comes first, while there is room for more cases.
         hard.sort(key=lambda test: own.isdisjoint(leaves(test)))
         choice = _first_choice(value)
-        while self.room > 0 and (choice or hard):
+        while (self.room > 0 and hard) or (choice and self.room > -_MOST_CASES):
             case = Case(value, tuple(tests), tuple(options), exact)
             if choice is None:
                 test = hard.pop(0)

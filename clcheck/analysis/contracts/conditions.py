@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from math import gcd
 from typing import NamedTuple
 
-from clcheck.analysis.contracts.cases import is_plain, leaves
+from clcheck.analysis.contracts.cases import cases_of, is_plain, leaves
 from clcheck.analysis.contracts.lengths import end_of, is_ordinary, shared_conditions
-from clcheck.analysis.contracts.maxima import maxima
+from clcheck.analysis.contracts.maxima import maxima, maximum
 from clcheck.analysis.contracts.signs import VARIES, Signs, gaps_of, greatest, replace
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Node
@@ -24,7 +24,7 @@ from clcheck.symbolic.terms import INF, ONE, TRUE, ZERO, Const, Term, const
 from clcheck.symbolic.trace import Access, Point, Region, Trace, ingredients
 
 LARGEST_GROUP = 1024  # no condition is stated that only larger groups break
-_MOST_PLACES = 200  # accesses of one kind that are looked at
+_MOST_PLACES = 40  # accesses of one kind that are looked at
 
 
 class Condition(NamedTuple):
@@ -63,13 +63,18 @@ def _at_most(a: Term, b: Term) -> Term:
 def _reached(trace: Trace, value: Term, at: Point) -> Term | None:
     """A value that a term really takes in a launch with work to do: its greatest, if possible."""
     given = {*shared_conditions(trace), *trace.facts}
+    cases = [it for it in cases_of(value, at.guard, 4) if it.exact and given >= set(it.options)]
     found = [
         it.value
-        for it in maxima(trace, value, at.guard)
-        if it.value and it.exact and given.issuperset(it.options)
+        for it in (maximum(trace, case) for case in cases if not _has_data(case.value, *case.tests))
+        if it and it.value and it.exact
         if all(is_ordinary(test) or _is_harmless(test) for test in it.work)
     ]
     return greatest(Signs([]).smallest(found, -1)) if found else None
+
+
+def _has_data(*terms: Term) -> bool:
+    return any(term.mask & tm.LATE for term in terms)
 
 
 def _is_harmless(test: Term) -> bool:
@@ -135,7 +140,7 @@ def _fits(trace: Trace) -> Iterator[Condition]:
 def _filled(trace: Trace) -> Iterator[Condition]:
     """A smaller group does not write all the local memory that it reads."""
     shared = [access for access in trace.accesses if access.region.space == t.LOCAL]
-    for region in dict.fromkeys(access.region for access in shared):
+    for region in dict.fromkeys(a.region for a in shared if type(a.region.type) is t.Array):
         own = [access for access in shared if access.region is region]
         reads = _distinct([access for access in own if not access.changes])
         # `s[i] += s[i + d]` and the like do not give an element its first value.
@@ -193,7 +198,10 @@ def _pitches(down: Term, across: Term) -> list[Term]:
     if not inner or not inner.isdisjoint(outer):
         return []
     steps = [_step(down, x) for x in outer if x.mask & tm.IDS]
-    return [x for x in steps if x and not x.mask & tm.SIZE and min(_factors(x)) > 0]
+    pitches = [x for x in steps if x and not x.mask & tm.SIZE and min(_factors(x)) > 0]
+    # Of `pitch` and `16 * pitch`, the first says it all.
+    ones = Signs([al.plus(x, -1) for x in leaves(down) if type(x) is tm.Argument])
+    return ones.smallest(pitches)
 
 
 def _factors(term: Term) -> list[int]:

@@ -8,7 +8,7 @@ from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.operators import argument
 from clcheck.symbolic.printer import show
-from clcheck.symbolic.terms import ONE, Const, Term
+from clcheck.symbolic.terms import ONE, ZERO, Const, Term
 
 
 def formula(term: Term) -> str:
@@ -25,6 +25,16 @@ def _for_readers(term: Term, done: dict[Term, Term]) -> Term:
             done[term] = al.product(_with_global_sizes(args))
         elif type(term) is tm.Sum:
             done[term] = _factored(al.rebuild(term, args))
+        elif type(term) is tm.Choice:
+            arms = zip((term.args[0], al.negate(term.args[0])), args[1:], strict=True)
+            products = [(_for_readers(test, done), arm) for test, arm in arms if arm is not ZERO]
+            done[term] = al.combine(0, [(tm.make(tm.Product, pair), 1) for pair in products])
+        elif type(term) is tm.And:
+            done[term] = tm.make(tm.Product, tuple(args))
+        elif type(term) is tm.Not and type(term.args[0]) is not tm.IsZero:
+            done[term] = tm.make(tm.IsZero, tuple(args))
+        elif type(term) is tm.LaneMask:
+            done[term] = al.scale(args[0], -1)
         elif type(term) is tm.Abs:
             done[term] = tm.make(tm.Max, (args[0], al.scale(args[0], -1)))
         elif type(term) in (tm.Div, tm.Mod) and _may_be_negative(term.args[0]):

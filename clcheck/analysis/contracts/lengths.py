@@ -1,11 +1,12 @@
 """The least length of each buffer and `__local` argument."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
-from clcheck.analysis.contracts.cases import is_plain, leaves
-from clcheck.analysis.contracts.maxima import Maximum, maxima
-from clcheck.analysis.contracts.signs import Signs, gaps_of, greatest
+from clcheck.analysis.contracts.cases import cases_of, is_plain, leaves
+from clcheck.analysis.contracts.maxima import Maximum, maximum, size
+from clcheck.analysis.contracts.signs import Signs, gaps_of, greatest, replace
 from clcheck.analysis.contracts.unseen import unseen_uses
 from clcheck.ir.sizes import nominal_size
 from clcheck.semantics import types as t
@@ -16,7 +17,10 @@ from clcheck.symbolic.job import Job
 from clcheck.symbolic.terms import ZERO, Term, const
 from clcheck.symbolic.trace import Access, Trace, ingredients
 
-_MOST_ACCESSES = 300  # different ones, to one buffer
+_MOST_ACCESSES = 160  # different ones, to one buffer
+_MOST_CASES = 60  # of all of those together; beyond it, alternatives are not told apart
+_LONG = 60  # words in a formula, beyond which a short bound is of more use than an exact one
+_MOST_RIVALS = 8  # with which one need is compared
 _MOST_OPTIONS = 3  # conditions that one length may spell out
 
 
@@ -67,28 +71,40 @@ def end_of(access: Access, size: int) -> Term:
 
 def _length(job: Job, trace: Trace, parameter: Variable, unseen: tuple[Node, str] | None) -> Length:
     accesses = [access for access in trace.accesses if access.region.variable is parameter]
-    size = element_size(job, parameter)
-    length = Length(parameter, _use(parameter, accesses, bool(unseen)), size, None)
+    unit = element_size(job, parameter)
+    length = Length(parameter, _use(parameter, accesses, bool(unseen)), unit, None)
     if unseen:
         return length._replace(node=unseen[0], reason=unseen[1])
-    # Of `a[i]`, `a[i + 1]` and `a[i + 2]` under one condition, only the last matters.
-    furthest: dict[tuple[Term, tuple[Term, ...]], tuple[int, Node]] = {}
-    for access in accesses:
-        end = end_of(access, size)
-        shift = al.constant_of(end)
-        guard = tuple(test for test in access.at.guard if not _is_null_test(test, parameter))
-        key = al.plus(end, -shift), guard
-        if key not in furthest or furthest[key][0] < shift:
-            furthest[key] = shift, access.node
+    furthest = _furthest(accesses, parameter, unit)
     if len(furthest) > _MOST_ACCESSES:
         return length._replace(node=accesses[0].node, reason="it has too many different accesses")
+    cases = [(case, node) for end, guard, node in furthest for case in cases_of(end, guard)]
+    if len({case.tests for case, _ in cases}) > _MOST_CASES // 3 or len(cases) > _MOST_CASES:
+        cases = [(case, node) for end, guard, node in furthest for case in cases_of(end, guard, 0)]
     needs = []
-    for (base, guard), (shift, node) in furthest.items():
-        for maximum in maxima(trace, base, guard):
-            if maximum.value is None:
-                return length._replace(node=node, reason=_why(maximum.obstacle))
-            needs.append(_Need(al.plus(maximum.value, shift), maximum, node))
+    for case, node in sorted(cases, key=lambda it: not it[0].value.mask & tm.LATE):
+        if found := maximum(trace, case):
+            if found.value is None:
+                return length._replace(node=node, reason=_why(found.obstacle))
+            needs.append(_Need(found.value, found, node))
     return _combined(trace, length, needs) if needs else length._replace(elements=ZERO, exact=True)
+
+
+def _furthest(
+    accesses: list[Access], parameter: Variable, unit: int
+) -> list[tuple[Term, tuple[Term, ...], Node]]:
+    """The end and the path condition of each access that may decide.
+
+    `a[i]` does not, if there is an `a[i]` or an `a[i + 1]` under the same conditions or fewer.
+    """
+    runs: dict[Term, list[tuple[Term, tuple[Term, ...], Node]]] = {}
+    ends = [(end_of(access, unit), access) for access in accesses]
+    for end, access in sorted(ends, key=lambda it: (-al.constant_of(it[0]), len(it[1].at.guard))):
+        run = runs.setdefault(al.plus(end, -al.constant_of(end)), [])
+        guard = tuple(test for test in access.at.guard if not _is_null_test(test, parameter))
+        if not any(set(other).issubset(guard) for _, other, _ in run[:_MOST_ACCESSES]):
+            run.append((end, guard, access.node))
+    return [it for run in runs.values() for it in run]
 
 
 def _use(parameter: Variable, accesses: list[Access], is_unseen: bool) -> str:
@@ -152,19 +168,32 @@ def _combined(trace: Trace, length: Length, needs: list[_Need]) -> Length:
     ordinary = [x for x in _all(need.maximum.work for need in needs) if is_ordinary(x)]
     given = {*shared_conditions(trace), *trace.facts}
 
+    @cache
     def options(need: _Need) -> set[Term]:
         return set(need.maximum.options) - given
 
+    @cache
     def signs(need: _Need, *more: Term) -> Signs:
         return Signs([*facts, *gaps_of([*need.maximum.options, *need.maximum.work, *more])])
 
     def covers(a: _Need, b: _Need) -> bool:
         return options(a) <= options(b) and signs(b).at_most(b.value, a.value)
 
-    kept: list[_Need] = []
-    for need in sorted(needs, key=lambda x: (not x.maximum.exact, len(x.maximum.work))):
-        if not any(covers(other, need) for other in kept):
-            kept = [other for other in kept if not covers(need, other)] + [need]
+    def deciding(needs: list[_Need]) -> list[_Need]:
+        kept: list[_Need] = []
+        for need in sorted(needs, key=lambda x: (not x.maximum.exact, len(x.maximum.work))):
+            if not any(covers(other, need) for other in kept[-_MOST_RIVALS:]):
+                old, new = kept[:-_MOST_RIVALS], kept[-_MOST_RIVALS:]
+                kept = [*old, *[other for other in new if not covers(need, other)], need]
+        return kept
+
+    needs = [_with_simple_options(need, given) for need in dict.fromkeys(needs)]
+    if len(set().union(*map(options, needs))) > 2 * _MOST_OPTIONS:
+        needs = [_without_options(need, options(need)) for need in needs]
+    kept = deciding(needs)
+    is_exact = all(need.maximum.exact for need in kept)
+    if sum(size(need.value) for need in kept) > _LONG * (1 + is_exact):
+        kept = deciding([_for_any_launch(need, signs(need)) for need in kept])
 
     def is_sure(need: _Need, test: Term) -> bool:
         """Whether it does no harm to count a need where its access is not reached."""
@@ -199,6 +228,36 @@ def _combined(trace: Trace, length: Length, needs: list[_Need]) -> Length:
     return length._replace(
         elements=elements, exact=exact, node=kept[-1].node, work=tuple(work), premises=premises
     )
+
+
+def _with_simple_options(need: _Need, given: set[Term]) -> _Need:
+    """A length spells out `mode == 1`, but no longer condition."""
+
+    def is_simple(test: Term) -> bool:
+        inner = test.args[0] if type(test) is tm.Not else test
+        is_comparison = type(inner) in (tm.IsZero, tm.NotNegative)
+        return is_comparison and size(inner) < 8 and not inner.mask & tm.WRAPPED
+
+    return _without_options(need, {x for x in need.maximum.options if not is_simple(x)} - given)
+
+
+def _without_options(need: _Need, tests: set[Term]) -> _Need:
+    if not tests:
+        return need
+    options = tuple(test for test in need.maximum.options if test not in tests)
+    return need._replace(maximum=need.maximum._replace(options=options, exact=False))
+
+
+def _for_any_launch(need: _Need, signs: Signs) -> _Need:
+    """With `n` for `min(n, get_global_size(0))`, wherever that makes it no smaller."""
+    value = need.value
+    for part in ingredients(value):
+        fixed = [x for x in part.args if not x.mask & tm.SIZE] if type(part) is tm.Min else []
+        if len(fixed) == 1 and signs.at_most(value, wider := replace(value, part, fixed[0])):
+            value = wider
+    if value is need.value:
+        return need
+    return _Need(signs.simplified(value), need.maximum._replace(exact=False), need.node)
 
 
 def _are_all_cases(by_options: dict[frozenset[Term], list[Term]]) -> bool:

@@ -29,6 +29,7 @@ from clcheck.symbolic.trace import Trace, ingredients
 
 _WIDEST = 1 << 24  # data that may be larger than this has no bound worth the name
 _MOST_GAPS = 60
+_WORTH_EXACTNESS = 12  # words more in a formula
 _MOST_TERMS = 400  # in the objective
 
 
@@ -45,26 +46,38 @@ class Maximum(NamedTuple):
 
 def maxima(trace: Trace, value: Term, guard: Sequence[Term]) -> list[Maximum]:
     """One for each case of the path condition that may be reached."""
-    key = maxima, value, tuple(guard)
-    if key not in trace.memo:
-        found = (_solve(trace, case) for case in cases_of(value, guard))
-        trace.memo[key] = [maximum for maximum in found if maximum]
-    result: list[Maximum] = trace.memo[key]
-    return result
+    return [found for case in cases_of(value, guard) if (found := maximum(trace, case))]
+
+
+def maximum(trace: Trace, case: Case) -> Maximum | None:
+    """None if no work-item meets the case."""
+    parts = monomials(case.value)
+    fixed = al.combine(0, [(part, factor) for part, factor in parts.items() if is_plain(part)])
+    fixed = ZERO if fixed.mask & tm.WRAPPED else fixed
+    # The accesses of a stencil differ in this part alone, and so are solved once.
+    case = case._replace(value=al.sub(case.value, fixed))
+    if case not in trace.memo:
+        trace.memo[case] = _solve(trace, case)
+    found: Maximum | None = trace.memo[case]
+    return found._replace(value=al.add(found.value, fixed)) if found and found.value else found
 
 
 def _solve(trace: Trace, case: Case) -> Maximum | None:
-    system = _System(trace, case, divides=True)
+    """`i % w <= w - 1` gives a short formula. Following `i` may give an exact one."""
+    system = _System(trace, case, divides=False)
     found = system.solve()
-    if found and system.has_divided and (not found.exact or _is_intricate(found.value)):
-        # `i % w <= w - 1` gives the shorter formula.
-        plainer = _System(trace, case, divides=False).solve()
-        return plainer if not plainer or plainer.value or not found.value else found
+    if found and system.could_divide:
+        other = _System(trace, case, divides=True).solve()
+        if not other or not found.value:
+            return other
+        if other.exact and other.value:
+            return other if size(other.value) <= size(found.value) + _WORTH_EXACTNESS else found
     return found
 
 
-def _is_intricate(value: Term | None) -> bool:
-    return not value or value.depth > 7
+def size(term: Term) -> int:
+    """About the number of words in a term's formula."""
+    return 1 + sum(map(size, term.args)) if term.depth < 16 else _MOST_TERMS
 
 
 class _Limits(NamedTuple):
@@ -83,7 +96,7 @@ _INEXACT = 100
 class _System:
     def __init__(self, trace: Trace, case: Case, *, divides: bool) -> None:
         self.trace, self.case = trace, case
-        self.divides, self.has_divided = divides, False
+        self.divides, self.could_divide = divides, False
         self.value, self.exact = case.value, case.exact
         self.gaps: list[Term] = []  # none is negative
         self.known = gaps_of(x for x in (*trace.facts, *case.options) if is_plain(x))
@@ -102,7 +115,11 @@ class _System:
                 return None
             if self._solve_equation() or self._merge(variables):
                 continue
-            options = [self._limits(variable) for variable in reversed(variables)]
+            options = []
+            for variable in sorted(reversed(variables), key=lambda x: self._has(self.value, x)):
+                options.append(self._limits(variable))
+                if options[-1].cost <= 1:
+                    break
             limits = min(options, key=lambda option: option.cost)
             if not self._eliminate(limits):
                 obstacle = self.origins.get(limits.variable, limits.variable)
@@ -112,7 +129,8 @@ class _System:
         if obstacle:
             return Maximum(None, False, self.case.options, obstacle=obstacle)
         work = tuple(al.not_negative(gap) for gap in self.gaps)
-        return Maximum(self.value, self.exact, self.case.options, work, tuple(self.premises))
+        value = self.signs.simplified(self.value)
+        return Maximum(value, self.exact, self.case.options, work, tuple(self.premises))
 
     # The inequalities
 
@@ -251,7 +269,8 @@ class _System:
         if type(term) in (tm.Mod, tm.Remainder):
             a, b = term.args
             below = [al.plus(b, -1)] if self._is_at_least(b, 1) else []
-            return below + [a] * self.signs.holds(a)
+            is_count = not below or (b.mask and not any(x.args for x in atoms(a)))
+            return below + [a] * bool(is_count and self.signs.holds(a))
         if type(term) is tm.Bits:
             positive = [x for x in term.args if self._is_at_least(x, 0)]
             if term.operator == "&":
@@ -262,7 +281,7 @@ class _System:
     def _divide(self, remainder: Term) -> bool:
         """`i % w` and `i / w` become two variables r and q, and `i` becomes `q * w + r`."""
         a, b = remainder.args
-        if b.mask & VARIES or not self.divides or not self.exact:
+        if b.mask & VARIES or not self.exact:
             return False
         for variable, factor in al.linear(a)[1].items():
             rest = al.sub(a, variable)
@@ -271,7 +290,9 @@ class _System:
                     break
         else:
             return False
-        self.has_divided = True
+        self.could_divide = True
+        if not self.divides:
+            return False
         q = self._variable(variable, 0 if self.signs.holds(a) else -INF)
         r = self._variable(variable, 0, b.hi - 1)
         self.gaps.append(al.plus(al.sub(b, r), -1))

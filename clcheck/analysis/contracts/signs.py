@@ -12,9 +12,10 @@ from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.ranges import Ranges
 from clcheck.symbolic.terms import ONE, ZERO, Term
+from clcheck.symbolic.trace import ingredients
 
 VARIES = tm.IDS | tm.COUNTERS  # the mask of a term that differs between work-items or iterations
-_MOST_STEPS = 60  # for one question
+_MOST_STEPS = 40  # for one question
 _MOST_FACTS_USED = 3
 
 
@@ -120,6 +121,18 @@ class Signs:
                 kept.append(term)
         return kept
 
+    def simplified(self, term: Term) -> Term:
+        """Without the operands of `min` and `max` that never decide."""
+        if not any(type(part) in (tm.Min, tm.Max) for part in ingredients(term)):
+            return term
+        if type(term) not in (tm.Min, tm.Max):
+            return al.rebuild(term, [self.simplified(arg) for arg in term.args])
+        form, operands = type(term), []
+        for arg in map(self.simplified, _operands(term, type(term))):
+            shift = al.constant_of(arg)
+            operands += [al.plus(x, shift) for x in _operands(al.plus(arg, -shift), form)]
+        return _extreme(self.smallest(operands, 1 if form is tm.Min else -1), form)
+
     def _by_cases(self, gap: Term, facts: list[Term]) -> bool:
         """A `min` or a `max` is one of its operands."""
         split = next((x for x in atoms(gap) if type(x) in (tm.Min, tm.Max)), None)
@@ -135,7 +148,7 @@ class Signs:
 
     def _by_facts(self, gap: Term, facts: list[Term], depth: int) -> bool:
         self._steps -= 1
-        if gap.lo >= 0 or self.ranges.of(gap)[0] >= 0:
+        if gap.lo >= 0 or gap in facts or self.ranges.of(gap)[0] >= 0:
             return True
         if not depth or self._steps <= 0:
             return False
@@ -144,6 +157,8 @@ class Signs:
             return False
         own = [fact for atom in atoms(gap) for fact in _facts_about(atom)]
         for fact in (*facts, *own):
+            if fact.mask & ~gap.mask & ~tm.WRAPPED and depth < _MOST_FACTS_USED:
+                continue  # it would bring in more than it takes out
             for multiple in self._multiples(monomials(fact), parts):
                 if self._by_facts(al.sub(gap, al.mul(fact, multiple)), facts, depth - 1):
                     return True
