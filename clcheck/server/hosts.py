@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +13,8 @@ from clcheck.host.kernel_files import KernelFiles
 from clcheck.host.matching import Matches
 from clcheck.project.discovery import Tree
 from clcheck.project.includes import Includes
-from clcheck.project.paths import shown
+from clcheck.project.ownership import Ownership
+from clcheck.project.paths import DEVICE_SUFFIXES, shown
 from clcheck.project.program import Program
 from clcheck.server.files import covers
 from clcheck.server.workspace import Workspace
@@ -31,20 +33,40 @@ class Surroundings:
     def __init__(self, workspace: Workspace, *paths: str) -> None:
         """`settings` are those of the last of the files or folders."""
         self._workspace = workspace
+        self._lines: dict[str, list[str]] = {}
         self.unknown_calls: list[Span] = []  # met by `calls_of`: launches of any kernel at all
         self.includes = Includes({os.path.abspath(p): t for p, t in workspace.overlay.items()})
         self._search = HostSearch(self.includes, (), cache=True, editor=True)
+        tree = Tree(None)
+        self.owns = Ownership(tree, map(os.path.abspath, paths)).owns
         for path in map(os.path.abspath, paths):
             folder = path if os.path.isdir(path) else os.path.dirname(path)
-            self.settings = Tree(None).settings(folder)
+            self.settings = tree.settings(folder)
             self._search.look_around(path, self.settings)
 
     def text(self, path: str) -> str:
         return self.includes.text(os.path.abspath(path))
 
+    def written(self, span: Span) -> str:
+        """The text of a span within one line."""
+        if span.path not in self._lines:
+            self._lines[span.path] = re.split(r"\r\n?|\n", self.text(span.path))
+        line = "".join(self._lines[span.path][span.line - 1 : span.line])
+        return line[span.column - 1 : span.end_column - 1]
+
+    def word_at(self, path: str, line: int, column: int) -> Span | None:
+        words = re.finditer(r"\w+", self.written(Span(path, line, 1, line, sys.maxsize)))
+        spans = (Span(path, line, it.start() + 1, line, it.end() + 1) for it in words)
+        return next((span for span in spans if covers(span, line, column)), None)
+
+    def has_kernel_named(self, name: str) -> bool:
+        return any(name in names for names in self._search.kernels().values())
+
     def kernel_files(self) -> list[str]:
-        """Hosts with kernels in their strings too."""
-        return sorted(map(shown, self._search.kernels()))
+        """With their headers, and the hosts that have kernels in their strings."""
+        files = self._search.kernels()
+        headers = self.includes.reached(it for it in files if it.lower().endswith(DEVICE_SUFFIXES))
+        return sorted(map(shown, {*files, *headers}))
 
     @cached_property
     def hosts(self) -> list[str]:
@@ -71,12 +93,9 @@ class Surroundings:
 
     def kernel_called_at(self, path: str, line: int, column: int) -> tuple[str, Program] | None:
         """For a cursor in a host, on a kernel's name or on the start of a launch."""
-        programs = self._workspace.programs(path)
-        word = next((it for it in self.matches(r"\w+", path) if covers(it, line, column)), None)
-        if word is None:
+        if not (word := self.word_at(path, line, column)):
             return None
-        written = re.split(r"\r\n?|\n", self.text(path))[word.line - 1]
-        name = written[word.column - 1 : word.end_column - 1]
+        name, programs = self.written(word), self._workspace.programs(path)
         for program in programs:
             for launch in program.host.launches:
                 if launch.span and launch.span.path == path:

@@ -12,6 +12,7 @@ from clcheck.server.hosts import HostCall, Surroundings
 from clcheck.server.mentions import MACRO, MACRO_PARAMETER, USES
 from clcheck.server.reading import Occurrence, Reading, Word
 from clcheck.server.references import References
+from clcheck.server.symbols import project_symbols
 from clcheck.server.workspace import Workspace
 from clcheck.syntax.includes import candidates, header_name
 from clcheck.syntax.macros import Macro
@@ -30,10 +31,16 @@ def definitions(workspace: Workspace, path: str, line: int, column: int) -> list
     if word is None:
         return []
     # It is in a macro that nothing uses, or is declared in a branch that is left out.
-    if reading.forced or word.is_in_macro_body or not _is_known(word, reading):
+    if not _is_built_in(word, reading):
         found = [span for span, it in References(workspace, reading, word).found.items() if it.role]
-        return sorted(found) or _by_name(word.text, reading)
+        return sorted(found) or _by_name(word.text, reading) or _in_project(workspace, word)
     return []
+
+
+def _in_project(workspace: Workspace, word: Word) -> list[Span]:
+    """The host may join files in a way that is not known here."""
+    around = Surroundings(workspace, word.span.path)
+    return [item.name_span for item in project_symbols(workspace, around, word.text, exact=True)]
 
 
 def references(
@@ -71,6 +78,18 @@ def start_of_search(
     return (called[0], word) if called and word else None
 
 
+def kernel_named_at(
+    workspace: Workspace, path: str, line: int, column: int
+) -> tuple[Reading, Word] | None:
+    """For a hover in a host, which is not read unless some kernel has the name."""
+    if not path.lower().endswith(HOST_SUFFIXES):
+        return None
+    around = Surroundings(workspace, path)
+    word = around.word_at(path, line, column)
+    is_kernel = word and around.has_kernel_named(around.written(word))
+    return start_of_search(workspace, path, line, column) if is_kernel else None
+
+
 def kernel_in(search: References) -> Span | None:
     """Where it is declared, if what was searched for is a kernel."""
     for span, it in search.found.items():
@@ -104,11 +123,8 @@ def _kernel_called_at(
     return None
 
 
-def _is_known(word: Word, reading: Reading) -> bool:
-    is_keyword = word.text in reading.keywords
-    return is_keyword or any(
-        it.meaning is not None or it.is_built_in for it in reading.meanings(word)
-    )
+def _is_built_in(word: Word, reading: Reading) -> bool:
+    return word.text in reading.keywords or any(it.is_built_in for it in reading.meanings(word))
 
 
 def _definitions_of(word: Word, reading: Reading) -> list[Span]:

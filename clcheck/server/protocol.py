@@ -176,7 +176,7 @@ async def _hover(ls: Server, params: lsp.HoverParams) -> lsp.Hover | None:
         return None
     place, reading, contract = _place(ls, params), None, ""
     with suppress(ClcheckError):
-        start = navigation.start_of_search(ls.programs, *place)
+        start = ls.programs.word_at(*place) or navigation.kernel_named_at(ls.programs, *place)
         if start and (subject := contract_subject(*start)):
             program = start[0].program._replace(host=HostUse(), fallback=None)
             contract = await ls.ask_worker("contract", program, *subject)

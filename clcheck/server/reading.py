@@ -111,7 +111,7 @@ class Reading:
         return next((it for it in reversed(branches) if line in it.lines), None)
 
     def word_at(self, path: str, line: int, column: int) -> Word | None:
-        if found := self.chunk_at(path, line, column):
+        if (found := self.chunk_at(path, line, column)) and _holds_names(found[0]):
             chunk, branch = found
             for number, token in enumerate(chunk.tokens()):
                 if is_identifier(token) and covers(span := place_in(chunk, number), line, column):

@@ -68,7 +68,7 @@ class References:
         return [
             word
             for span, word in self.words.items()
-            if span not in self.meanings and self._could_be(word) and not self._is_idle(word)
+            if span not in self.meanings and self.could_be(word) and not self._is_idle(word)
         ]
 
     def _search(self, first: Reading) -> None:
@@ -90,7 +90,7 @@ class References:
 
     def _users(self, paths: set[str]) -> list[Program]:
         try:
-            request = Request(changed=True, cache=False)
+            request = Request(changed=True)
             return make_plan(sorted(paths), request, self._workspace.overlay).programs
         except ClcheckError as error:
             self.gaps.append(str(error))
@@ -228,7 +228,7 @@ class References:
                 return self.found
             self.entities |= joined
 
-    def _could_be(self, word: Word) -> bool:
+    def could_be(self, word: Word) -> bool:
         """Judged by the token before it."""
         before = word.neighbour(-1)
         if MACRO in self.spaces:

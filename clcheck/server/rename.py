@@ -59,8 +59,9 @@ def rename(workspace: Workspace, path: str, line: int, column: int, new: str) ->
     spans = set(search.found)
     _check_same_meaning(workspace, search, new)
     spans.update(_in_assumptions(search))
-    around = Surroundings(workspace, word.span.path)
+    around = Surroundings(workspace, path)
     _check_other_files(search, around)
+    _check_loose_files(workspace, search, around)
     remark = ""
     if kernel := kernel_in(search):
         in_hosts = _in_hosts(workspace, search, kernel, around)
@@ -72,6 +73,11 @@ def rename(workspace: Workspace, path: str, line: int, column: int, new: str) ->
             remark = (
                 f"No host was seen to ask for kernel `{word.text}`; its hosts now need `{new}`."
             )
+    for span in sorted(spans):
+        if around.written(span) != word.text:  # as with a recording of an older text
+            raise Refusal("the program's text is not what the file has", span)
+        if not around.owns(span.path):
+            raise Refusal(f"`{word.text}` is also in a file that is not the project's own", span)
     return Renaming(sorted(spans), remark)
 
 
@@ -239,7 +245,7 @@ def _assumption_means_it(span: Span, is_member: bool, search: References, readin
 def _check_other_files(search: References, around: Surroundings) -> None:
     """Refuse what the host's own code, its build options or the configuration also name."""
     name = search.word.text
-    is_local = all(isinstance(home, Span) and space != MEMBER for space, home in search.entities)
+    is_local = _is_local(search)
     is_argument = any(
         isinstance(it.meaning, Variable) and it.meaning.scope == "parameter"
         for it in search.found.values()
@@ -268,6 +274,30 @@ def _check_other_files(search: References, around: Surroundings) -> None:
                 if span not in search.found:
                     why = "includes the same header, and names" if is_shared else "may define"
                     raise Refusal(f"the host {why} `{name}`", span)
+
+
+def _check_loose_files(workspace: Workspace, search: References, around: Surroundings) -> None:
+    """A file that uses the name and gets it from nowhere is most likely joined on by the host."""
+    name = search.word.text
+    if _is_local(search):
+        return
+    read = {file.path for reading in search.readings for file in reading.files}
+    for path in around.kernel_files():
+        if path in read or not re.search(rf"\b{name}\b", around.text(path)):
+            continue
+        for reading in workspace.readings(path):
+            met = reading.occurrences(name)
+            if any(it.role for it in met) or any(it.name == name for it, _ in reading.macros):
+                continue
+            built_in = {it.span for it in met if it.is_built_in}
+            for word in reading.words(name):
+                if word.span not in built_in and search.could_be(word):
+                    reason = f"another file uses `{name}` and does not declare it"
+                    raise Refusal(f"{reason}; if the host joins the two, set `prepend`", word.span)
+
+
+def _is_local(search: References) -> bool:
+    return all(isinstance(home, Span) and space != MEMBER for space, home in search.entities)
 
 
 def _in_hosts(

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from lsprotocol import types as lsp
 
 from clcheck.errors import ClcheckError
 from clcheck.findings import Span
-from clcheck.project.paths import DEVICE_SUFFIXES, shown
+from clcheck.project.includes import defined_names
+from clcheck.project.kernel_text import kernel_names
 from clcheck.semantics import tree
 from clcheck.semantics import types as t
 from clcheck.server.branches import Branch
@@ -20,7 +22,7 @@ from clcheck.server.mentions import DEFINES, MEMBER, TAG, Mention
 from clcheck.server.reading import Reading
 from clcheck.server.workspace import Workspace
 
-MOST_SYMBOLS = 200  # for one query; the editor asks again as it grows
+MOST_SYMBOLS, MOST_FILES = 200, 50  # for one query; the editor asks again as it grows
 Kind = lsp.SymbolKind
 
 
@@ -53,25 +55,31 @@ def _holds(span: Span, branch: Branch) -> bool:
     return span.line < branch.lines.start <= span.end_line
 
 
-def project_symbols(workspace: Workspace, around: Surroundings, query: str) -> list[Item]:
-    """Those with the query in their name, in either case. Only files that have it are read."""
-    query = query.lower()
+def project_symbols(
+    workspace: Workspace, around: Surroundings, query: str, *, exact: bool = False
+) -> list[Item]:
+    """Those with the query in their name, in either case."""
+
+    def fits(name: str) -> bool:
+        return name == query if exact else query.lower() in name.lower()
+
+    def seems_to_define(path: str) -> bool:
+        if query.lower() not in around.text(path).lower():
+            return False
+        code = around.includes.code(os.path.abspath(path))
+        return any(map(fits, (*kernel_names(code), *defined_names(code))))
+
     found: dict[tuple[Span, str], Item] = {}
-    files = around.kernel_files()
-    headers = around.includes.reached(os.path.abspath(it) for it in files if _is_kernel_file(it))
-    for path in dict.fromkeys([*files, *sorted(map(shown, headers))]):
-        if len(found) < MOST_SYMBOLS and query in around.text(path).lower():
-            for reading in workspace.readings(path):
-                for item in _items(reading, path):
-                    for it in (item, *item.children):
-                        if query in it.name.lower():
-                            found.setdefault((it.name_span, it.name), it)
-    ranked = sorted(found.values(), key=lambda it: not it.name.lower().startswith(query))
+    for path in islice(filter(seems_to_define, around.kernel_files()), MOST_FILES):
+        for reading in workspace.readings(path):
+            for item in _items(reading, path):
+                for it in (item, *item.children):
+                    if fits(it.name):
+                        found.setdefault((it.name_span, it.name), it)
+        if len(found) >= MOST_SYMBOLS:
+            break
+    ranked = sorted(found.values(), key=lambda it: not it.name.lower().startswith(query.lower()))
     return ranked[:MOST_SYMBOLS]
-
-
-def _is_kernel_file(path: str) -> bool:
-    return path.lower().endswith(DEVICE_SUFFIXES)
 
 
 def inactive_lines(workspace: Workspace, path: str) -> list[int]:

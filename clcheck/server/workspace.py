@@ -6,6 +6,8 @@ from contextlib import suppress
 from clcheck.engine.plan import plan_for_file
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
+from clcheck.project.includes import Includes
+from clcheck.project.kernel_text import has_kernel
 from clcheck.project.paths import DEVICE_SUFFIXES, HOST_SUFFIXES
 from clcheck.project.program import Program, Source
 from clcheck.semantics.frontend import analyse
@@ -78,8 +80,10 @@ class Workspace:
 
     def readings(self, path: str) -> Iterator[Reading]:
         """Of each program and variant that has text from a file."""
+        # Planning for a host takes long, and its programs include the kernel files that it loads.
+        if is_host_file(path) and not has_kernel(Includes(self.overlay).text(path)):
+            return
         programs = self.programs(path)
-        # A host's programs include the kernel files that it loads.
         if is_host_file(path):
             programs = [it for it in programs if any(s.path == path for s in it.sources)]
         found = False

@@ -50,6 +50,7 @@ DEFINITIONS = {
     "«F»(int)\nint g(void) { return ‸f_int(); }",
     "an inactive branch": "void f(int «x») {\n#ifdef A\n ‸x++;\n#endif\n}",
     "declared in an inactive branch": "#ifdef A\nint «g»(void);\n#endif\nvoid f(void) { ‸g(); }",
+    "a file that the host may join on": {"a.cl": "void f() { ‸g(); }", "b.cl": "int «g»() {}"},
     "a built-in": "void f(void) { ‸get_global_id(0); }",
     "a comment": "void f(int x) { /* ‸x */ }",
     "lines that end in CR LF": "void g(void) {\r\n}\r\nvoid f(int «x») {\r\n\t‸x++;\r\n}\r\n",

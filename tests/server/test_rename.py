@@ -81,6 +81,16 @@ def test_renamed(project, case):
 
 
 REFUSED = [
+    (
+        {
+            "clcheck.toml": "exclude = ['vendor']",
+            "vendor/h.h": "int g(void);",
+            "a.cl": '#include "vendor/h.h"\nkernel void k() { ‸g(); }',
+        },
+        "y",
+        "not the project's own",
+    ),
+    ({"a.cl": "int ‸g(void);", "b.cl": "kernel void k() { g(); }"}, "y", "host joins"),
     ("void f(int ‸x) {}", "2x", "not an identifier"),
     ("void f(int ‸x) {}", "half", "keyword"),
     ("void f(int ‸x) {}", "M_PI", "macro of the compiler"),

@@ -1,12 +1,17 @@
 """The real server, driven over standard input and output by pygls's client."""
 
+import asyncio
+
 import pytest
 from lsprotocol import types as lsp
 
 from clcheck.server.checker import Checker
 from clcheck.server.protocol import FIX_ALL
-from scripts.benchmark_server import Editor, generated_program, time_edits
+from clcheck.server.worker import Worker, WorkerFailure
+from scripts.benchmark_server import CLCHECK, Editor, generated_program, time_edits, time_requests
 from tests.projects import SLIP, WARNING, Project, kernel, using
+from tests.recording.conftest import save as save
+from tests.server.test_navigation import BLUR, C_HOST, PYTHON_HOST
 
 FIXABLE = "inline int one(void) { return 1; }\n" + using("one()")
 
@@ -137,6 +142,92 @@ def test_quick_fixes(editor):
     assert found(editor, "a.cl", applied(FIXABLE, ignore)) == []
 
 
+@pytest.mark.parametrize(
+    ("text", "wrong", "right"),
+    [
+        (using("get_globl_id(0)"), "get_globl_id", "get_global_id"),
+        (kernel("int count = 1; out[0] = cont;"), "cont;", "count;"),
+        (kernel("flaot x = 1; out[0] = x;"), "flaot", "float"),
+        (kernel("uint32_t x = 1; out[0] = x;"), "uint32_t", "uint"),
+        (using("sqrtf(2.0f)"), "sqrtf", "sqrt"),
+        (kernel("struct { int width; } v = {1}; out[0] = v.widht;"), "widht", "width"),
+        (kernel("goto finsh; finish: ;"), "finsh", "finish"),
+        (kernel("out[1 + 1] + 2;"), "] + 2", "] += 2"),
+        ("#define ID get_globl_id(0)\n" + using("ID"), "get_globl_id", "get_global_id"),
+        ("\n#defnie N 1\n" + kernel(), "defnie", "define"),
+        (kernel("// clcheck: ignore[unused-reslt]"), "unused-reslt", "unused-result"),
+        (kernel("// clcheck: ignor[unused-result]"), "ignor", "ignore"),
+    ],
+)
+def test_each_suggestion_is_a_quick_fix(editor, text, wrong, right):
+    editor.type("a.cl", text)
+    line = next(it.range.start.line + 1 for it in editor.diagnostics("a.cl"))
+    assert applied(text, actions(editor, "a.cl", line)[0]) == text.replace(wrong, right)
+
+
+def test_a_misspelt_kernel_is_mended_in_the_host(editor):
+    editor.project.write({"a.cl": BLUR % "blur", "clcheck.toml": ""})
+    host = PYTHON_HOST.replace('"a.cl"', repr(str(editor.folder / "a.cl")))
+    host += "program.blurr(queue, (16,), None, out)\n"
+    assert (6, "unknown-kernel") in found(editor, "h.py", host)
+    assert applied(host, actions(editor, "h.py", 6)[0]) == host.replace("blurr", "blur")
+
+
+def test_launch_findings_follow_edits_of_the_kernel_and_of_its_host(editor):
+    host = C_HOST % ("blur", "clEnqueueNDRangeKernel")
+    longer = BLUR.replace("*out", "*out, global int *more").replace("= 1", "= *more") % "blur"
+    editor.project.write({"a.cl": BLUR % "blur", "h.c": host, "clcheck.toml": ""})
+    assert found(editor, "h.c", host) == []
+    assert found(editor, "a.cl", longer) == [(1, "missing-argument")]
+    assert found(editor, "h.c") == [(6, "missing-argument")]
+    second = "&out); clSetKernelArg(k, 1, sizeof(cl_mem), &out);"
+    assert found(editor, "h.c", host.replace("&out);", second)) == []
+    assert found(editor, "a.cl") == []
+    assert "| `out` | write |" in hover(editor, "h.c", host, "blur")
+
+
+def test_a_configured_recording_gives_its_macros_and_launches(editor, project, save):
+    text = "kernel void k(global int *out, int n) { out[get_global_id(0)] = n * SCALE; }\n"
+    project.write({"k.cl": text, "clcheck.toml": 'recordings = ["run.json"]'})
+    save(text, options="-D SCALE=2", scalar_size=8)
+    editor.folder = project.folder
+    assert found(editor, "k.cl", "\n" + text) == [(2, "argument-mismatch")]
+    assert "#define SCALE 2" in hover(editor, "k.cl", "\n" + text, "SCALE")
+
+
+def test_hover_shows_a_kernels_contract_and_a_buffers_part_of_it(editor):
+    text = """kernel void shift(global const int *in, global int *out, int n) {
+        for (int i = 0; i < n; i++) out[i] = in[i + 1]; }"""
+    editor.type("a.cl", text)
+    whole, part = (hover(editor, "a.cl", text, word) for word in ("shift", "in, "))
+    assert "| `out` | write | `n` |" in whole
+    assert "| `in` | read | `n + 1` |" in part and "`out`" not in part
+
+
+def test_a_rename_counts_utf16_units_in_a_file_that_is_not_open(editor):
+    header = "\ufeff/*😀*/ int g(void);\r\n"
+    text = '#include "h.h"\nint g(void) { return 1; }\n' + using("g()")
+    editor.project.write({"h.h": header, "a.cl": text, "clcheck.toml": ""})
+    editor.type("a.cl", text)
+    document = lsp.TextDocumentIdentifier(editor.uri("a.cl"))
+    edit = editor.ask(lsp.TEXT_DOCUMENT_RENAME, lsp.RenameParams(document, lsp.Position(1, 4), "f"))
+    (change,) = edit.changes[editor.uri("h.h")]
+    assert change.range == lsp.Range(lsp.Position(0, 11), lsp.Position(0, 12))
+
+
+def test_a_worker_that_dies_is_reported_and_replaced():
+    async def check():
+        worker, overlay = Worker(), {"a.cl": using("oops")}
+        worker.start().kill()
+        with pytest.raises(WorkerFailure, match="ended with status"):
+            await worker.call(overlay, "check_again", "a.cl", False)
+        checked = await worker.call(overlay, "check_again", "a.cl", False)
+        worker.stop()
+        return [finding.rule for finding in checked.result.findings]
+
+    assert asyncio.run(check()) == ["undeclared-name"]
+
+
 HOVERED = f"""
 #define TILE (4 * 4)
 enum mode {{ FAST = 3 }};
@@ -213,3 +304,4 @@ def test_a_long_file_gets_its_full_check_in_the_end(editor):
 def test_the_benchmark_runs():
     assert generated_program().count("\n") == 1000
     assert len(time_edits(generated_program(60, 2), edits=2)) == 2
+    assert len(time_requests(generated_program(60, 2), None, CLCHECK, samples=1)) == 4
