@@ -319,11 +319,12 @@ def trial(seed: int, session: Session, *, only_proofs: bool = False) -> Trial:
         return Trial(verdict, "not run", "")
     if verdict != "race-free" and not generator.has_macros:
         with execute(job, sliced=True) as trace:
-            found = faults.check(job, trace).faults
-        for fault in found[:1]:
-            verdict, reason = "racy", fault.problem.message
-            named = [fault.arguments["n"]] if "n" in (fault.arguments or ()) else [64, 3, 1, 6]
-            witness = Launch(*fault.shape) if fault.shape else launch
+            outcome = faults.check(job, trace)
+        for fault in [*outcome.divergences, *[found.race for found in outcome.races]][:1]:
+            verdict, reason = "racy", type(fault).__name__
+            chosen = {x.name: n for x, n in fault.sample.inputs.arguments.items()}
+            named = [chosen["n"]] if "n" in chosen else [64, 3, 1, 6]
+            witness = Launch(*fault.sample.shape)
             runs = [(witness, n, odd) for n in named for odd in ("some", "all", "none", "drawn")]
     seen = "clean"
     for run in runs:

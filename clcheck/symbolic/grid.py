@@ -23,6 +23,7 @@ class Grid:
     def __init__(self, launch: Launch, asks: Ids, sub_group_sizes: tuple[int, ...] = ()) -> None:
         self.asks = asks
         self.reads_sub_groups = False
+        self.asked: set[str] = set()  # the sub-group queries that the kernel's own text makes
         self.sub_group_sizes = sub_group_sizes
         only = sub_group_sizes[0] if len(sub_group_sizes) == 1 else None
         self.sub_group_size = only or launch.sub_group_size
@@ -68,9 +69,10 @@ class Grid:
             return _flatten(self.items, self.sizes)
         if name == "get_work_dim":
             return tm.make(tm.Argument, (), (t.UINT, "get_work_dim()", "", 0), tm.ARGUMENT, 1, 3)
-        return self._ask_sub_group(name) if "sub_group" in name else None
+        self.asked.add(name)
+        return self.sub_group_value(name) if "sub_group" in name else None
 
-    def _ask_sub_group(self, name: str) -> Term | None:
+    def sub_group_value(self, name: str) -> Term | None:
         """As every known device does it: neighbours in the linear order share a sub-group."""
         self.reads_sub_groups = True
         width: Term = tm.make(tm.SubGroupSize, (), (), tm.SIZE, 1, INF)

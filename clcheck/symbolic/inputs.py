@@ -42,12 +42,19 @@ class Inputs:
         self.large, self.shifts, self.order = large, shifts, order
         self.strides = {term: rank for rank, term in enumerate(strides)}
         self.small = False  # every argument is 2
-        self.rounds = 2  # then, of each loop that ends when an argument or the data says so
+        self.rounds = 2  # if `small`, the iterations of a loop that an argument or data ends
         self.sub_group_size: int | None = None  # where the device has a choice
         self.seed = 0
         self.choices: list[Any] = [0, 1]
         self.arguments: dict[Term, Any] = {}  # as they are asked for, or as they were set
+        self.fixed: set[Term] = set()  # those among them that nothing may change
+        self._memory: dict[object, Any] = {}
         self._places: dict[object, int] = {}
+
+    def fix(self, values: dict[Term, int]) -> "Inputs":
+        self.arguments.update(values)
+        self.fixed.update(values)
+        return self
 
     def _ordinary(self, term: Term, nth: int = 0) -> Any:
         ranks = min(len(self.strides), _MOST_RANKS)
@@ -75,14 +82,19 @@ class Inputs:
             self.arguments[term] = value
         return self.arguments[term]
 
-    def contents(self, term: tm.Load, kinds: int, where: tuple[Any, ...]) -> Any:
-        """`where` is an address, and then the iteration."""
+    def contents(self, term: tm.Load, kinds: int, address: int, *iteration: int) -> Any:
         if term in self.strides:
-            nth = self._places.setdefault((term.site, where), len(self._places))
+            nth = self._places.setdefault((term.site, address, iteration), len(self._places))
             return self._ordinary(term, nth)
-        if kinds & tm.SCATTERED or self.seed:
-            return self._drawn(term, *divmod(where[0], 1 << 61), where[0] >> 400)
-        return self._ordinary(term)
+        # `t[8]` and `t[lid]` must agree for work-item 8, though only the second is ever drawn.
+        value = self._memory.get((address, term.type))
+        if value is None:
+            if kinds & tm.SCATTERED or self.seed:
+                value = self._drawn(term, *divmod(address, 1 << 61), address >> 400)
+            else:
+                value = self._ordinary(term)
+            self._memory[address, term.type] = value
+        return value
 
     def result(self, term: tm.Unknown, given: tuple[Any, ...]) -> Any:
         """Of a function that is not modelled."""

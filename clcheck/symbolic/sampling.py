@@ -6,11 +6,12 @@ A value is a list with an entry for each work-item, or a plain value if it is th
 import math
 import operator
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product, repeat
 from math import isfinite, prod
 from typing import Any, NamedTuple
 
+from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.inputs import Inputs
@@ -59,6 +60,12 @@ def sample_items(shape: Shape, groups: int, most_items: int = _ALL_ITEMS) -> lis
         near = [(int(d == 0), int(d == 1), int(d == 2)) for d in range(3) if counts[d] > 1]
         chosen += [*near[: groups - 2], last]
     return [WorkItem(item, group) for group in dict.fromkeys(chosen) for item in items]
+
+
+def corners(shape: Shape) -> list[WorkItem]:
+    """The work-items of the first group whose ids are least or greatest in every dimension."""
+    ends = product(*[dict.fromkeys((0, n - 1)) for n in shape.local_size])
+    return [WorkItem(corner, (0, 0, 0)) for corner in ends]
 
 
 def each(function: Callable[..., Any], *values: Value) -> Value:
@@ -144,10 +151,18 @@ class Sample:
         self.group_size = sum(item.group == items[0].group for item in items)  # in the sample
         widest = min(max(trace.grid.sub_group_sizes or USUAL_SUB_GROUPS), prod(shape.local_size))
         self.width = trace.grid.sub_group_size or inputs.sub_group_size or widest  # of a sub-group
+        self.comparisons = 0  # of stored values, so far
         self._known: dict[tuple[object, Iteration], Value] = {}
         self._regions: dict[object, int] = {}
         self._tests: dict[tuple[Term, Iteration], Value] = {}
         self._lengths: dict[tuple[LoopRun, Iteration], Value] = {}
+
+    def of_items(self, *positions: int) -> "Sample":
+        """The same launch and inputs, for only some of the work-items."""
+        items = [self.items[i] for i in positions]
+        part = Sample(self.trace, self.shape, items, self.inputs, rough=self.rough)
+        part._regions = self._regions
+        return part
 
     def value(self, term: Term, at: Iteration = ()) -> Value:
         if type(term) is tm.Const:
@@ -201,7 +216,7 @@ class Sample:
             case tm.Bits():
                 return each(al.BITWISE[term.operator], *args)
             case tm.Wrap():
-                # Inputs are made far apart rather than to fit, so a large one must not wrap.
+                # A stride may be chosen larger than its type allows, and must not wrap for that.
                 top = term.modulus * (1 << 8 if term.mask & tm.WORD else 1)
                 return each(
                     lambda a: a % term.modulus if a < 0 or term.modulus <= a < top else a, *args
@@ -260,10 +275,12 @@ class Sample:
         if isinstance(term, tm.Load):
             if kinds & tm.SCATTERED and term.site.region in self.trace.derived:
                 raise UnsureError
-            return each(lambda *where: self.inputs.contents(term, kinds, where), *args)
+            return each(partial(self.inputs.contents, term, kinds), *args)
         if isinstance(term, tm.Opaque):
             if term.site.name == "event":
                 return term.serial
+            if term.site.name == "unknown" and isinstance(term.type, t.Array):
+                return ()  # a private array before it is filled
             if term.site.name == "intricate":
                 return self._in_each_iteration(term, args)
             if not kinds & tm.DATA or (term.site.kinds & tm.UNMODELLED and kinds & tm.SKIPPED):
@@ -303,7 +320,7 @@ class Sample:
         if k > _LONGEST:
             raise UnsureError
         value = self.value(term.site.sources[0], tuple(outer))
-        for earlier in range(k):  # in order, so that none has far to look back
+        for earlier in range(k):  # in a loop, as recursion would go too deep
             key = term.site, (*outer, earlier)
             if key not in self._known:
                 following = self.value(term.site.sources[1], (*outer, earlier))

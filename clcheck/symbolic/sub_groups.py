@@ -24,7 +24,7 @@ class SubGroups(Expressions):
         return sync
 
     def _ask(self, name: str) -> Term:
-        return self.trace.grid.ask(name, 0) or ZERO
+        return self.trace.grid.sub_group_value(name) or ZERO
 
     def lane_arguments(self, call: Call) -> dict[int, Term]:
         """A broadcast's work-item, on which all must agree."""

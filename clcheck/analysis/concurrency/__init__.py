@@ -1,8 +1,7 @@
-"""Barrier divergence and data races.
-
-`execution` runs a kernel once, for an arbitrary work-item, and leaves a `Trace`: each access to
-shared memory and each barrier, with its address and its condition as `terms`. Two things read it.
+"""Barrier divergence and data races, from the trace of a kernel.
 
 - `faults` (for `lint`) evaluates the trace on ordinary launches and reports what it sees happen.
 - `proof` (for `verify`) asks a solver whether any launch and any input can make it happen.
+
+Both first let `overlap` clear what arithmetic can.
 """

@@ -10,9 +10,11 @@ from clcheck.analysis.concurrency.overlap import ACROSS, WITHIN
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.sampling import Iteration, Sample, UnsureError, Value, each, meet, of
+from clcheck.symbolic.terms import Term
 from clcheck.symbolic.trace import Access, shared_loops
 
 _MOST_CELLS = 4096
+_FEW_PAIRS = 6
 # A `sub_group_barrier` orders only its own lanes, so these two kinds of pair are looked at apart.
 _INSIDE, _BETWEEN = "inside a sub-group", "between sub-groups"
 
@@ -22,7 +24,7 @@ class Hit(Struct, frozen=True):
 
     access: Access
     at: Iteration
-    item: int  # in the sample's sample
+    item: int  # its position in `Sample.items`
     offset: int
 
 
@@ -35,6 +37,11 @@ class Race(Struct, frozen=True):
     @property
     def accesses(self) -> tuple[Access, Access]:
         return self.first.access, self.second.access
+
+    @property
+    def crosses_iterations(self) -> bool:
+        n = shared_loops(*self.accesses)
+        return self.first.at[:n] != self.second.at[:n]
 
 
 def _is_before(a: Hit, b: Hit) -> bool:
@@ -94,6 +101,19 @@ def _cells(sample: Sample, hit: Hit, unit: int) -> Iterable[int]:
     return [cell + i for cell in starts for i in range(run)]
 
 
+def _equal(sample: Sample, a: Hit, b: Hit, x: Term, y: Term) -> bool:
+    """Stored values are the largest terms, and the first pair of work-items nearly always differs.
+
+    So the first few pairs are worked out alone, and only then the whole sample at once.
+    """
+    sample.comparisons += 1
+    if sample.comparisons <= _FEW_PAIRS and not sample.trace.grid.reads_sub_groups:
+        sample, one, other = sample.of_items(a.item, b.item), 0, 1
+    else:
+        one, other = a.item, b.item
+    return bool(of(sample.value(x, a.at), one) == of(sample.value(y, b.at), other))
+
+
 def _same_value(sample: Sample, a: Hit, b: Hit, scope: str) -> bool:
     """Whether two writes leave the same bytes, for all that can be told."""
     x, y = a.access.value, b.access.value
@@ -102,7 +122,7 @@ def _same_value(sample: Sample, a: Hit, b: Hit, scope: str) -> bool:
     if a.offset != b.offset or a.access.size is not b.access.size:
         return x is y and isinstance(x, tm.Const)
     try:
-        return bool(of(sample.value(x, a.at), a.item) == of(sample.value(y, b.at), b.item))
+        return _equal(sample, a, b, x, y)
     except UnsureError:
         differing = tm.ITEM | (tm.GROUP if scope == ACROSS else 0)
         kinds = sample.trace.kinds(x)
@@ -152,10 +172,10 @@ def _collisions(
     unit = unit or 1
     writes = [access for access in accesses if access.changes]
     atomics = {access for access in writes if access.kind == "atomic"}
-    # For each cell of memory, and each access that changes it, two that do so.
+    # For each cell of memory and each access that changes it, two of the work-items that do.
     table: dict[object, dict[Access, dict[object, Hit]]] = {}
     for n, access in enumerate(writes + [access for access in accesses if not access.changes]):
-        # Those that `may_conflict` with it, without asking of each pair.
+        # The accesses that `may_conflict` with this one, and have not yet been seen to.
         rivals = set(writes[: n + 1]) - (atomics if access.kind == "atomic" else set())
         changes, limit = access.changes, access.region.size
         length = 1 if access.copy else min(max(access.size.lo // unit, 1), _MOST_CELLS)

@@ -3,7 +3,8 @@
 from math import prod
 from typing import Any, NamedTuple
 
-from clcheck.analysis.concurrency.likely_launches import LikelyLaunches
+from clcheck.analysis.concurrency.likely_launches import LikelyLaunches, side_of
+from clcheck.analysis.concurrency.likely_macros import macros_in
 from clcheck.semantics.tree import Node
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
@@ -23,6 +24,7 @@ class Divergence(NamedTuple):
     other: int  # one that does not, or that passes something else
     argument: int | None  # the position of the argument that differs
     test: Term | None  # the condition that the other fails
+    cause: Node | None = None  # where that is written
 
 
 def varying_syncs(trace: Trace) -> list[Sync]:
@@ -35,7 +37,22 @@ def varying_syncs(trace: Trace) -> list[Sync]:
     ]
 
 
-def cause(trace: Trace, test: Term) -> Node | None:
+def divergences(trace: Trace, launches: LikelyLaunches) -> list[Divergence]:
+    """For each call that work-items are seen to disagree about."""
+    found = []
+    tried: dict[object, Divergence | None] = {}
+    for sync in varying_syncs(trace):
+        varying = [x for x in sync.uniform.items() if trace.kinds(x[1]) & tm.ITEM]
+        key = sync.at.guard, tuple(varying), sync.kind == "sub-group"
+        if sync.kind != "unknown":
+            if key not in tried:
+                tried[key] = _find(trace, launches, sync)
+            if same := tried[key]:
+                found.append(same._replace(sync=sync, cause=same.test and _cause(trace, same.test)))
+    return found
+
+
+def _cause(trace: Trace, test: Term) -> Node | None:
     """Where the part of a condition that differs between work-items is written."""
     if isinstance(test, tm.Running):
         parts = al.conjuncts(test.loop.back)
@@ -44,14 +61,15 @@ def cause(trace: Trace, test: Term) -> Node | None:
     else:
         parts = ()
     for part in parts:
-        if trace.kinds(part) & tm.ITEM and (found := cause(trace, part)):
+        if trace.kinds(part) & tm.ITEM and (found := _cause(trace, part)):
             return found
     return trace.causes.get(test) or trace.causes.get(al.negate(test))
 
 
-def find(trace: Trace, launches: LikelyLaunches, sync: Sync) -> Divergence | None:
+def _find(trace: Trace, launches: LikelyLaunches, sync: Sync) -> Divergence | None:
     tests = [test for test in sync.at.guard if trace.kinds(test) & tm.ITEM]
-    # `lid < 128` splits only large groups. A loop or an argument may be made for one size.
+    # `lid < 128` splits only large groups, so the largest decides. But a loop such as
+    # `for (i = lid; i < 64; i += 64)` may be right for one size, so it must diverge in the others.
     suits_one_size = trace.kinds_of([*tests, *sync.uniform.values()]) & (
         tm.COUNTERS | tm.ARGUMENT | tm.GROUP
     )
@@ -75,6 +93,10 @@ def _in_launch(
     for seed in range(1, _SEEDS) if kinds & (tm.ARGUMENT | tm.DATA) else (1,):
         inputs = launches.inputs(shape, [], terms)
         inputs.seed = seed
+        # A host chooses a macro that bounds or steps a loop to suit the group.
+        tied = launches.macros.fitted(shape, side_of(shape))
+        loops = [loop.back for loop in sync.at.loops]
+        inputs.fix({macro: tied.get(macro, size) for macro in macros_in(*loops)})
         inputs.choices = [1] if seed == 1 else [0, 1, 3, 5, size + 3, inputs.large, *edges]
         sample = launches.sample(shape, inputs, 5 * bool(kinds & tm.GROUP), rough=False)
         if sample and (found := _in_sample(sample, sync)):

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clcheck.analysis.concurrency import divergence, explain, waiting
+from clcheck.analysis.concurrency import waiting
 from clcheck.analysis.concurrency.collisions import Race
-from clcheck.analysis.concurrency.explain import Fault
+from clcheck.analysis.concurrency.diagnosis import Cause, Diagnosis, diagnose, lies_between
+from clcheck.analysis.concurrency.divergence import Divergence, divergences, varying_syncs
 from clcheck.analysis.concurrency.likely_launches import LikelyLaunches
-from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT
-from clcheck.analysis.concurrency.races import MOST_EFFORT, Search
+from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT, WITHIN
+from clcheck.analysis.concurrency.races import Search
 from clcheck.semantics.tree import Node
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.execution import execute
@@ -19,25 +20,31 @@ _TOO_MANY = "it has too many accesses that may overlap"
 
 
 class Outcome(NamedTuple):
-    faults: list[Fault]
+    """Its terms may be read after their trace has ended, but no new ones made from them."""
+
+    races: Sequence[Diagnosis] = ()
+    divergences: Sequence[Divergence] = ()
+    spins: Sequence[waiting.Spin] = ()
+    unfinished: Sequence[Sync] = ()  # copies that nothing waits for
     unchecked: Sequence[tuple[Node, str]] = ()
 
 
 def check(job: Job, sliced: Trace) -> Outcome:
+    """The slice settles most kernels. For the rest, the whole kernel is run."""
     if not sliced.syncs and not any(access.changes for access in (*sliced.accesses, *sliced.lost)):
-        return Outcome([])
+        return Outcome()
     if (outcome := _judge_slice(job, sliced)) is not None:
         return outcome
     try:
         with execute(job._replace(watches=())) as trace:
             return examine(job, trace)
     except GaveUpError as error:
-        return Outcome([], [(error.node or job.function.prototype, str(error))])
+        return Outcome(unchecked=[(error.node or job.function.prototype, str(error))])
 
 
 def _judge_slice(job: Job, trace: Trace) -> Outcome | None:
     """None if it takes the whole kernel to tell."""
-    varying = [s for s in divergence.varying_syncs(trace) if s.kind != "unknown"]
+    varying = [s for s in varying_syncs(trace) if s.kind != "unknown"]
     terms = [term for sync in varying for term in (*sync.at.guard, *sync.uniform.values())]
     if trace.kinds_of(terms) & tm.SKIPPED or any(access.changes for access in trace.lost):
         return None
@@ -47,75 +54,64 @@ def _judge_slice(job: Job, trace: Trace) -> Outcome | None:
         return None
     launches = LikelyLaunches(trace)
     search = Search(trace, launches)
-    candidates = search.candidates()
-    if search.blind or any(map(search.ordinary_shape, candidates)):
+    if search.blind or any(map(search.ordinary_shape, search.candidates([]))):
         return None
-    gave_up = [(job.function.prototype, _TOO_MANY)] * (trace.effort > MOST_EFFORT)
-    return Outcome(_divergences(job, trace, launches)[0], gave_up)
+    gave_up = [(job.function.prototype, _TOO_MANY)] * search.gave_up
+    return Outcome(divergences=_once(divergences(trace, launches)), unchecked=gave_up)
 
 
 def examine(job: Job, trace: Trace) -> Outcome:
+    """Of a trace of the whole kernel."""
     launches = LikelyLaunches(trace)
-    faults, diverging = _divergences(job, trace, launches)
-    faults += [explain.spin(job.unit, spin) for spin in waiting.spins(trace)]
+    divergent = divergences(trace, launches)
+    diverging = [found.sync for found in divergent]
     search = Search(trace, launches)
-    reported: list[Race] = []
-    candidates = search.candidates()
-    gave_up: list[tuple[Node, str]] = []
-    gave_up += [(job.function.prototype, _TOO_MANY)] * (trace.effort > MOST_EFFORT)
-    for race in candidates:
-        if any(_same_fault(race, earlier) for earlier in reported) or _follows(race, diverging):
+    races: list[Race] = []
+    diagnoses = []
+    for race in search.candidates(races):
+        if any(_same_fault(race, earlier) for earlier in races) or _follows(race, diverging):
             continue
-        if (shape := search.ordinary_shape(race)) and (shown := search.witness(race, shape)):
-            reported.append(shown)
-            faults.append(explain.race(job.unit, trace, shown))
-        if trace.effort > 2 * MOST_EFFORT:
-            gave_up = [(race.accesses[1].node, _TOO_MANY)]
-            break
-    in_use = {race.first.access.copy for race in reported if race.scope == IN_FLIGHT}
-    for copy, condition in trace.unfinished.items():
-        if condition is tm.TRUE or not any(sync.kind == "wait" for sync in trace.syncs):
-            if copy not in in_use and copy not in diverging:
-                faults.append(explain.unfinished(job.unit, copy))
-    for access in trace.lost:
-        if access.changes:
-            gave_up.append(
-                (access.node, f"where `{job.unit.stream.text(access.node)}` writes to is not known")
-            )
-    return Outcome(faults, gave_up)
+        if shown := search.confirmed(race):
+            found = diagnose(trace, shown)
+            # No barrier is a remedy for two accesses that also race from one group to another.
+            by_barrier = found.cause is not Cause.LOST_UPDATE and race.scope == WITHIN
+            if by_barrier and (found.place or any(a.kind != "write" for a in race.accesses)):
+                found = diagnose(trace, wider) if (wider := search.across(race)) else found
+            races += dict.fromkeys((shown, found.race))
+            diagnoses.append(found)
+    unchecked: list[tuple[Node, str]] = [(job.function.prototype, _TOO_MANY)] * search.gave_up
+    unchecked += [
+        (access.node, f"where `{job.unit.stream.text(access.node)}` writes to is not known")
+        for access in trace.lost
+        if access.changes
+    ]
+    blamed = {race.first.access.copy for race in races if race.scope == IN_FLIGHT} | {*diverging}
+    waits = any(sync.kind == "wait" for sync in trace.syncs)
+    unfinished = [
+        copy
+        for copy, condition in trace.unfinished.items()
+        if (condition is tm.TRUE or not waits) and copy not in blamed
+    ]
+    return Outcome(diagnoses, _once(divergent), waiting.spins(trace), unfinished, unchecked)
 
 
-def _divergences(
-    job: Job, trace: Trace, launches: LikelyLaunches
-) -> tuple[list[Fault], list[Sync]]:
-    faults, diverging = [], []
-    blamed: set[object] = set()
-    tried: dict[object, divergence.Divergence | None] = {}
-    for sync in divergence.varying_syncs(trace):
-        if sync.kind == "unknown":
-            continue
-        varying = [x for x in sync.uniform.values() if trace.kinds(x) & tm.ITEM]
-        key = sync.at.guard, tuple(varying), sync.kind == "sub-group"
-        if key not in tried:
-            tried[key] = divergence.find(trace, launches, sync)
-        if found := tried[key]:
-            diverging.append(sync)
-            place = divergence.cause(trace, found.test) if found.test else None
-            if not {place or found.sync.node, found.sync.node} & blamed:
-                faults.append(explain.divergence(job.unit, trace, found, place))
-            blamed |= {place, sync.node} - {None}
-    return faults, diverging
+def _once(divergent: list[Divergence]) -> list[Divergence]:
+    """One for each call, and one for each condition."""
+    kept = []
+    blamed: set[Node] = set()
+    for found in divergent:
+        places = {found.cause or found.sync.node, found.sync.node}
+        kept += [] if places & blamed else [found]
+        blamed |= places
+    return kept
 
 
 def _follows(race: Race, diverging: list[Sync]) -> bool:
-    """Whether a race may be no more than the effect of a call that diverges."""
-    a, b = race.accesses
-    if a.copy in diverging or b.copy in diverging:
+    """Whether a race is no more than the effect of a call that diverges."""
+    if any(access.copy in diverging for access in race.accesses):
         return True
-    last = max(a.at.order, b.at.order)
-    loops = {*a.at.loops, *b.at.loops}
     return race.scope != ACROSS and any(
-        sync.kind in ("barrier", "wait") and (sync.at.order < last or loops & {*sync.at.loops})
+        ("barrier" in sync.node.name or sync.kind == "wait") and lies_between(sync, race)
         for sync in diverging
     )
 
@@ -131,19 +127,14 @@ def _same_fault(race: Race, earlier: Race) -> bool:
         )
     if race.scope == ACROSS:
         return a.region is c.region and (earlier.scope == ACROSS or bool({a, b} & {c, d}))
-    if (
-        {a.node, b.node} & {c.node, d.node}
-        and {*a.at.loops, *b.at.loops}
-        & {
-            *c.at.loops,
-            *d.at.loops,
-        }
-        and {o.barrier for o in b.since} & {o.barrier for o in d.since}
+    if a.region is c.region and a.node is b.node and c.node is d.node:
+        return True  # the layout gives two work-items one element, at each step that uses it
+    same_interval = bool({last.barrier for last in b.since} & {last.barrier for last in d.since})
+    same_loop = {*a.at.loops, *b.at.loops} & {*c.at.loops, *d.at.loops}
+    if a.region is c.region or (
+        same_loop and same_interval and {a.node, b.node} & {c.node, d.node}
     ):
-        return True
-    barriers = {origin.barrier for origin in b.since} & {origin.barrier for origin in d.since}
-    if a.region is c.region:
-        return bool(barriers)
+        return same_interval
     if a.at.order > b.at.order or c.at.order > d.at.order:  # from one iteration into the next
-        return bool(barriers) and a.at.order > b.at.order and c.at.order > d.at.order
+        return same_interval and a.at.order > b.at.order and c.at.order > d.at.order
     return a.at.order < d.at.order <= b.at.order and c.at.statement is not d.at.statement

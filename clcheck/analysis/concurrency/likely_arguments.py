@@ -4,19 +4,57 @@ Large arguments keep rows apart, but a large margin or offset leaves no work-ite
 so hides every race. Each argument is lowered only as far as that brings more work-items into play.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from math import prod
 
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.inputs import Inputs, thresholds, unknowns
-from clcheck.symbolic.sampling import Sample, Shape, UnsureError, sample_items
+from clcheck.symbolic.sampling import Sample, Shape, UnsureError, of, sample_items
 from clcheck.symbolic.terms import Term, const
-from clcheck.symbolic.trace import Access, Trace
+from clcheck.symbolic.trace import Access, Point, Trace, ingredients
 
 _CHOICES = (256, 64, 32, 16, 8, 4, 2, 1, 0)
 _MOST_ARGUMENTS = 10
+
+
+def room_left(sample: Sample, at: Point, index: Term, most: Term) -> int | None:
+    """How far an index stays below its limit, in the first and last iterations; -1 if negative."""
+    room = []
+    for iteration, mask in sample.visits(at, index.mask, ends=True):
+        try:
+            values, limit = sample.value(index, iteration), sample.value(most)
+        except UnsureError:
+            continue
+        reached = [of(values, i) for i in range(len(sample.items)) if of(mask, i)]
+        room += [of(limit, 0) - value if value >= 0 else -1 for value in reached]
+    return min(room, default=None)
+
+
+def reversals(accesses: list[Access]) -> Iterator[tuple[Access, Access, tm.Argument]]:
+    """Each read and write as in `a[i] = a[n - 1 - i]`, with its `n`."""
+    falling = {a for a in accesses if min(getattr(a.offset, "factors", (0,))) < 0}
+    for one in accesses if falling else ():
+        for other in accesses if one in falling and one.offset.mask & tm.ITEM else ():
+            write, read = (one, other) if one.changes else (other, one)
+            is_move = (write.kind, read.kind) == ("write", "read") and write.value in (
+                None,
+                read.value,
+            )
+            if is_move and other not in falling and other.offset.mask & tm.ITEM:
+                parts = list(al.linear(al.unwrap(al.add(write.offset, read.offset)))[1])
+                if len(parts) == 1 and isinstance(parts[0], tm.Argument):
+                    yield read, write, parts[0]
+
+
+def reversed_lengths(shape: Shape, accesses: list[Access]) -> dict[Term, int]:
+    """The length of what is reversed is the number of work-items, not just any large number."""
+    found: dict[Term, int] = {}
+    for read, _, length in reversals(accesses):
+        ids = [x for x in ingredients(read.offset) if isinstance(x, tm.LocalId | tm.GroupId)]
+        found[length] = prod(shape[isinstance(x, tm.GroupId)][x.dimension] for x in ids)
+    return found
 
 
 def _wishes(trace: Trace, accesses: list[Access]) -> tuple[list[Term], list[Term]]:
@@ -30,23 +68,19 @@ def _wishes(trace: Trace, accesses: list[Access]) -> tuple[list[Term], list[Term
             bounds.append(al.not_negative(access.offset))
             bounds.append(al.less(access.offset, const(access.region.size)))
 
-    def wanted(terms: list[Term]) -> list[Term]:
+    def wanted(terms: list[Term], unless: int) -> list[Term]:
         kinds = {term: trace.kinds(term) for term in terms}
-        return [
-            x
-            for x, k in kinds.items()
-            if k & tm.ARGUMENT and not k & (tm.SCATTERED | tm.UNMODELLED)
-        ]
+        return [x for x, kind in kinds.items() if kind & tm.ARGUMENT and not kind & unless]
 
-    return wanted(tests), wanted(bounds)
+    return wanted(tests, tm.SCATTERED | tm.UNMODELLED), wanted(bounds, tm.UNMODELLED)
 
 
-def _shares(sample: Sample, wishes: list[Term], depth: int) -> list[float]:
-    """For what part of the work-items each wish comes true."""
+def _shares(sample: Sample, wishes: list[Term], depth: int, exact: list[Term]) -> list[float]:
+    """The share of the work-items for which each condition holds."""
     found = []
     for wish in wishes:
         try:
-            mask = sample.holds(wish, (0,) * depth)
+            mask = (sample.value if wish in exact else sample.holds)(wish, (0,) * depth)
         except UnsureError:
             mask = True
         found.append(sum(mask) / len(mask) if type(mask) is list else float(mask))
@@ -61,13 +95,14 @@ def tune(trace: Trace, shape: Shape, inputs: Inputs, accesses: list[Access], rou
     depth = max(len(access.at.loops) for access in accesses)
 
     def shares(wishes: list[Term]) -> list[float]:
-        return _shares(Sample(trace, shape, items, inputs, rough=rough), wishes, depth)
+        return _shares(Sample(trace, shape, items, inputs, rough=rough), wishes, depth, bounds)
 
     def score(argument: tm.Argument, wishes: list[Term], value: int) -> float:
         inputs.arguments[argument] = value
         return sum(share + bool(share) for share in shares(wishes))
 
-    # The length of a row gives way to the end of the array, but to no test.
+    # A stride, as in `t[y * pitch + x]`, is lowered only to stay within the array. Lowering it to
+    # pass a test would fold rows onto each other, and invent a race.
     rows = {
         factor
         for access in accesses
@@ -84,7 +119,7 @@ def tune(trace: Trace, shape: Shape, inputs: Inputs, accesses: list[Access], rou
             x for x in unknowns(*unmet) if isinstance(x, tm.Argument) and x.parameter != ""
         ]
         for argument in arguments[:_MOST_ARGUMENTS]:
-            if not argument.type.is_float:
+            if not argument.type.is_float and argument not in inputs.fixed:
                 wishes = bounds if argument in rows else tests + bounds
                 first = inputs.argument(argument)
                 values = [first, *[n for n in choices if argument.lo <= n < first]]

@@ -4,17 +4,27 @@ from functools import cached_property
 from itertools import product
 from math import prod
 
+from clcheck.analysis.concurrency.likely_arguments import room_left
+from clcheck.analysis.concurrency.likely_macros import TiedMacros
+from clcheck.analysis.concurrency.overlap import LARGEST_GROUP
 from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.grid import DIMENSIONS
 from clcheck.symbolic.inputs import Inputs, thresholds, unknowns
-from clcheck.symbolic.sampling import Sample, Shape, UnsureError, WorkItem, of, sample_items
+from clcheck.symbolic.sampling import (
+    USUAL_SUB_GROUPS,
+    Sample,
+    Shape,
+    UnsureError,
+    WorkItem,
+    corners,
+    sample_items,
+)
 from clcheck.symbolic.terms import Term
 from clcheck.symbolic.trace import Access, Point, Subscript, Trace, ingredients
 
 _SIDES = {1: (8, 64, 256), 2: (4, 8, 16), 3: (2, 4, 6)}  # small, middling and large groups
-_LARGEST = 1024
 _KNOWN = tm.IDS | tm.SIZE | tm.COUNTERS
 
 
@@ -32,6 +42,7 @@ class LikelyLaunches:
         self._counts = tuple(
             grid.num_groups[d] or (count if d in several else 1) for d in DIMENSIONS
         )
+        self.macros = TiedMacros(trace)
         self._samples: dict[tuple[Shape, int], list[WorkItem]] = {}
 
     def _shape(self, sides: list[int]) -> Shape:
@@ -41,13 +52,34 @@ class LikelyLaunches:
 
     @cached_property
     def usual(self) -> list[Shape]:
-        """LikelyLaunches from small to large, up to the largest that the local arrays allow."""
+        """Launches from small to large, up to the largest that the local arrays allow."""
         if not self._free:
             return [self._shape([])]
-        limit = self._fit[0] or [_LARGEST] * 3
+        limit = self._fit[0] or [LARGEST_GROUP] * 3
         sides = [[min(n, most) for most in limit] for n in _SIDES[len(self._free)]]
+        if self.trace.grid.reads_sub_groups:  # a group is made of whole ones
+            least = self._widths[-1] * (2 if self._numbers_sub_groups else 1)
+            others = prod(self._shape([1] * len(self._free)).local_size)
+            for some in sides:
+                some[0] = min(max(some[0], least // others // prod(some[1:])), limit[0])
         shapes = [self._shape(some) for some in ([*sides, limit] if self._fit[0] else sides)]
         return list(dict.fromkeys(shapes))
+
+    @property
+    def _widths(self) -> list[int]:
+        grid = self.trace.grid
+        sizes = grid.sub_group_sizes or USUAL_SUB_GROUPS
+        return [grid.sub_group_size] if grid.sub_group_size else sorted(sizes)
+
+    @property
+    def _numbers_sub_groups(self) -> bool:
+        """A kernel that asks which sub-group it is in expects several."""
+        return not self.trace.grid.asked.isdisjoint(("get_sub_group_id", "get_num_sub_groups"))
+
+    def narrower_sub_groups(self, shape: Shape) -> list[int]:
+        """The sizes that the device may choose instead of the widest, which samples start with."""
+        fitting = [n for n in self._widths if n <= prod(shape.local_size)]
+        return fitting[:-1] if self.trace.grid.reads_sub_groups else []
 
     @property
     def likely(self) -> list[Shape]:
@@ -67,14 +99,13 @@ class LikelyLaunches:
     def is_bounded(self) -> bool:
         return self._fit[0] is not None
 
-    def telling(self, accesses: list[Access]) -> list[Shape]:
-        """The launches in which a test such as `lid < 128` parts the group, as it is meant to."""
+    def splitting(self, accesses: list[Access]) -> list[Shape]:
+        """The launches in which a test such as `lid < 128` holds for only a part of the group."""
         tests = [x for a in accesses for x in a.at.guard if self.trace.kinds(x) == tm.ITEM]
-        larger = [] if self.is_bounded or len(self._free) != 1 else [512, _LARGEST]
+        larger = [] if self.is_bounded or len(self._free) != 1 else [512, LARGEST_GROUP]
 
         def parts(shape: Shape) -> bool:
-            corners = _corners(shape)
-            sample = Sample(self.trace, shape, corners, Inputs(0, [], set()), rough=True)
+            sample = Sample(self.trace, shape, corners(shape), Inputs(0, [], set()), rough=True)
             return all(
                 type(sample.holds(test, ())) is list
                 for test in tests
@@ -86,8 +117,8 @@ class LikelyLaunches:
         return found or list(filter(parts, (self._shape([n]) for n in larger)))[:1]
 
     def roomiest(self, accesses: list[Access]) -> Shape:
-        """The largest launch that is worth a look; a kernel that suits any size needs none."""
-        shapes = self.telling(accesses) or self.likely
+        """The largest launch, where most tests pass; or the smallest, if indices scale with it."""
+        shapes = self.splitting(accesses) or self.likely
         kinds = [self.trace.kinds(m) for a in accesses for m in al.linear(a.offset)[1]]
         suits_any = not self.is_bounded and any(
             kind & (tm.SIZE | tm.ARGUMENT) and not kind & tm.GROUP for kind in kinds
@@ -100,12 +131,79 @@ class LikelyLaunches:
         largest = self.usual[-1].local_size[self._free[0]]
         return self._shape([size]) if len(self._free) == 1 and size < largest else None
 
-    @property
-    def flat(self) -> list[Shape]:
-        """Groups of one row and of one column, unless something tells their proportions."""
-        if len(self._free) != 2 or self.is_bounded:
-            return []
-        return [self._shape([16, 1]), self._shape([1, 16])]
+    def flatter(self, shape: Shape) -> list[Shape]:
+        """Groups of the same width with fewer and fewer rows, while the text allows so few."""
+        found = []
+        for d in self._free[:0:-1]:
+            while shape.local_size[d] > (2 if d in self._tested else 1):
+                shape = shape._replace(
+                    local_size=_with(shape.local_size, d, shape.local_size[d] // 2)
+                )
+                found.append(shape)
+        return found
+
+    @cached_property
+    def _tested(self) -> set[int]:
+        """The dimensions in which the text shows several work-items, as `if (ly == 0)` does."""
+        trace = self.trace
+        tests = {test for access in trace.accesses for test in access.at.guard}
+        terms = [x for x in tests if isinstance(x, tm.IsZero | tm.NotNegative)]
+        terms += [subscript.index for subscript in rows_of_local_arrays(trace)]
+        found = set()
+        for term in terms:
+            ids = [x for x in ingredients(term) if isinstance(x, tm.LocalId | tm.GroupId)]
+            if len(ids) == 1 and isinstance(ids[0], tm.LocalId):
+                found.add(ids[0].dimension)
+        return found
+
+    def plausible(self, shape: Shape, pair: list[Access], *, across: bool) -> list[Shape]:
+        """Other launches that the text allows, and that a host may use to keep the two apart."""
+        trace = self.trace
+        found = [shape._replace(local_size=tuple(map(min, shape.local_size, self._tiles)))]
+        if across:
+            guessed = [d for d in DIMENSIONS if trace.grid.num_groups[d] != shape.num_groups[d] > 1]
+            counts = [_with(shape.num_groups, d, 2) for d in guessed]
+            if sum(n > 1 for n in shape.num_groups) > 1:
+                counts += [
+                    _with(shape.num_groups, d, 1) for d in guessed if self._may_be_one(d, pair)
+                ]
+            found += [shape._replace(num_groups=some) for some in counts]
+        elif len(self._free) > 1:
+            used = ingredients(*[access.offset for access in pair])
+            for d in self._free:
+                if d and d not in self._tested and trace.grid.items[d] not in used:
+                    found.append(shape._replace(local_size=_with(shape.local_size, d, 1)))
+        if len(self._free) == 2 and not self.is_bounded and pair[0].region.space != t.LOCAL:
+            if all(access.kind == "write" for access in pair):
+                found += [self._shape([16, 1]), self._shape([1, 16])]
+        return [other for other in found if other != shape]
+
+    @cached_property
+    def _tiles(self) -> list[int]:
+        """The most work-items in each dimension: `get_group_id(1) * 8 + get_local_id(1)` says 8."""
+        trace, most = self.trace, [tm.INF] * 3
+        grid = trace.grid
+        whole = [a for a in trace.accesses if tm.ITEM not in map(trace.kinds, a.at.guard)]
+        for offset in {access.offset for access in whole}:
+            parts = al.linear(offset)[1]
+            for (monomial, factor), d in product(parts.items(), self._free):
+                factors = al.factors_of(monomial)
+                for group in grid.groups if grid.items[d] in factors else ():
+                    twin = al.product(group if x is grid.items[d] else x for x in factors)
+                    if (side := parts.get(twin, 0) // factor) > 1:
+                        most[d] = min(most[d], side)
+        return most
+
+    def _may_be_one(self, d: int, pair: list[Access]) -> bool:
+        """Whether a single group may span a dimension, while the others have several."""
+        trace, grid = self.trace, self.trace.grid
+        terms = [x for access in trace.accesses for x in (access.offset, *access.at.guard)]
+        used = set(ingredients(*terms))
+        if d in grid.asks.group:
+            return grid.groups[d] not in used
+        # A loop that strides by the global size, with barriers for its buffer, is one group's job.
+        flags = [sync.flags for sync in trace.syncs if type(sync.flags) is tm.Const]
+        return grid.counts[d] in used and any(x.lo & pair[0].region.fence for x in flags)
 
     @cached_property
     def _limits(self) -> list[tuple[Point, Term, int]]:
@@ -140,27 +238,14 @@ class LikelyLaunches:
     def _room(self, sides: list[int]) -> dict[int, int]:
         """How far each of the limits is from being broken, in a group of this size."""
         shape = self._shape(sides)
-        items = _corners(shape)
-        sample = Sample(self.trace, shape, items, Inputs(1 << 20, [], set()), rough=True)
+        sample = Sample(self.trace, shape, corners(shape), Inputs(1 << 20, [], set()), rough=True)
         room: dict[int, int] = {}
-        for number, (context, index, most) in enumerate(self._limits):
-            if any(
-                sample.is_lax(g)
-                and not isinstance(g, tm.Running)
-                and g.mask & tm.ITEM
-                and not g.mask & tm.LATE
-                for g in context.guard
-            ):
-                continue
-            for at, mask in sample.visits(context, index.mask, ends=True):
-                try:
-                    value = sample.value(index, at)
-                except UnsureError:
-                    continue
-                for i in range(len(items)):
-                    if of(mask, i):
-                        left = most - of(value, i) if of(value, i) >= 0 else -1
-                        room[number] = min(room.get(number, left), left)
+        for number, (at, index, most) in enumerate(self._limits):
+            # Behind `lid < n`, the array's length says nothing of the group's size.
+            tests = [test for test in at.guard if test.mask & tm.ITEM and not test.mask & tm.LATE]
+            if not any(map(sample.is_lax, tests)):
+                if (left := room_left(sample, at, index, tm.const(most))) is not None:
+                    room[number] = left
         return room
 
     @cached_property
@@ -178,7 +263,7 @@ class LikelyLaunches:
                 more = self._room(larger)
                 if any(left < 0 for number, left in more.items() if number not in hopeless):
                     break
-                if prod(larger) > _LARGEST:
+                if prod(larger) > LARGEST_GROUP:
                     return None, False
                 sides, room = larger, more
         return sides, 0 in room.values()
@@ -241,9 +326,13 @@ def rows_of_local_arrays(trace: Trace) -> list[Subscript]:
     ]
 
 
-def _corners(shape: Shape) -> list[WorkItem]:
-    corners = product(*[dict.fromkeys((0, n - 1)) for n in shape.local_size])
-    return [WorkItem(corner, (0, 0, 0)) for corner in corners]
+def _with(sizes: tuple[int, ...], dimension: int, size: int) -> tuple[int, ...]:
+    return (*sizes[:dimension], size, *sizes[dimension + 1 :])
+
+
+def side_of(shape: Shape) -> int:
+    """The shortest side of a group, of those that are not flat."""
+    return min((n for n in shape.local_size if n > 1), default=1)
 
 
 def _laid_out(trace: Trace, dimensions: list[int]) -> list[int]:
@@ -258,7 +347,8 @@ def _laid_out(trace: Trace, dimensions: list[int]) -> list[int]:
     if found:
         unsure = trace.kinds_of([access.offset for access in local]) & tm.UNMODELLED
         return dimensions if unsure or not local else found
-    # A whole array as scratch space, with the local id at hand but unused, is a build for CPUs.
+    # A kernel that asks for its local id, yet loops over all of a local array with no barrier, has
+    # been configured for groups of one work-item, as is usual for CPUs.
     scratch = any(access.changes and access.offset.mask & tm.COUNTERS for access in local)
     return [] if scratch and trace.grid.asks.local and not trace.syncs else dimensions
 

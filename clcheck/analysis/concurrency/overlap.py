@@ -19,7 +19,8 @@ from clcheck.symbolic.trace import Access, Region, Trace
 
 WITHIN, ACROSS, IN_FLIGHT = "within a group", "across groups", "during a copy"
 _FEW = 8
-_TYPICAL_SIZE, _TYPICAL_COUNT = 1024, 16
+LARGEST_GROUP = 1024  # on the devices of today
+_TYPICAL_COUNT = 16
 
 
 class Family(Struct, eq=False):
@@ -150,7 +151,7 @@ class Arithmetic:
 
     def _number(self, factor: Term) -> int | None:
         if isinstance(factor, tm.LocalSize | tm.GroupCount):
-            return _TYPICAL_SIZE if isinstance(factor, tm.LocalSize) else _TYPICAL_COUNT
+            return LARGEST_GROUP if isinstance(factor, tm.LocalSize) else _TYPICAL_COUNT
         if factor.hi < INF or self.trace.kinds(factor) & (tm.IDS | tm.COUNTERS):
             return None
         if not self.trace.kinds(factor) & (tm.ARGUMENT | tm.DATA) or len(self._numbers) > 20:
@@ -181,7 +182,7 @@ class Arithmetic:
         if term in known:
             return known[term]
         if self.typical and term.hi == INF and isinstance(term, tm.LocalId | tm.GroupId):
-            return 0, (_TYPICAL_SIZE if isinstance(term, tm.LocalId) else _TYPICAL_COUNT) - 1
+            return 0, (LARGEST_GROUP if isinstance(term, tm.LocalId) else _TYPICAL_COUNT) - 1
         return term.lo, term.hi
 
     def _narrowed(self, guard: tuple[Term, ...]) -> dict[Term, Range]:

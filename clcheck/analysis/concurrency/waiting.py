@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from clcheck.analysis.concurrency.overlap import LARGEST_GROUP
 from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
@@ -83,9 +84,10 @@ def is_excused(trace: Trace, a: Access, b: Access) -> bool:
         return True
     if any(_holds_ticket(trace, access) for access in (a, b) if access.kind != "atomic"):
         return True
-    by_colour = a.region.space != t.LOCAL and trace.kinds_of([a.offset, b.offset]) & tm.IDS
+    # In a buffer, data may mark the elements that are active in this launch, as in graph colouring.
+    is_marked = a.region.space != t.LOCAL and trace.kinds_of([a.offset, b.offset]) & tm.IDS
     return (
-        bool(a.kind == b.kind == "write" or by_colour)
+        bool(a.kind == b.kind == "write" or is_marked)
         and _is_chosen(trace, a)
         and _is_chosen(trace, b)
     )
@@ -132,12 +134,14 @@ def _is_match(test: Term) -> bool:
         inner = test.args[0]
         if isinstance(inner, tm.IsZero) and isinstance(inner.args[0], tm.Apply):
             return inner.args[0].name == "=="
-        # Either of several things; or a flag, which may be set for just one.
+        # `a || b`, or `if (flag[i])`: either may hold for just one work-item.
         return isinstance(inner, tm.And) or (
-            isinstance(inner, tm.IsZero) and inner.args[0].hi > 255
+            isinstance(inner, tm.IsZero) and _may_be_unique(inner.args[0])
         )
-    return (
-        isinstance(test, tm.IsZero)
-        and not isinstance(test.args[0], tm.Apply)
-        and test.args[0].hi > 255
-    )
+    is_equality = isinstance(test, tm.IsZero) and not isinstance(test.args[0], tm.Apply)
+    return is_equality and _may_be_unique(test.args[0])
+
+
+def _may_be_unique(key: Term) -> bool:
+    """Whether each work-item of a group can have another value. With `x & 1`, many share one."""
+    return bool(key.hi - key.lo >= LARGEST_GROUP)
