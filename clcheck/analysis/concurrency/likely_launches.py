@@ -3,10 +3,12 @@
 from functools import cached_property
 from itertools import product
 from math import prod
+from operator import ne
 
+from clcheck.analysis.concurrency.collisions import Race
 from clcheck.analysis.concurrency.likely_arguments import room_left
 from clcheck.analysis.concurrency.likely_macros import TiedMacros
-from clcheck.analysis.concurrency.overlap import LARGEST_GROUP
+from clcheck.analysis.concurrency.overlap import ACROSS, LARGEST_GROUP
 from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
@@ -156,17 +158,19 @@ class LikelyLaunches:
                 found.add(ids[0].dimension)
         return found
 
-    def plausible(self, shape: Shape, pair: list[Access], *, across: bool) -> list[Shape]:
+    def plausible(self, shape: Shape, race: Race) -> list[Shape]:
         """Other launches that the text allows, and that a host may use to keep the two apart."""
-        trace = self.trace
+        trace, pair = self.trace, list(race.accesses)
         found = [shape._replace(local_size=tuple(map(min, shape.local_size, self._tiles)))]
-        if across:
+        if race.scope == ACROSS:
             guessed = [d for d in DIMENSIONS if trace.grid.num_groups[d] != shape.num_groups[d] > 1]
             counts = [_with(shape.num_groups, d, 2) for d in guessed]
-            if sum(n > 1 for n in shape.num_groups) > 1:
-                counts += [
-                    _with(shape.num_groups, d, 1) for d in guessed if self._may_be_one(d, pair)
-                ]
+            one, other = (race.sample.items[hit.item].group for hit in (race.first, race.second))
+            # Groups (0, 1) and (1, 0) meet only if both dimensions have several.
+            is_diagonal = sum(map(ne, one, other)) > 1
+            for d in guessed if sum(n > 1 for n in shape.num_groups) > 1 else ():
+                if (is_diagonal and one[d] != other[d]) or self._may_be_one(d, pair):
+                    counts.append(_with(shape.num_groups, d, 1))
             found += [shape._replace(num_groups=some) for some in counts]
         elif len(self._free) > 1:
             used = ingredients(*[access.offset for access in pair])

@@ -263,7 +263,7 @@ class Search:
             return None
         pair = list(race.accesses)
         shape, *others = self._shapes(pair)
-        others += self.launches.plausible(shape, pair, across=race.scope == ACROSS)
+        others += self.launches.plausible(shape, race)
         trials = chain(
             ((shape, inputs) for inputs in self._other_inputs(shape, pair)),
             ((other, self._inputs(other, pair)) for other in others),

@@ -10,4 +10,4 @@ from clcheck.syntax.problems import Problem
 
 @rule("invalid-assumption", Unit)
 def invalid_assumption(unit: Unit, ctx: Context) -> Iterator[Problem]:
-    yield from complaints(unit)
+    yield from complaints(unit, ctx.program)
