@@ -1,0 +1,111 @@
+"""Indices of several dimensions, of which all but one are tested."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from clcheck.analysis.beliefs.limits import (
+    Limit,
+    buffer_accesses,
+    is_obscure,
+    limits_at,
+    stride_of,
+)
+from clcheck.analysis.beliefs.names import along_other_axis
+from clcheck.analysis.witness import subjects
+from clcheck.semantics.tree import Variable
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.terms import ZERO, Term
+from clcheck.symbolic.trace import Access, Trace, ingredients
+
+
+class OpenDimension(NamedTuple):
+    access: Access
+    dimension: int
+    tested: Limit  # of another dimension
+    reason: str  # why the launch is not exact in this one
+    idle: Limit | None = None  # a test that was meant for it
+
+
+def open_dimensions(trace: Trace) -> Iterator[OpenDimension]:
+    grid = trace.grid
+    if sum(group is not ZERO for group in grid.groups) < 2:
+        return
+    for access in buffer_accesses(trace):
+        if not access.changes:
+            continue
+        limits = [it for it in limits_at(trace, access) if it.extent is not ZERO]
+        used = [it for it in limits if stride_of(trace, access, it)]
+        own = subjects(trace, access.offset) if used else frozenset()
+        for d, (group, item) in enumerate(zip(grid.groups, grid.items, strict=True)):
+            others = [it for it in used if it.id is not group]
+            if others and group in own and item in own:
+                if not any(_may_bound(trace, test, group) for test in access.at.guard):
+                    if found := _evidence(trace, access, d, others, limits):
+                        yield found
+                        return
+
+
+def _may_bound(trace: Trace, test: Term, group: Term) -> bool:
+    if is_obscure(trace, test):
+        return True
+    if group not in subjects(trace, test) or type(test) is tm.Running:
+        return False
+    if type(test) is tm.Not and type(test.args[0]) is tm.IsZero:
+        return False
+    if type(test) is not tm.NotNegative:
+        return True
+    parts = al.linear(al.unwrap(test.args[0]))[1]
+    if any(type(part) is tm.Load and part.mask & tm.IDS for part in parts):
+        return False  # such as the end of a segment, which is no extent
+    mine = {m: f for m, f in parts.items() if group in subjects(trace, m)}
+    # A remainder stays small however large the id is. A batch number leaves the last tile open.
+    return any(
+        f < 0 and not any(type(x) is tm.Mod for x in al.factors_of(m)) and not _is_batch(m)
+        for m, f in mine.items()
+    )
+
+
+def _is_batch(monomial: Term) -> bool:
+    return type(monomial) is tm.Div and not monomial.mask & tm.ITEM
+
+
+def _evidence(
+    trace: Trace, access: Access, d: int, others: list[Limit], limits: list[Limit]
+) -> OpenDimension | None:
+    """What shows that the launch can be too large in a dimension that is not tested."""
+    grid, tested = trace.grid, others[0]
+    for limit in limits:
+        anchor = limit.anchor
+        if type(anchor) is tm.Mod and limit.id is grid.groups[d]:
+            if al.unwrap(anchor.args[1]) is limit.extent and limit.slack == 0:
+                reason = "a remainder always passes this test"
+                return OpenDimension(access, d, tested, reason, limit)
+    for limit in others:
+        for twin in limits:
+            if twin.coordinate is limit.coordinate and twin.extent is not limit.extent:
+                if along_other_axis(repr(limit.extent), d - limit.id.dimension) == repr(
+                    twin.extent
+                ):
+                    reason = f"this tests the id of dimension {limit.id.dimension} again"
+                    return OpenDimension(access, d, limit, reason, twin)
+    for limit in others:
+        name = along_other_axis(repr(limit.extent), d - limit.id.dimension)
+        if type(limit.extent) is not tm.Argument or not name:
+            continue
+        # A struct is passed whole, and a third dimension is a batch that needs no rounding.
+        if (d < 2 or limit.extent.name == limit.extent.parameter) and _is_ignored(
+            trace, name, limit.extent
+        ):
+            return OpenDimension(access, d, limit, f"`{name}` is passed, and is never used")
+    return None
+
+
+def _is_ignored(trace: Trace, name: str, sibling: tm.Argument) -> bool:
+    parameters: dict[str, Variable] = {it.name: it for it in trace.function.parameters}
+    if sibling.name == sibling.parameter:
+        return name in parameters and not parameters[name].uses
+    if sibling.parameter is None or not name.startswith(sibling.parameter):
+        return False
+    terms = [x for it in trace.accesses for x in (it.offset, *it.at.guard)]
+    return all(type(x) is not tm.Argument or x.name != name for x in ingredients(*terms))

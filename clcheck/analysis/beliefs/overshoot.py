@@ -1,0 +1,224 @@
+"""Accesses that have a test, and pass the end that it names all the same."""
+
+from collections.abc import Iterator
+from math import gcd
+from typing import Any, NamedTuple
+
+from clcheck.analysis.beliefs.limits import (
+    Limit,
+    Use,
+    buffer_accesses,
+    coefficient,
+    cofactor,
+    is_lower_bound,
+    limit_of,
+    limits_at,
+    may_bound,
+    offset_of,
+    use_of,
+)
+from clcheck.analysis.beliefs.names import LENGTHS, role_of
+from clcheck.analysis.witness import subjects
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.ranges import Ranges
+from clcheck.symbolic.terms import INF, ONE, ZERO, Const, Term
+from clcheck.symbolic.trace import Access, Trace, ingredients
+
+
+class Overshoot(NamedTuple):
+    access: Access
+    limit: Limit
+    added: Term  # to the coordinate after the test; zero if the test itself is off by one
+    careful: Access | None = None  # an access to the same buffer that does mind its edge
+
+
+class _Reach(NamedTuple):
+    """Where an access lies along a limit's coordinate, in steps from the value that is tested."""
+
+    use: Use
+    limit: Limit
+    shift: Term
+    first: Any
+    last: Any
+
+
+def overshoots(trace: Trace) -> list[Overshoot]:
+    found: list[Overshoot] | None = trace.memo.get(overshoots)
+    if found is None:
+        found = trace.memo[overshoots] = list(_overshoots(trace))
+    return found
+
+
+def _overshoots(trace: Trace) -> Iterator[Overshoot]:
+    reaches: list[_Reach] = []
+    for access in buffer_accesses(trace):
+        for limit in limits_at(trace, access):
+            if limit.extent is not ZERO and (use := use_of(trace, access, limit)):
+                reaches += filter(None, [_reach(trace, use, limit)])
+    for reach in reaches:
+        (access, _, _), limit, shift, _, last = reach
+        if last + limit.slack <= 0 or _is_tested_again(trace, reach):
+            continue
+        if not Ranges.at(trace, access.at).is_possible:
+            continue
+        same = [it for it in reaches if it.limit.anchor is limit.anchor]
+        if last == 0:
+            if limit.slack == 1 and _is_length(trace, limit, same):
+                yield Overshoot(access, limit, ZERO)
+        elif shift.mask & tm.SIZE or _steps_by_groups(trace, reach):
+            if _counts_elements(trace, reach):
+                yield Overshoot(access, limit, shift)
+        elif careful := _minds_the_edge(trace, reach, same):
+            yield Overshoot(access, limit, shift, careful)
+        elif _is_lane(reach) and limit.is_whole and _is_flat(reach):
+            yield Overshoot(access, limit, shift)
+
+
+def _reach(trace: Trace, use: Use, limit: Limit) -> _Reach | None:
+    access, stride, rest = use
+    constant, parts = al.linear(rest)
+    step, scaled = al.linear(stride)
+    if len(scaled) + bool(step) != 1 or any(cofactor(m, limit.anchor) for m in parts):
+        return None
+    unit, step = next(iter(scaled.items()), (ONE, step))
+    dimension = limit.id.dimension
+    along: list[tuple[Term, int]] = []
+    for part, factor in parts.items():
+        other = cofactor(part, unit)
+        if other is None or factor % step:
+            continue
+        if all(_is_step(it, dimension) for it in al.factors_of(other)):
+            along.append((other, factor // step))
+        elif factor < 0 and not other.mask & tm.IDS:
+            return None  # `v[i + k - radius]` may lie on either side
+    first = last = 0
+    if unit is ONE:
+        first, last = constant // step, (constant + access.size.lo - 1) // step
+    shift = al.combine(0, along)
+    if type(shift) is Const:
+        low = high = shift.value
+    else:
+        low, high = Ranges.at(trace, access.at).of(shift)
+    return _Reach(use, limit, al.plus(shift, last), first + low, last + high)
+
+
+def _is_step(factor: Term, dimension: int) -> bool:
+    if isinstance(factor, tm.LocalSize | tm.GroupCount):
+        return factor.dimension == dimension
+    return factor is ONE or type(factor) is tm.Counter
+
+
+def _is_tested_again(trace: Trace, reach: _Reach) -> bool:
+    """Whether another condition on the way may hold the access back."""
+    access, limit = reach.use.access, reach.limit
+    lengths = subjects(trace, limit.extent)
+    looser = {
+        it.test
+        for it in limits_at(trace, access)
+        if it.coordinate is limit.coordinate and it.extent is limit.extent
+        if it.slack >= limit.slack
+    }
+    tests = [test for test in access.at.guard if type(test) is not tm.Running]
+    for loop in access.at.loops:
+        if loop.bit & reach.shift.mask:
+            tests += al.conjuncts(loop.back)
+    # The length itself may be tested: `i != n - 1`, `n % 4 == 0`, or a loop of `n / step` rounds.
+    return any(
+        may_bound(trace, test, limit) or not lengths.isdisjoint(subjects(trace, test))
+        for test in tests
+        if test not in looser and not _is_about_another_axis(trace, test, limit)
+    )
+
+
+def _is_about_another_axis(trace: Trace, test: Term, limit: Limit) -> bool:
+    """`y < n` says nothing of `x` in a square."""
+    other = limit_of(trace, test)
+    return other is not None and limit.id not in subjects(trace, test)
+
+
+def _is_length(trace: Trace, limit: Limit, same: list[_Reach]) -> bool:
+    """Whether the `n` of `i <= n` counts elements, and is not the number of the last."""
+    extent, factors = limit.extent, al.factors_of(limit.extent)
+    if not all(type(it) is tm.Argument and role_of(it.name) is LENGTHS for it in factors):
+        return False
+    for (access, _, _), other, _, first, _ in same:
+        if limit.test not in access.at.guard:
+            continue
+        if first < 0 or _starts_above_zero(access, limit):
+            return False  # it counts from 1, or counts the boundaries between elements
+        if other.extent is extent and other.slack == 0:
+            return False  # `i < n` inside `i <= n`: the author knows of the extra work-item
+    for access in buffer_accesses(trace):
+        if access.changes and al.negate(limit.test) in access.at.guard:
+            return False  # the test chooses what to store
+        if any(_has_rows_of(trace, access, al.plus(extent, 1), id) for id in trace.grid.items):
+            return False
+    return True
+
+
+def _has_rows_of(trace: Trace, access: Access, length: Term, id: Term) -> bool:
+    step = ZERO if id is ZERO else coefficient(trace, offset_of(trace, access), id)
+    return step is al.mul(length, access.size)
+
+
+def _starts_above_zero(access: Access, limit: Limit) -> bool:
+    return any(
+        test is al.truth(limit.coordinate)
+        or (is_lower_bound(test, limit) and test is not al.not_negative(limit.coordinate))
+        for test in access.at.guard
+    )
+
+
+def _steps_by_groups(trace: Trace, reach: _Reach) -> bool:
+    """`i + k * 64` in groups of 64 that each take several such runs."""
+    limit = reach.limit
+    size = trace.grid.local_size[limit.id.dimension] or 1
+    constant, parts = al.linear(reach.shift)
+    share = al.linear(limit.coordinate)[1][limit.anchor]
+    return size > 1 and gcd(constant, *parts.values()) % size == 0 and reach.last < share
+
+
+def _counts_elements(trace: Trace, reach: _Reach) -> bool:
+    """In `i < n / 2`, the author has allowed for the second element of each work-item."""
+    return reach.limit.is_whole and not any(
+        isinstance(it, tm.Div | tm.Quotient) and type(it.args[1]) is Const
+        for it in ingredients(reach.limit.extent)
+    )
+
+
+def _minds_the_edge(trace: Trace, reach: _Reach, same: list[_Reach]) -> Access | None:
+    """An access which shows that the buffer has no margin around the range of the limit."""
+    access, limit = reach.use.access, reach.limit
+    for other in same:
+        if other.use.access.region is not access.region or other.use.stride is not reach.use.stride:
+            continue
+        if other.limit.extent is not limit.extent:
+            continue
+        if other.last > 0 and other.limit.slack < 0 and other.last < INF:
+            return other.use.access
+        if other.first < 0 and _starts_above_zero(other.use.access, limit) and not _is_lane(reach):
+            return other.use.access
+    for it in buffer_accesses(trace):
+        if it.region is access.region and _is_clamped(trace, it.offset, limit):
+            return it
+    return None
+
+
+def _is_clamped(trace: Trace, offset: Term, limit: Limit) -> bool:
+    last = al.plus(limit.extent, -1)
+    return any(
+        type(it) is tm.Min and last in it.args and limit.id in subjects(trace, it)
+        for it in ingredients(offset, through_loads=False)
+    )
+
+
+def _is_flat(reach: _Reach) -> bool:
+    """The rows of an image are padded, or made to be whole vectors. A plain list is not."""
+    is_listed = type(reach.use.stride) is Const and not reach.use.rest.mask & (tm.IDS | tm.ARGUMENT)
+    return is_listed and type(reach.limit.extent) is tm.Argument
+
+
+def _is_lane(reach: _Reach) -> bool:
+    """`i = 4 * id; if (i < n) v[i + 3]` stays in the work-item's own run of elements."""
+    return bool(reach.last < gcd(*al.linear(reach.limit.coordinate)[1].values()))

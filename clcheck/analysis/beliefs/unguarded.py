@@ -1,0 +1,97 @@
+"""Accesses that lack a test which the rest of the kernel shows to be needed."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from clcheck.analysis.beliefs.limits import (
+    Limit,
+    buffer_accesses,
+    is_lower_bound,
+    limits_at,
+    may_bound,
+    stride_of,
+)
+from clcheck.analysis.witness import subjects
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.ranges import Ranges
+from clcheck.symbolic.trace import Access, Trace
+
+
+class Unguarded(NamedTuple):
+    access: Access
+    limit: Limit
+    guarded: Access  # one that has the test
+
+
+def unguarded_accesses(trace: Trace) -> Iterator[Unguarded]:
+    accesses = buffer_accesses(trace)
+    holders: dict[Limit, list[Access]] = {}
+    for access in accesses:
+        for limit in limits_at(trace, access):
+            holders.setdefault(limit, []).append(access)
+    for limit, under in holders.items():
+        if len(under) == len(accesses):
+            continue
+        outside = [
+            access
+            for access in accesses
+            if limit.test not in access.at.guard and stride_of(trace, access, limit)
+        ]
+        guarded = [access for access in under if outside and stride_of(trace, access, limit)]
+        if guarded:
+            yield from _against(trace, limit, guarded, outside)
+
+
+def _against(
+    trace: Trace, limit: Limit, guarded: list[Access], outside: list[Access]
+) -> Iterator[Unguarded]:
+    # A test that the guarded accesses have as well was not enough for the author.
+    shared = set(guarded[0].at.guard).intersection(*[access.at.guard for access in guarded])
+    shared -= {it.test for it in limits_at(trace, guarded[0]) if it.anchor is limit.anchor}
+    bare = [
+        access
+        for access in outside
+        if not any(may_bound(trace, x, limit) for x in access.at.guard if x not in shared)
+        and Ranges.at(trace, access.at).is_possible
+    ]
+    beyond = al.negate(limit.test)
+    if not bare or any(beyond in access.at.guard and access.changes for access in outside):
+        return  # the work-items past the limit have work of their own, such as padding
+    is_window = any(is_lower_bound(test, limit) for test in shared)
+    is_end = limit.is_whole and not is_window
+    stores = [access for access in guarded if access.changes]
+    bare_stores = {access.node for access in bare if access.changes}
+    for access in bare:
+        stride = stride_of(trace, access, limit)
+        twins = [it for it in guarded if it.region is access.region]
+        twins = [it for it in twins if stride_of(trace, it, limit) is stride]
+        if twins and is_end and not _is_neighbour(limit, twins, access):
+            yield Unguarded(access, limit, twins[0])
+        elif not stores:
+            continue
+        elif access.changes:
+            # One buffer may be longer than another, so it must be the odd one out.
+            if is_end and len(bare_stores) == 1 and len({it.node for it in guarded}) > 1:
+                if all(it.node is access.node for it in bare):
+                    yield Unguarded(access, limit, stores[0])
+        elif not bare_stores and (is_end or _fills_tile(trace, access, limit)):
+            later = [store for store in stores if store.at.order > access.at.order]
+            yield from (Unguarded(access, limit, store) for store in later[:1])
+
+
+def _is_neighbour(limit: Limit, twins: list[Access], access: Access) -> bool:
+    """`if (i + k < n) v[i + k]` tests the step to a neighbour, and says nothing of `v[i]`."""
+    counters = limit.coordinate.mask & tm.COUNTERS
+    return all(twin.offset is not access.offset for twin in twins) and bool(
+        counters or not any(twin.changes for twin in twins)
+    )
+
+
+def _fills_tile(trace: Trace, access: Access, limit: Limit) -> bool:
+    """Whether a group loads more than one element for each work-item, as it does for a halo."""
+    item = trace.grid.items[limit.id.dimension]
+    return any(
+        loop.counter in subjects(trace, access.offset) and item in subjects(trace, loop.back)
+        for loop in access.at.loops
+    )

@@ -1,0 +1,112 @@
+"""Indices that are put together from the wrong parts."""
+
+from collections.abc import Iterator
+
+from clcheck.analysis.beliefs.descriptors import ignored_arguments
+from clcheck.analysis.beliefs.formulas import wrong_scales
+from clcheck.analysis.usage import holder, names_by_symbol, names_in, takes_pointer
+from clcheck.checks.registry import Context, rule
+from clcheck.semantics import tree as n
+from clcheck.semantics import types as t
+from clcheck.symbolic.trace import Trace, call_notes
+from clcheck.syntax.problems import Problem
+
+
+@rule("ignored-offset", Trace)
+def ignored_offset(trace: Trace, ctx: Context) -> Iterator[Problem]:
+    for access, name, parameter, sibling, other, is_borrowed in ignored_arguments(trace):
+        buffer = access.region.name
+        message = f"`{buffer}` is indexed without its `{name}`"
+        if is_borrowed:
+            message = f"`{buffer}` is indexed with `{sibling}`, and not with its own `{name}`"
+        start = next(iter(names_by_symbol(trace.function).get(access.region.variable, ())), None)
+        notes = [
+            (parameter, f"`{parameter.name}` describes `{buffer}`"),
+            (other.node, f"`{other.region.name}` is indexed with its `{sibling}`"),
+        ]
+        if start and ctx.stream.span(start).line != ctx.stream.span(access.node).line:
+            notes.append((start, f"the address is taken from `{buffer}` here"))
+        yield Problem(
+            access.node,
+            f"{message}, so each work-item gets the wrong element of a view",
+            f"use `{name}` in the index",
+            notes + call_notes(access.at),
+        )
+
+
+@rule("wrong-id-formula", Trace)
+def wrong_id_formula(trace: Trace, ctx: Context) -> Iterator[Problem]:
+    for access, *functions in wrong_scales(trace):
+        scaled, used, wanted = (f"{name}({dimension})" for name, dimension in functions)
+        calls = [
+            call
+            for function in ctx.unit.reachable(trace.function)
+            for call in function.find(functions[1][0])
+            if call.arguments and call.arguments[0].value == functions[1][1]
+        ]
+        yield Problem(
+            calls[0] if calls else access.node,
+            f"`{scaled}` is scaled by `{used}`, not by `{wanted}`: unless the two are equal, "
+            f"work-items share elements of `{access.region.name}` or leave some out",
+            f"multiply by `{wanted}`",
+            [(access.node, "the result is an index here"), *call_notes(access.at)],
+        )
+
+
+@rule("loop-counter-ignored", n.Loop)
+def loop_counter_ignored(loop: n.Loop, ctx: Context) -> Iterator[Problem]:
+    """`for (k = i; ...; k += step) v[i]`: the body uses the start in place of the counter."""
+    for counter, start in _starts(loop):
+        if type(start) not in (n.Name, n.Call, n.Binary) or start.value is not None:
+            continue
+        if _is_advanced_in_vain(counter, loop):
+            text = ctx.stream.text(start)
+            for user in _in_indices(loop.body):
+                if type(user) is type(start) and ctx.stream.text(user) == text:
+                    yield Problem(
+                        user,
+                        f"the loop advances `{counter.name}`, but its body uses `{text}`, so every "
+                        "round takes the element of the first",
+                        f"use `{counter.name}` here",
+                        [(start, f"`{counter.name}` starts here, and the body ignores it")],
+                    )
+                    break
+
+
+def _starts(loop: n.Loop) -> Iterator[tuple[n.Variable, n.Expr]]:
+    """The variables that the head of a `for` sets, each with its first value."""
+    for node in loop.init.walk() if loop.init and loop.step else ():
+        if type(node) is n.Variable and node.init:
+            yield node, n.as_written(node.init)
+        elif type(node) is n.Assign and node.op == "=" and type(node.target) is n.Name:
+            if isinstance(node.target.symbol, n.Variable):
+                yield node.target.symbol, n.as_written(node.source)
+
+
+def _is_advanced_in_vain(counter: n.Variable, loop: n.Loop) -> bool:
+    assert loop.step
+    steps = [it for it in loop.step.walk() if isinstance(it, n.Assign | n.Increment)]
+    if all(holder(step.target) is not counter for step in steps):
+        return False
+    if any(type(it) is n.Name and it.symbol is counter for it in loop.body.walk()):
+        return False
+    if loop.condition and any(name.symbol is counter for name in names_in(loop.condition)):
+        # If something else moves on, this one only counts the rounds.
+        return len(steps) == 1 and not any(map(_moves_on, loop.body.walk()))
+    return sum(name.symbol is counter for name in names_in(loop.step)) == 1
+
+
+def _in_indices(body: n.Node) -> Iterator[n.Node]:
+    """What is in the subscripts, and in the arguments of calls that are given a pointer."""
+    for node in body.walk():
+        if type(node) is n.Index:
+            yield from node.index.walk()
+        elif type(node) is n.Call and takes_pointer(node):
+            yield from (part for argument in node.arguments for part in argument.walk())
+
+
+def _moves_on(node: n.Node) -> bool:
+    """Whether a node changes an index or a pointer."""
+    if not isinstance(node, n.Assign | n.Increment) or type(node.target) is not n.Name:
+        return False
+    return not t.scalar_of(node.target.type) or node.target.type.is_integer

@@ -1,0 +1,144 @@
+"""Code that is right only while the data is of the usual sort."""
+
+from collections.abc import Iterator
+
+from clcheck.analysis.assignments import assignments, is_loaded, sources, tested_variables
+from clcheck.analysis.usage import holder, operands_of
+from clcheck.checks.registry import Context, rule
+from clcheck.semantics import tree as n
+from clcheck.semantics import types as t
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.trace import Trace, call_notes
+from clcheck.syntax.problems import Problem
+
+_ROUNDING = ("floor", "ceil", "round", "rint", "trunc", "mad", "fma", "dot", "fabs", "sqrt")
+
+
+@rule("count-may-be-zero", n.Function)
+def count_may_be_zero(function: n.Function, ctx: Context) -> Iterator[Problem]:
+    if function.broken or not function.find(n.Loop) or not function.find(n.If):
+        return
+    found = set()
+    for division in (node for op in ("/", "/=", "%") for node in function.find(op)):
+        divisor = operands_of(division)[1]
+        while isinstance(divisor, n.Cast):
+            divisor = divisor.operand
+        count = divisor.symbol if type(divisor) is n.Name else None
+        if isinstance(count, n.Variable) and count.scope == "block" and count not in found:
+            if test := _counted_by(count, division, function, ctx):
+                found.add(count)
+                result = "NaN or infinity" if division.type.is_float else "undefined"
+                yield Problem(
+                    division,
+                    f"`{count.name}` is 0 if nothing passes the test, and the result is {result}",
+                    f"test `{count.name}` before dividing by it",
+                    [(test, f"`{count.name}` grows only where this holds")],
+                )
+
+
+def _counted_by(
+    count: n.Variable, division: n.Node, function: n.Function, ctx: Context
+) -> n.Expr | None:
+    """The test of data under which alone a variable rises from 0, if nothing looks at it after."""
+    if count.init is not None and count.init.value != 0:
+        return None
+    changes = assignments(function).get(count, [])
+    steps = [it for it in changes if it.op != "=" or getattr(it, "source", it).value != 0]
+    if not steps or any(step.op not in ("++", "+=") for step in steps):
+        return None
+    if any(isinstance(step, n.Assign) and n.as_written(step.source).value != 1 for step in steps):
+        return None
+    if count in tested_variables(function):
+        return None
+    if any(holder(it.operand) is count for it in function.find(n.AddressOf)):
+        return None
+    tests = [_data_test(step, division, function, ctx) for step in steps]
+    return tests[0] if all(tests) else None
+
+
+def _data_test(step: n.Node, division: n.Node, function: n.Function, ctx: Context) -> n.Expr | None:
+    """The condition on data, in a loop that has ended by the division, that a step stands under."""
+    test, is_looping = None, False
+    node = ctx.parent(step)
+    while node is not None and not any(it is division for it in node.walk()):
+        if isinstance(node, n.If) and not is_looping:
+            if node.otherwise is None and _compares_with_fixed(node.condition, function):
+                test = node.condition
+        is_looping |= isinstance(node, n.Loop)
+        node = ctx.parent(node)
+    return test if is_looping else None
+
+
+def _compares_with_fixed(condition: n.Expr, function: n.Function) -> bool:
+    """Whether one piece of data is tested. Against a window's centre, one always passes."""
+    loads, seen, pending = 0, set(), [condition]
+    while pending:
+        node: n.Node = pending.pop()
+        if is_loaded(node) or (isinstance(node, n.Index) and node.place & t.LOCAL):
+            loads += 1
+        elif type(node) is n.Name and isinstance(node.symbol, n.Variable):
+            if node.symbol not in seen and node.symbol.scope == "block":
+                seen.add(node.symbol)
+                pending += sources(node.symbol, function)
+        else:
+            pending += [it for it in node.children() if isinstance(it, n.Expr)]
+    return loads == 1
+
+
+@rule("unclamped-float-index", Trace)
+def unclamped_float_index(trace: Trace, ctx: Context) -> Iterator[Problem]:
+    found: set[n.Node] = set()
+    for subscript in trace.subscripts:
+        parts = al.linear(al.unwrap(subscript.index))[1]
+        if subscript.node in found or not any(map(_is_from_float, parts)):
+            continue
+        ctx.enter(subscript.at)
+        load = _unlimited_load(subscript.node.index, ctx.definition)
+        if load and load not in found:
+            found |= {subscript.node, load}
+            yield Problem(
+                subscript.node,
+                f"a floating-point value from a buffer indexes `{subscript.array}`, which has "
+                f"`{subscript.length}` elements, and nothing limits it",
+                "clamp the index: such data can be negative, above 1, infinite or NaN",
+                [(load, "the value is read here"), *call_notes(subscript.at)],
+            )
+
+
+def _is_from_float(term: tm.Term) -> bool:
+    return type(term) is tm.Apply and (term.name == "trunc" or term.name.startswith("convert_"))
+
+
+def _unlimited_load(index: n.Expr, function: n.Definition) -> n.Expr | None:
+    """The read of floating-point data that an index is worked out from by arithmetic alone."""
+    loads, seen, pending = [], set(), [index]
+    for node in pending:
+        scalar = t.scalar_of(node.type)
+        if node.value is not None or isinstance(node, n.UnknownValue):
+            continue
+        if is_loaded(node):
+            loads += [node] if scalar and scalar.is_float else []
+        elif type(node) is n.Name and isinstance(variable := node.symbol, n.Variable):
+            if variable.scope == "block" and variable not in seen:
+                if variable in tested_variables(function):
+                    return None
+                seen.add(variable)
+                pending += sources(variable, function)
+        elif _is_arithmetic(node):
+            pending += [it for it in node.children() if isinstance(it, n.Expr)]
+        else:
+            return None
+    return loads[0] if loads else None
+
+
+def _is_arithmetic(node: n.Expr) -> bool:
+    if isinstance(node, n.Call):
+        is_plain_cast = node.name.startswith("convert_") and "char" not in node.name
+        return node.callee is None and (node.name in _ROUNDING or is_plain_cast)
+    if isinstance(node, n.Binary):
+        # A quotient of data, as in `(x - low) / (high - low)`, is likely to be normalised.
+        return node.op in ("+", "-", "*") or (node.op == "/" and node.right.value is not None)
+    if isinstance(node, n.Cast):
+        return node.type not in (t.UCHAR, t.CHAR)
+    return isinstance(node, n.Swizzle | n.Unary | n.VectorLiteral)

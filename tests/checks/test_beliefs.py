@@ -1,0 +1,54 @@
+"""Kernels that contradict their own tests, each beside its nearest correct one. Model-labelled.
+
+In `beliefs.txt`, a line `=== title` opens a program. `«wrong¦right»` marks where the two differ,
+and `// expect` the findings of the wrong one. A program with no such mark is correct. One with no
+kernel is the body of KERNEL.
+"""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import expect, lint
+
+KERNEL = """
+kernel void k(global const float *in, global const float *aux, global float *out, int n, int width,
+              int height, int radius, int spare, int unused)
+{
+const int i = get_global_id(0), lid = get_local_id(0);
+"""
+FAMILIES = ("memory", "numeric", "syntax")
+PROGRAMS = {
+    title: text if "kernel " in text else f"{KERNEL}{text}}}\n"
+    for title, text in re.findall(
+        r"^=== ([^\n]*)\n(.*?)(?=^===|\Z)",
+        Path(__file__).with_name("beliefs.txt").read_text(encoding="utf-8"),
+        re.M | re.S,
+    )
+}
+
+
+def version(text, side):
+    return re.sub(r"«(.*?)¦(.*?)»", rf"\{side}", text, flags=re.S)
+
+
+@pytest.mark.parametrize("title", [title for title in PROGRAMS if "«" in PROGRAMS[title]])
+def test_the_fault_is_found(title):
+    assert expect(version(PROGRAMS[title], 1), select=FAMILIES)
+
+
+@pytest.mark.parametrize("title", PROGRAMS)
+def test_the_correct_kernel_gets_no_finding(title):
+    assert [found.message for found in lint(version(PROGRAMS[title], 2), select=FAMILIES)] == []
+
+
+def test_a_message_gives_the_work_item_the_element_and_the_test():
+    (found,) = lint(f"{KERNEL}float x = in[2 * i];\nif (i >= n) return;\nout[i] = x;\n}}")
+    assert found.message.endswith("the work-item whose `i` is `n` reads element `2 * n` of `in`")
+    assert [note.span.line - found.span.line for note in found.notes] == [1, 2]
+
+
+def test_a_negative_index_is_drawn():
+    (found,) = lint(f"{KERNEL}if (i > 0 && i < n) out[i] = in[i - 2];\n}}")
+    assert found.picture.touches == (("work-item 1", -1, False),)
