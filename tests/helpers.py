@@ -29,14 +29,19 @@ def lint(text, options="", select=(), **fields):
     return found
 
 
-def expect(text, options="", select=(), **fields):
-    """The findings must be exactly those on the lines marked `// expect: rule-name, ...`."""
-    wanted = {
+def expected_in(text):
+    """The lines marked `// expect: rule-name, ...`, each with a rule."""
+    return {
         (number, rule)
         for number, line in enumerate(text.split("\n"), 1)
         for marks in re.findall(r"// expect: ([\w, -]+)", line)
         for rule in marks.replace(",", " ").split()
     }
+
+
+def expect(text, options="", select=(), **fields):
+    """The findings must be exactly those on the lines marked `// expect: rule-name, ...`."""
+    wanted = expected_in(text)
     found = lint(text, options, select, **fields)
     said = [f"{f.span.line}: {f.rule}: {f.message}" for f in found]
     assert {(f.span.line, f.rule) for f in found} == wanted, f"wanted {sorted(wanted)}, got {said}"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import expect, lint
+from tests.helpers import expected_in, lint
 
 KERNEL = """
 kernel void k(global const float *in, global const float *aux, global float *out, int n, int width,
@@ -18,7 +18,6 @@ kernel void k(global const float *in, global const float *aux, global float *out
 {
 const int i = get_global_id(0), lid = get_local_id(0);
 """
-FAMILIES = ("memory", "numeric", "syntax")
 PROGRAMS = {
     title: text if "kernel " in text else f"{KERNEL}{text}}}\n"
     for title, text in re.findall(
@@ -33,14 +32,25 @@ def version(text, side):
     return re.sub(r"«(.*?)¦(.*?)»", rf"\{side}", text, flags=re.S)
 
 
+def findings_in(text):
+    """Some programs leave macros and types for the host to define."""
+    found = lint(text, select=("memory", "numeric"))
+    assert {it.rule for it in found if it.family == "syntax"} <= {
+        "undefined-macro",
+        "undeclared-name",
+    }
+    return {(it.span.line, it.rule) for it in found if it.family in ("memory", "numeric")}
+
+
 @pytest.mark.parametrize("title", [title for title in PROGRAMS if "«" in PROGRAMS[title]])
 def test_the_fault_is_found(title):
-    assert expect(version(PROGRAMS[title], 1), select=FAMILIES)
+    text = version(PROGRAMS[title], 1)
+    assert findings_in(text) == expected_in(text) != set()
 
 
 @pytest.mark.parametrize("title", PROGRAMS)
 def test_the_correct_kernel_gets_no_finding(title):
-    assert [found.message for found in lint(version(PROGRAMS[title], 2), select=FAMILIES)] == []
+    assert findings_in(version(PROGRAMS[title], 2)) == set()
 
 
 def test_a_message_gives_the_work_item_the_element_and_the_test():

@@ -17,14 +17,14 @@ class Ignored(NamedTuple):
     access: Access
     name: str  # of the argument or the member
     parameter: Variable
-    sibling: str  # the one of another buffer, which is applied
-    sibling_access: Access
-    is_borrowed: bool  # the access uses the sibling in its place
+    sibling: str = ""  # the one of another buffer, which is applied
+    sibling_access: Access | None = None
+    is_borrowed: bool = False  # the access uses the sibling in its place
 
 
 def ignored_arguments(trace: Trace) -> Iterator[Ignored]:
     pairs = _described_buffers(trace.function.parameters)
-    if len(pairs) < 2 or trace.lost or trace.unchecked:
+    if not pairs or trace.lost or trace.unchecked:
         return
     accesses: dict[Variable | None, list[Access]] = {}
     for access in trace.accesses:
@@ -43,6 +43,10 @@ def ignored_arguments(trace: Trace) -> Iterator[Ignored]:
                 if is_borrowed or name not in suspects:
                     own, theirs = accesses[buffer][0], accesses[other][0]
                     suspects[name] = Ignored(own, name, parameter, sibling, theirs, is_borrowed)
+    for buffer, parameter in pairs:
+        if not parameter.uses and role_of(parameter.name) is OFFSETS:
+            alone = Ignored(accesses[buffer][0], parameter.name, parameter)
+            suspects.setdefault(parameter.name, alone)
     inputs = [it for it in suspects.values() if it.access.region.frozen]
     for it in suspects.values():
         if it.name == it.parameter.name:
@@ -71,7 +75,7 @@ def _described_buffers(parameters: list[Variable]) -> list[tuple[Variable, Varia
     pairs = []
     buffers = [it for it in parameters if type(it.type) is t.Pointer]
     has_unused = not all(it.uses for it in parameters)
-    for before, parameter in pairwise(parameters) if len(buffers) > 1 else ():
+    for before, parameter in pairwise(parameters) if buffers else ():
         if parameter.type.is_unknown or type(parameter.type) is t.Struct:
             if before in buffers and not role_of(parameter.name):
                 pairs.append((before, parameter))

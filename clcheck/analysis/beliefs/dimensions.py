@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from clcheck.analysis.beliefs.lengths import sole_unused_parameter
 from clcheck.analysis.beliefs.limits import (
     Limit,
     buffer_accesses,
+    coefficient,
     is_obscure,
     limits_at,
+    offset_of,
     stride_of,
 )
-from clcheck.analysis.beliefs.names import along_other_axis
+from clcheck.analysis.beliefs.names import LENGTHS, along_other_axis, role_of
 from clcheck.analysis.witness import subjects
 from clcheck.semantics.tree import Variable
 from clcheck.symbolic import algebra as al
@@ -98,6 +101,14 @@ def _evidence(
             trace, name, limit.extent
         ):
             return OpenDimension(access, d, limit, f"`{name}` is passed, and is never used")
+        stride = stride_of(trace, access, limit)
+        column = coefficient(trace, offset_of(trace, access), grid.items[d])
+        if d < limit.id.dimension and type(column) is tm.Const and stride:
+            if repr(al.div(stride, column)) == name:
+                return OpenDimension(access, d, limit, f"a row has only `{name}` elements")
+    unused = sole_unused_parameter(trace)
+    if unused and role_of(unused.name) is LENGTHS:
+        return OpenDimension(access, d, tested, f"`{unused.name}` is passed, and is never used")
     return None
 
 

@@ -12,8 +12,8 @@ from clcheck.symbolic.trace import Access, Trace
 
 class WrongScale(NamedTuple):
     access: Access
-    scaled: tuple[str, int]  # a work-item function and its dimension
-    used: tuple[str, int]
+    what: str
+    used: tuple[str, int]  # a work-item function and its dimension
     wanted: tuple[str, int]
 
 
@@ -33,18 +33,33 @@ def _in_offset(trace: Trace, access: Access, offset: Term) -> Iterator[WrongScal
     grid = trace.grid
     items = [ZERO if it is ZERO else coefficient(trace, offset, it) for it in grid.items]
     for d, step in enumerate(items):
-        if step is ZERO or grid.groups[d] is ZERO:
-            continue
         size, count = grid.sizes[d], grid.counts[d]
+        if step is ZERO or type(count) is Const or (_has_factor(step, count) and not d):
+            continue
         across = coefficient(trace, offset, grid.groups[d])
-        if across is not al.mul(step, size):
-            sizes = [(("get_num_groups", d), count), (("get_global_size", d), al.mul(size, count))]
-            sizes += [(("get_local_size", e), it) for e, it in enumerate(grid.sizes) if e != d]
-            for used, value in sizes:
-                if type(value) is not Const and across is al.mul(step, value):
-                    yield WrongScale(access, ("get_group_id", d), used, ("get_local_size", d))
-        elif d and type(count) is not Const and items[d - 1] is not ZERO:
+        per_group, per_launch = al.mul(step, size), al.mul(al.mul(step, size), count)
+        local, total, groups = ("get_local_size", d), ("get_global_size", d), ("get_num_groups", d)
+        if across is not per_group and across is not ZERO:
+            what = f"`get_group_id({d})` is scaled"
+            if _has_factor(across, count) and not _has_factor(step, count):
+                is_total = across is per_launch or _has_factor(across, size)
+                yield WrongScale(access, what, total if is_total else groups, local)
+            for e, other in enumerate(grid.sizes):
+                if e != d and type(other) is not Const and across is al.mul(step, other):
+                    yield WrongScale(access, what, ("get_local_size", e), local)
+        elif d and items[d - 1] is not ZERO and step is al.mul(items[d - 1], al.mul(size, count)):
             # Rows of `get_global_size(1)` elements, in which `get_global_id(0)` is the column.
-            if step is al.mul(items[d - 1], al.mul(size, count)):
-                used, wanted = ("get_global_size", d), ("get_global_size", d - 1)
-                yield WrongScale(access, ("get_global_id", d), used, wanted)
+            what = f"`get_global_id({d})` is scaled"
+            yield WrongScale(access, what, total, ("get_global_size", d - 1))
+        for loop in access.at.loops:
+            each_round = coefficient(trace, offset, loop.counter)
+            if across is per_group and each_round is al.mul(step, count):
+                yield WrongScale(access, "a loop over the launch steps", groups, total)
+            elif each_round is per_launch and across is not ZERO and not across.mask & tm.SIZE:
+                if type(size) is not Const:
+                    yield WrongScale(access, "a loop within a group steps", total, local)
+
+
+def _has_factor(polynomial: Term, factor: Term) -> bool:
+    constant, parts = al.linear(polynomial)
+    return bool(parts) and not constant and all(factor in al.factors_of(part) for part in parts)

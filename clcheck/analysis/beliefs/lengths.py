@@ -11,7 +11,7 @@ from clcheck.analysis.beliefs.limits import (
     offset_of,
     use_of,
 )
-from clcheck.analysis.beliefs.names import LENGTHS, is_named_for, role_of
+from clcheck.analysis.beliefs.names import LENGTHS, along_other_axis, is_named_for, role_of
 from clcheck.analysis.witness import subjects
 from clcheck.semantics.tree import Node, Variable
 from clcheck.symbolic import algebra as al
@@ -55,6 +55,8 @@ def _never_tested(
 ) -> Iterator[IgnoredLength]:
     own = [access for access in accesses if is_named_for(length.name, access.region.name)]
     yield from _tested_against_another(trace, own, length.name, length)
+    if along_other_axis(length.name, 1) or along_other_axis(length.name, -1):
+        return  # all the sizes of an image are often passed as a matter of course
     if not any(trace.kinds_of(access.at.guard) & (tm.IDS | tm.UNMODELLED) for access in accesses):
         for access in accesses:
             if access.changes and access.offset is al.mul(trace.grid.ids[0], access.size):

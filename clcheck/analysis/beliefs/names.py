@@ -37,6 +37,8 @@ def role_of(name: str) -> frozenset[str] | None:
     words = words_of(name)
     if re.fullmatch("ld[a-z]", name.lower()):
         return STRIDES
+    if any(word.startswith("offset") for word in words):
+        return OFFSETS
     for role in (OFFSETS, STRIDES):
         if not role.isdisjoint(words):
             return role

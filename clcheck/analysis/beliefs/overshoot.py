@@ -25,6 +25,8 @@ from clcheck.symbolic.ranges import Ranges
 from clcheck.symbolic.terms import INF, ONE, ZERO, Const, Term
 from clcheck.symbolic.trace import Access, Trace, ingredients
 
+_FARTHEST = 1 << 24  # a range beyond it is that of a type, and no bound of the author's
+
 
 class Overshoot(NamedTuple):
     access: Access
@@ -40,7 +42,7 @@ class _Reach(NamedTuple):
     limit: Limit
     shift: Term
     first: Any
-    last: Any
+    last: Any  # infinite if it rests on an argument
 
 
 def overshoots(trace: Trace) -> list[Overshoot]:
@@ -82,31 +84,61 @@ def _reach(trace: Trace, use: Use, limit: Limit) -> _Reach | None:
     if len(scaled) + bool(step) != 1 or any(cofactor(m, limit.anchor) for m in parts):
         return None
     unit, step = next(iter(scaled.items()), (ONE, step))
-    dimension = limit.id.dimension
+    extent = al.linear(limit.extent)[1]
     along: list[tuple[Term, int]] = []
+    margins: list[tuple[Term, int]] = []
     for part, factor in parts.items():
         other = cofactor(part, unit)
-        if other is None or factor % step:
+        if other is None or factor % step or other.mask & tm.IDS:
             continue
-        if all(_is_step(it, dimension) for it in al.factors_of(other)):
+        if _is_step(other, limit):
             along.append((other, factor // step))
-        elif factor < 0 and not other.mask & tm.IDS:
-            return None  # `v[i + k - radius]` may lie on either side
+        elif factor < 0:
+            margins.append((other, factor // step))
     first = last = 0
     if unit is ONE:
         first, last = constant // step, (constant + access.size.lo - 1) // step
     shift = al.combine(0, along)
-    if type(shift) is Const:
-        low = high = shift.value
-    else:
-        low, high = Ranges.at(trace, access.at).of(shift)
+    low, high = (
+        (shift.lo, shift.hi) if type(shift) is Const else Ranges.at(trace, access.at).of(shift)
+    )
+    if high > _FARTHEST:
+        high = INF
+    if margins and all(extent.get(margin) == -factor for margin, factor in margins):
+        # `i + k - radius < n` tests the index itself, though it reads `i + k < n + radius`.
+        moved = al.combine(0, margins)
+        limit = limit._replace(
+            extent=al.add(limit.extent, moved), coordinate=al.add(limit.coordinate, moved)
+        )
+    elif margins:
+        # `v[i + k - radius]` lies on both sides if `k` runs up to `2 * radius`.
+        shift = al.combine(0, along + margins)
+        highest = _highest(access, shift)
+        if highest is None or min(al.linear(highest)[1].values(), default=0) <= 0:
+            return None
+        low, high = -INF, INF
     return _Reach(use, limit, al.plus(shift, last), first + low, last + high)
 
 
-def _is_step(factor: Term, dimension: int) -> bool:
-    if isinstance(factor, tm.LocalSize | tm.GroupCount):
-        return factor.dimension == dimension
-    return factor is ONE or type(factor) is tm.Counter
+def _is_step(monomial: Term, limit: Limit) -> bool:
+    """Whether it is a distance along a coordinate: of rounds, or of that dimension's sizes."""
+    own = al.factors_of(limit.anchor) if monomial.mask & tm.COUNTERS else ()
+    return all(
+        factor is ONE
+        or type(factor) is tm.Counter
+        or (type(factor) is tm.Argument and factor.parameter is None and factor in own)
+        or (isinstance(factor, tm.LaunchValue) and factor.dimension == limit.id.dimension)
+        for factor in al.factors_of(monomial)
+    )
+
+
+def _highest(access: Access, term: Term) -> Term | None:
+    """A term in the last round of the one loop that it counts."""
+    for test in access.at.guard:
+        if type(test) is tm.NotNegative and test.mask & tm.COUNTERS and not test.mask & tm.IDS:
+            if not (found := al.add(term, al.unwrap(test.args[0]))).mask & tm.COUNTERS:
+                return found
+    return None
 
 
 def _is_tested_again(trace: Trace, reach: _Reach) -> bool:
@@ -116,8 +148,13 @@ def _is_tested_again(trace: Trace, reach: _Reach) -> bool:
     looser = {
         it.test
         for it in limits_at(trace, access)
-        if it.coordinate is limit.coordinate and it.extent is limit.extent
+        if al.sub(it.extent, it.coordinate) is al.sub(limit.extent, limit.coordinate)
         if it.slack >= limit.slack
+    }
+    # `i < n` does not hold back an `i + k` that has a test of its own.
+    counters = limit.coordinate.mask & tm.COUNTERS
+    looser |= {
+        it.test for it in limits_at(trace, access) if counters and not it.test.mask & tm.COUNTERS
     }
     tests = [test for test in access.at.guard if type(test) is not tm.Running]
     for loop in access.at.loops:
@@ -145,9 +182,9 @@ def _is_length(trace: Trace, limit: Limit, same: list[_Reach]) -> bool:
     for (access, _, _), other, _, first, _ in same:
         if limit.test not in access.at.guard:
             continue
-        if first < 0 or _starts_above_zero(access, limit):
+        if other.test is limit.test and (first < 0 or _starts_above_zero(access, limit)):
             return False  # it counts from 1, or counts the boundaries between elements
-        if other.extent is extent and other.slack == 0:
+        if other.coordinate is limit.coordinate and other.extent is extent and other.slack == 0:
             return False  # `i < n` inside `i <= n`: the author knows of the extra work-item
     for access in buffer_accesses(trace):
         if access.changes and al.negate(limit.test) in access.at.guard:
@@ -173,6 +210,8 @@ def _starts_above_zero(access: Access, limit: Limit) -> bool:
 def _steps_by_groups(trace: Trace, reach: _Reach) -> bool:
     """`i + k * 64` in groups of 64 that each take several such runs."""
     limit = reach.limit
+    if any(m.mask & tm.COUNTERS and m.mask & tm.ARGUMENT for m in al.linear(reach.shift)[1]):
+        return True
     size = trace.grid.local_size[limit.id.dimension] or 1
     constant, parts = al.linear(reach.shift)
     share = al.linear(limit.coordinate)[1][limit.anchor]
@@ -206,9 +245,9 @@ def _minds_the_edge(trace: Trace, reach: _Reach, same: list[_Reach]) -> Access |
 
 
 def _is_clamped(trace: Trace, offset: Term, limit: Limit) -> bool:
-    last = al.plus(limit.extent, -1)
+    ends = {tm.Min: al.plus(limit.extent, -1), tm.Max: ZERO}
     return any(
-        type(it) is tm.Min and last in it.args and limit.id in subjects(trace, it)
+        ends.get(type(it)) in it.args and limit.id in subjects(trace, it)
         for it in ingredients(offset, through_loads=False)
     )
 
@@ -221,4 +260,8 @@ def _is_flat(reach: _Reach) -> bool:
 
 def _is_lane(reach: _Reach) -> bool:
     """`i = 4 * id; if (i < n) v[i + 3]` stays in the work-item's own run of elements."""
-    return bool(reach.last < gcd(*al.linear(reach.limit.coordinate)[1].values()))
+    parts = al.linear(reach.limit.coordinate)[1]
+    if reach.last == INF and (highest := _highest(reach.use.access, reach.shift)):
+        run = al.plus(highest, 1)
+        return type(run) is tm.Argument and all(cofactor(part, run) for part in parts)
+    return bool(reach.last < gcd(*parts.values()))

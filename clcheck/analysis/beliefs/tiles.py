@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from clcheck.analysis.beliefs.limits import Limit, coefficient, is_obscure, limit_of, offset_of
+from clcheck.analysis.beliefs.limits import (
+    Limit,
+    buffer_accesses,
+    coefficient,
+    is_obscure,
+    limit_of,
+    offset_of,
+)
 from clcheck.analysis.witness import subjects
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Node
@@ -56,6 +63,10 @@ def _read_of_gap(trace: Trace, accesses: list[Access], limit: Limit) -> Access |
     lengths = subjects(trace, limit.extent)
     if type(step) is not Const or step is ZERO:
         return None
+    # What is copied is the same in every group, so all of it is wanted.
+    copied = [it for it in buffer_accesses(trace) if it.at.statement is store.at.statement]
+    is_table = bool(copied) and not any(it.offset.mask & (tm.GROUP | tm.LATE) for it in copied)
+    is_table &= not limit.coordinate.mask & tm.COUNTERS
     for access in accesses[1:]:
         if access.kind != "read" or access.partial:
             if limit.test not in access.at.guard:
@@ -63,7 +74,7 @@ def _read_of_gap(trace: Trace, accesses: list[Access], limit: Limit) -> Access |
             continue
         offset = offset_of(trace, access)
         tests = [x for x in access.at.guard if x is not limit.test and x not in store.at.guard]
-        if offset.mask & tm.LATE or access.since == store.since:
+        if (offset.mask & tm.LATE and not is_table) or access.since == store.since:
             continue
         if any(
             is_obscure(trace, x)
@@ -72,14 +83,18 @@ def _read_of_gap(trace: Trace, accesses: list[Access], limit: Limit) -> Access |
             for x in tests
         ):
             continue
+        if is_table and offset.mask & tm.LATE:
+            return access
         if item not in subjects(trace, offset):
             # A loop over the elements of all work-items.
             counters = [loop.counter for loop in access.at.loops if loop not in store.at.loops]
             if any(al.linear(offset)[1].get(counter) == step.value for counter in counters):
                 return access
         elif len([it for it in accesses if it.changes and it.at.order < access.at.order]) == 1:
-            # A later work-item's element, as in a reduction.
+            # A later work-item's element, as in a reduction or a reversal.
             distance = al.sub(offset, offset_of(trace, store))
+            if coefficient(trace, offset, item) is al.scale(step, -1):
+                return access
             if not store.offset.mask & tm.COUNTERS and not distance.mask & tm.ITEM:
                 if limit.slack >= 0 and _is_forward(distance, step.value, store):
                     return access

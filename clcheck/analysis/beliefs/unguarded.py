@@ -31,7 +31,7 @@ def unguarded_accesses(trace: Trace) -> Iterator[Unguarded]:
         for limit in limits_at(trace, access):
             holders.setdefault(limit, []).append(access)
     for limit, under in holders.items():
-        if len(under) == len(accesses):
+        if len(under) == len(accesses) or _is_of_whole_groups(trace, limit):
             continue
         outside = [
             access
@@ -41,6 +41,14 @@ def unguarded_accesses(trace: Trace) -> Iterator[Unguarded]:
         guarded = [access for access in under if outside and stride_of(trace, access, limit)]
         if guarded:
             yield from _against(trace, limit, guarded, outside)
+
+
+def _is_of_whole_groups(trace: Trace, limit: Limit) -> bool:
+    """`group * 64 < n` lets all of the last group through, so the buffers must be padded."""
+    grid, d = trace.grid, limit.id.dimension
+    return grid.items[d] is not tm.ZERO and limit.coordinate is al.mul(
+        grid.groups[d], grid.sizes[d]
+    )
 
 
 def _against(
@@ -69,7 +77,14 @@ def _against(
         if twins and is_end and not _is_neighbour(limit, twins, access):
             yield Unguarded(access, limit, twins[0])
         elif not stores:
-            continue
+            # As in a reduction, where no store has a position of its own.
+            if (
+                is_end
+                and not any(it.changes for it in outside)
+                and guarded[0].at.loops == access.at.loops
+            ):
+                if stride_of(trace, guarded[0], limit) is stride:
+                    yield Unguarded(access, limit, guarded[0])
         elif access.changes:
             # One buffer may be longer than another, so it must be the odd one out.
             if is_end and len(bare_stores) == 1 and len({it.node for it in guarded}) > 1:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from clcheck.analysis.beliefs.dimensions import open_dimensions
+from clcheck.analysis.beliefs.inclusive import inclusive_ends
 from clcheck.analysis.beliefs.lengths import ignored_lengths
 from clcheck.analysis.beliefs.limits import Limit, use_of
 from clcheck.analysis.beliefs.negative import negative_indices
@@ -99,6 +100,17 @@ def guard_off_by_one(trace: Trace, ctx: Context) -> Iterator[Problem]:
                 f"work-item {_element(access, limit, limit.extent, ctx)}",
                 f"let only `{coordinate} < {limit.extent}` through",
                 [(access.node, "the access is here"), *call_notes(access.at)],
+            )
+    for access, length, test in inclusive_ends(trace):
+        if (test or length) not in found:
+            found.add(test or length)
+            what = "this loop runs up to" if test else "this index is clamped to"
+            yield Problem(
+                written_test(trace, test, access.node) if test else access.node,
+                f"{what} the length `{length}`, which is one past the end of "
+                f"`{access.region.name}` in that dimension",
+                f"stop at `{length} - 1`",
+                [(access.node, "the access is here")] * bool(test) + call_notes(access.at),
             )
 
 

@@ -9,7 +9,7 @@ from clcheck.checks.registry import Context, rule
 from clcheck.semantics import tree as n
 from clcheck.semantics import types as t
 from clcheck.symbolic.trace import Trace, call_notes
-from clcheck.syntax.problems import Problem
+from clcheck.syntax.problems import Problem, Where
 
 
 @rule("ignored-offset", Trace)
@@ -20,10 +20,9 @@ def ignored_offset(trace: Trace, ctx: Context) -> Iterator[Problem]:
         if is_borrowed:
             message = f"`{buffer}` is indexed with `{sibling}`, and not with its own `{name}`"
         start = next(iter(names_by_symbol(trace.function).get(access.region.variable, ())), None)
-        notes = [
-            (parameter, f"`{parameter.name}` describes `{buffer}`"),
-            (other.node, f"`{other.region.name}` is indexed with its `{sibling}`"),
-        ]
+        notes: list[tuple[Where, str]] = [(parameter, f"`{parameter.name}` describes `{buffer}`")]
+        if other:
+            notes.append((other.node, f"`{other.region.name}` is indexed with its `{sibling}`"))
         if start and ctx.stream.span(start).line != ctx.stream.span(access.node).line:
             notes.append((start, f"the address is taken from `{buffer}` here"))
         yield Problem(
@@ -36,19 +35,19 @@ def ignored_offset(trace: Trace, ctx: Context) -> Iterator[Problem]:
 
 @rule("wrong-id-formula", Trace)
 def wrong_id_formula(trace: Trace, ctx: Context) -> Iterator[Problem]:
-    for access, *functions in wrong_scales(trace):
-        scaled, used, wanted = (f"{name}({dimension})" for name, dimension in functions)
+    for access, what, *functions in wrong_scales(trace):
+        used, wanted = (f"{name}({dimension})" for name, dimension in functions)
         calls = [
             call
             for function in ctx.unit.reachable(trace.function)
-            for call in function.find(functions[1][0])
-            if call.arguments and call.arguments[0].value == functions[1][1]
+            for call in function.find(functions[0][0])
+            if call.arguments and call.arguments[0].value == functions[0][1]
         ]
         yield Problem(
             calls[0] if calls else access.node,
-            f"`{scaled}` is scaled by `{used}`, not by `{wanted}`: unless the two are equal, "
+            f"{what} by `{used}`, not by `{wanted}`: unless the two are equal, "
             f"work-items share elements of `{access.region.name}` or leave some out",
-            f"multiply by `{wanted}`",
+            f"use `{wanted}`",
             [(access.node, "the result is an index here"), *call_notes(access.at)],
         )
 

@@ -1,6 +1,7 @@
 """Code that is right only while the data is of the usual sort."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from clcheck.analysis.assignments import assignments, is_loaded, sources, tested_variables
 from clcheck.analysis.usage import holder, operands_of
@@ -9,7 +10,7 @@ from clcheck.semantics import tree as n
 from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
-from clcheck.symbolic.trace import Trace, call_notes
+from clcheck.symbolic.trace import Access, Subscript, Trace, call_notes
 from clcheck.syntax.problems import Problem
 
 _ROUNDING = ("floor", "ceil", "round", "rint", "trunc", "mad", "fma", "dot", "fabs", "sqrt")
@@ -33,7 +34,7 @@ def count_may_be_zero(function: n.Function, ctx: Context) -> Iterator[Problem]:
                     division,
                     f"`{count.name}` is 0 if nothing passes the test, and the result is {result}",
                     f"test `{count.name}` before dividing by it",
-                    [(test, f"`{count.name}` grows only where this holds")],
+                    [(test, f"`{count.name}` grows only as this test allows")],
                 )
 
 
@@ -60,14 +61,23 @@ def _counted_by(
 def _data_test(step: n.Node, division: n.Node, function: n.Function, ctx: Context) -> n.Expr | None:
     """The condition on data, in a loop that has ended by the division, that a step stands under."""
     test, is_looping = None, False
-    node = ctx.parent(step)
+    below, node = step, ctx.parent(step)
     while node is not None and not any(it is division for it in node.walk()):
-        if isinstance(node, n.If) and not is_looping:
-            if node.otherwise is None and _compares_with_fixed(node.condition, function):
-                test = node.condition
+        for choice in () if is_looping else _choices_before(below, node):
+            if choice.otherwise is None and _compares_with_fixed(choice.condition, function):
+                test = choice.condition
         is_looping |= isinstance(node, n.Loop)
-        node = ctx.parent(node)
+        below, node = node, ctx.parent(node)
     return test if is_looping else None
+
+
+def _choices_before(child: n.Node, parent: n.Node) -> list[n.If]:
+    """The `if` that a statement is in, or those before it that skip the rest of a loop's round."""
+    if isinstance(parent, n.Block):
+        earlier = takewhile(lambda statement: statement is not child, parent.statements)
+        choices = [statement for statement in earlier if isinstance(statement, n.If)]
+        return [it for it in choices if any(type(x) is n.Continue for x in it.then.walk())]
+    return [parent] if isinstance(parent, n.If) else []
 
 
 def _compares_with_fixed(condition: n.Expr, function: n.Function) -> bool:
@@ -89,20 +99,22 @@ def _compares_with_fixed(condition: n.Expr, function: n.Function) -> bool:
 @rule("unclamped-float-index", Trace)
 def unclamped_float_index(trace: Trace, ctx: Context) -> Iterator[Problem]:
     found: set[n.Node] = set()
-    for subscript in trace.subscripts:
-        parts = al.linear(al.unwrap(subscript.index))[1]
-        if subscript.node in found or not any(map(_is_from_float, parts)):
+    places: list[tuple[Subscript | Access, tm.Term]] = [(it, it.index) for it in trace.subscripts]
+    places += [(it, it.offset) for it in trace.accesses if it.region.size and it.through_pointer]
+    for place, index in places:
+        if not index.mask & tm.LATE or not any(map(_is_from_float, al.linear(al.unwrap(index))[1])):
             continue
-        ctx.enter(subscript.at)
-        load = _unlimited_load(subscript.node.index, ctx.definition)
-        if load and load not in found:
-            found |= {subscript.node, load}
+        ctx.enter(place.at)
+        node = next((it for it in place.node.walk() if type(it) is n.Index), None)
+        load = node and node not in found and _unlimited_load(node.index, ctx.definition)
+        if node and load and load not in found:
+            found |= {node, load}
             yield Problem(
-                subscript.node,
-                f"a floating-point value from a buffer indexes `{subscript.array}`, which has "
-                f"`{subscript.length}` elements, and nothing limits it",
+                node,
+                f"a floating-point value from a buffer indexes `{ctx.stream.text(node.base)}`, and "
+                "nothing limits it",
                 "clamp the index: such data can be negative, above 1, infinite or NaN",
-                [(load, "the value is read here"), *call_notes(subscript.at)],
+                [(load, "the value is read here"), *call_notes(place.at)],
             )
 
 
