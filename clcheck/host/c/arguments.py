@@ -34,6 +34,8 @@ class Arguments(NamedTuple):
 
 def either(paths: list[Arguments]) -> Arguments:
     """What holds whichever of the paths was taken."""
+    # A path that launches a kernel and sets none of its arguments is one that is never taken.
+    paths = [path for path in paths if path != Arguments()] or paths
     if len(paths) == 1:
         return paths[0]
     tables = [path.current() for path in paths]

@@ -36,7 +36,7 @@ from clcheck.host.c.values import (
 from clcheck.project.command_order import Event, Queue
 from clcheck.project.host_numbers import show
 from clcheck.project.launches import HostValue
-from clcheck.project.tracker import Memory
+from clcheck.project.tracker import KernelObject, Memory
 
 _MOST_DEPTH = 24
 _SMALL = 700  # characters; a helper of this size is followed whatever it does
@@ -46,6 +46,9 @@ _MOST_FOREIGN_STEPS = 4000  # in a function of another file
 _MOST_FRUITLESS_RUNS = 2  # of a long function, none of which had an effect on OpenCL's objects
 _KEEPS_STATE = re.compile("(?i)(?:release|retain|free|destroy)_?(?:cl_?)?kernel")
 _PRINTS_NUMBER = re.compile("(?i)to_?str(?:ing)?$")
+_MAKES_ANEW = re.compile(
+    "(?i)alloc|new|create|make|next|rand|read|pop|open|dup|copy|acquire|buffer|mem|scan|time"
+)
 _OPENS_FILES = frozenset(("fopen", "fopen_s", "ifstream", "fstream"))
 
 
@@ -208,6 +211,8 @@ class Evaluator(Objects):
     def _carries_kernel(self, call: Invocation) -> bool:
         """Whether it is given a program, a kernel, a source or options."""
         for operand in call.operands:
+            if operand.type and operand.type.name in ("cl_kernel", "cl::Kernel"):
+                return True
             text = self.as_string(operand.value)
             if isinstance(text, String) and (wrappers.is_source(text) or "-D" in text.value):
                 return True
@@ -412,6 +417,11 @@ class Evaluator(Objects):
             return Operand(unknown(f"{name}(...)"))
         if not is_harmless:
             session.not_understood([name])
+        for operand in call.operands if not session.is_trial else ():
+            pointed = self.state.store.get(operand.value) if is_symbolic(operand.value) else None
+            handles = self.reachable_handles(operand.value if pointed is None else pointed)
+            if len(kernels := [k for k in handles if isinstance(k, KernelObject)]) == 1:
+                session.handed_over.setdefault(call.span, set()).update(kernels)
         is_macro = name.isupper()
         for operand in call.operands:
             # In C++ any variable may be a reference. One that is 0 is waiting for a result.
@@ -427,7 +437,7 @@ class Evaluator(Objects):
             return Operand(self._read_by(call, library.contents_of(files[0])))
         values = [each.value for each in (call.receiver, *call.operands) if each]
         if values and all(isinstance(value, int) or is_symbolic(value) for value in values):
-            if not is_statement and any(map(is_symbolic, values)) and not role_of(name):
+            if not is_statement and any(map(is_symbolic, values)) and _is_query(name):
                 # Two tests such as `is_contiguous(tensor)` are taken to agree.
                 shown = f"{name}({', '.join(map(show, values))})"
                 return Operand(HostValue(shown[:60], repr(values)[:2000]))
@@ -484,3 +494,8 @@ def _may_help(item: Item) -> bool:
     if result == ["void"]:
         return not item.words.isdisjoint(("size_t", "char", "string", "cl_mem", "cl"))
     return result not in (["float"], ["double"])
+
+
+def _is_query(name: str) -> bool:
+    """Whether a function that is not known may be taken to give the same answer twice."""
+    return not role_of(name) and not _MAKES_ANEW.search(name)

@@ -225,7 +225,9 @@ def call_method(call: Invocation, receiver: Operand) -> Value:
         for option in alternatives(value)
     )
     if name == "setArg" and len(call) == 2:
-        set_argument(call, value, call[0], call.operand(1))
+        stated = call.written.arguments[0] if call.written.arguments else None
+        type = machine.resolve(stated) if isinstance(stated, n.Type) else call.operand(1).type
+        set_argument(call, value, call[0], call.operand(1)._replace(type=type))
     elif name == "setArg" and len(call) == 3:
         set_pointed_argument(call, value, call[0], call[1], call.operand(2))
     elif name.startswith("enqueue") and (

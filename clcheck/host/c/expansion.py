@@ -6,6 +6,7 @@ that raw strings, stringified arguments and included files all reach the parsers
 
 import re
 from bisect import bisect_right
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from clcheck.findings import Span
@@ -28,6 +29,10 @@ _BESIDE_STRING = re.compile(r"[A-Z_]\w*")
 _BEFORE_STRING = re.compile(r'\s*"')
 _ENDS_STATEMENT = re.compile(r"\s*;")
 _OPENS_ASSIGNMENT = re.compile(r"[(=,]\s*\((?=\s*\w+(?:\s*(?:(?:->|\.)\s*\w+|\[[^]]*\]))*\s*=[^=])")
+_TYPE_ARGUMENT = re.compile(
+    r"[=)]\s*\w+\s*\(\s*((?:(?:const|unsigned|struct)\s+)*"
+    r"(?:\w+\s*\*+|(?:g|gu|cl_|cl_u)?(?:char|short|int|long|float|double)\d*))(?=\s*,)"
+)
 _WORD = re.compile(r"\w*")
 _IDLE_WORDS = {"__restrict", "__restrict__", "__extension__", "__inline", "__inline__"}
 _IDLE_CALLS = {"__attribute__", "__declspec", "_Pragma", "__pragma"}
@@ -50,7 +55,7 @@ class Expansion:
         self._pieces: list[str] = []
         self._origins: list[_Origin] = []
         self._length = 0
-        self._after_string = -1  # where in the file the last literal ended
+        self._after_string = 0  # where in the file the last literal ended
         done = item.start
         for start, end, new in _edits(item, configuration):
             if start >= done:
@@ -60,7 +65,7 @@ class Expansion:
                 done = end
         self._expand(done, item.end, item.end)
         self.text = "".join(self._pieces)
-        self._help_parser()
+        self._help_parsers()
         del self._pieces, self._macros
 
     def span(self, offset: int) -> Span:
@@ -81,20 +86,27 @@ class Expansion:
         found = map(int, re.findall(r"@(\d{1,9})", numbers))
         return tuple(self.strings[number] for number in found if number < len(self.strings))
 
-    def _help_parser(self) -> None:
-        """tree-sitter fails on `(a = f(), b)`, and reads `(0, a = f(), b)`."""
-        places = [match.end() for match in _OPENS_ASSIGNMENT.finditer(self.text)]
-        if not places:
+    def _help_parsers(self) -> None:
+        """Inserts what lets them read two common forms."""
+        # tree-sitter fails on `(a = f(), b)`, and reads `(0, a = f(), b)`.
+        insertions = {match.end(): "0," for match in _OPENS_ASSIGNMENT.finditer(self.text)}
+        # A macro of a system header may take a type: `g_new(float, n)`.
+        for match in _TYPE_ARGUMENT.finditer(self.text):
+            insertions |= {match.start(1): "sizeof(", match.end(1): ")"}
+        if not insertions:
             return
-        continued = []
+        places = sorted(insertions)
+        shifts = [0, *accumulate(len(insertions[place]) for place in places)]
+        origins = list(self._origins)
         for place in places:
             at, start, end = self._origin(place)
-            continued.append(_Origin(place, start + (place - at) * (end is None), end))
-        origins = sorted([*self._origins, *continued], key=lambda origin: origin.offset)
+            origins.append(_Origin(place, start + (place - at) * (end is None), end))
         self._origins = [
-            o._replace(offset=o.offset + 2 * bisect_right(places, o.offset)) for o in origins
+            origin._replace(offset=origin.offset + shifts[bisect_right(places, origin.offset)])
+            for origin in sorted(origins, key=lambda origin: origin.offset)
         ]
-        self.text = _OPENS_ASSIGNMENT.sub(r"\g<0>0,", self.text)
+        pieces = (self.text[a:b] + insertions[b] for a, b in pairwise([0, *places]))
+        self.text = "".join(pieces) + self.text[places[-1] :]
 
     def _origin(self, offset: int) -> _Origin:
         found = bisect_right(self._origins, offset, key=lambda origin: origin.offset)
@@ -144,7 +156,12 @@ class Expansion:
     def _is_beside_string(self, match: re.Match[str]) -> bool:
         """As the unknown macros are in `"%" PRId64` and `PREAMBLE "kernel void"`."""
         clean, gap = match.string, match.start() - self._after_string
-        follows = gap < 80 and not clean[self._after_string : match.start()].strip()
+        follows = (
+            self._after_string
+            and gap < 80
+            and not clean[self._after_string : match.start()].strip()
+        )
+        follows = follows and not clean.endswith('"C"', 0, self._after_string)
         precedes = _BEFORE_STRING.match(clean, match.end())
         return bool((follows or precedes) and _BESIDE_STRING.fullmatch(match[0]))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from clcheck.host.c import nodes as n
 from clcheck.host.c.machine import Binding, Reference
+from clcheck.host.c.marks import role_of
 from clcheck.host.c.names import Names
 from clcheck.host.c.operators import operate
 from clcheck.host.c.state import can_be_tested, choose, negation
@@ -395,6 +396,8 @@ class Expressions(Names):
 
     def _opaque(self, node: n.Opaque) -> Operand:
         self.session.not_understood([name.name for name in node.names])
+        if any(role_of(name.name) == "launch" for name in node.names):
+            self.session.given_up.add(self.frame.definition.item)
         for name in node.names:
             located = self.locate(name) if self.frame.find(name.name) is not None else None
             if located and located.place:

@@ -10,6 +10,7 @@ from clcheck.host.c.statements import Statements
 from clcheck.host.c.strings import String
 from clcheck.host.c.types import MEMORY_TYPES, POINTER_SIZE, element_type, repeated
 from clcheck.host.c.values import (
+    ANY_ENTRY,
     Choice,
     LocalSpace,
     NDRange,
@@ -35,7 +36,7 @@ from clcheck.project.launches import (
     Scalar,
     Sizes,
 )
-from clcheck.project.tracker import KernelObject, Memory, Tracker
+from clcheck.project.tracker import KernelObject, Memory
 
 _MOST_SETTINGS = 400  # since the last launch
 
@@ -79,7 +80,7 @@ def create_kernel(call: Invocation, program: Value, name: Value, *, guessed: boo
     def create(text: Value) -> KernelObject:
         known = text.known if isinstance(text, String) else None
         if not known or not known.isidentifier():
-            return unnamed_kernel()
+            return session.tracker.kernel(None, "", fresh=False)
         kernel = session.tracker.kernel(key or (GUESSED if guessed else None), known, call.span)
         if not session.is_trial:
             session.kernels.append(kernel)
@@ -91,16 +92,16 @@ def create_kernel(call: Invocation, program: Value, name: Value, *, guessed: boo
 
 def _kernels(machine: Statements, value: Value) -> list[tuple[State, KernelObject]]:
     """Each kernel that a value may be, and what is known if it is that one."""
-    machine.session.activity += 1
-    found = []
+    session, found = machine.session, []
+    session.activity += 1
     for state, option in machine.state.cases(value):
+        if not isinstance(option, KernelObject) and not is_null(option):
+            key = (option, "kernel") if is_symbolic(option) else "kernel"
+            if key not in session.strangers:
+                session.strangers[key] = session.tracker.kernel(None, "", fresh=False)
+            option = session.strangers[key]
         if isinstance(option, KernelObject):
             found.append((state, option))
-        elif not is_null(option):
-            key = (option, "kernel") if is_symbolic(option) else "kernel"
-            stranger = machine.session.strangers.setdefault(key, unnamed_kernel())
-            assert isinstance(stranger, KernelObject)
-            found.append((state, stranger))
     return found
 
 
@@ -111,7 +112,7 @@ def memory_of(machine: Statements, value: Value) -> Memory | None:
         return None
     if isinstance(value, HostValue):
         strangers = machine.session.strangers
-        if value not in strangers:
+        if value not in strangers or value.name.endswith(")"):  # each call may give another
             strangers[value] = machine.session.tracker.memory(Buffer(), opaque=True)
         value = strangers[value]
     if isinstance(value, Choice):
@@ -281,6 +282,8 @@ def note_unlaunched(machine: Statements) -> None:
             path for path in alternatives(machine.stored(kernel)) if isinstance(path, Arguments)
         ]
         is_launched = kernel in machine.session.launched_here
+        if not kernel.name and any(not each.name for each in machine.session.launched_here):
+            continue  # it is the unknown kernel that this function launches itself
         # Beside a path that launches it, one that only sets some arguments has failed half-way.
         for path in [path for path in paths if path.launched] if is_launched else paths:
             left = machine.session.left_set.setdefault(kernel, set())
@@ -329,6 +332,7 @@ def launch(
     session.launch_count += 1
     if session.is_trial:
         return None
+    session.launch_lines.add(machine.frame.code.span(call.written.at).line)
     event, cases = None, _kernels(machine, kernel)
     for state, target in cases:
         sizes = [
@@ -350,6 +354,10 @@ def launch(
         session.launched.add(target)
         session.launched_here.add(target)
         session.has_gaps = session.has_gaps or not target.name
+        if not target.name and arguments.complete:
+            session.whole_unnamed.add(call.span)
+        if state.facts.get(ANY_ENTRY):
+            session.speculative.add((target, call.span))
         if isinstance(kernel, Choice):
             session.chosen.setdefault((machine.frame.root, target), set()).add(call.span)
     return event
@@ -368,7 +376,3 @@ def host_array(machine: Statements, pointer: Operand) -> tuple[DataType | None, 
         text = machine.text_of(pointer.node).partition(".data(")[0].lstrip("&") or value.text
         name = machine.session.arrays.setdefault(whole, f"{text}#{len(machine.session.arrays)}")
     return element if element and element.size > 1 else None, name  # bytes may hold anything
-
-
-def unnamed_kernel() -> KernelObject:
-    return Tracker().kernel(None, "", fresh=False)

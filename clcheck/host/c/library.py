@@ -8,7 +8,13 @@ from clcheck.host.c import nodes as n
 from clcheck.host.c.invocation import Invocation
 from clcheck.host.c.operators import operate
 from clcheck.host.c.strings import Hole, Included, Part, String, Written, joined
-from clcheck.host.c.types import SMART_POINTERS, STRING_TYPES, arithmetic_type, element_type
+from clcheck.host.c.types import (
+    SMART_POINTERS,
+    STRING_TYPES,
+    arithmetic_type,
+    element_type,
+    length_of,
+)
 from clcheck.host.c.values import (
     NDRange,
     Operand,
@@ -24,7 +30,9 @@ from clcheck.host.c.values import (
 
 _STRING = n.Type("string")
 _CONVERSION = re.compile(r"%([-+ #0]*[\d*]*(?:\.[\d*]+)?)(?:hh?|ll?|[zjtL]|I64)?([a-zA-Z%])|\{\}")
-_NEVER_RETURNS = re.compile(r"(?i)(?:\w*_)?(?:exit|abort|terminate|unreachable|fatal|die|throw)")
+_NEVER_RETURNS = re.compile(
+    r"_?[eE]xit|abort|terminate|(?i:[a-z]*_*(?:builtin_)?(?:abort|unreachable))"
+)
 _ASSERTS = re.compile(r"(?i)(?:\w*_)?assert\d?")
 _ONLY_READS = re.compile(
     r"f?printf|f?puts|perror|fwrite|fclose|fflush|fseek|rewind|free|memcmp|strlen|accumulate|equal"
@@ -219,6 +227,11 @@ def _copy_memory(call: Invocation) -> Value:
     return call[0]
 
 
+def _count(call: Invocation) -> Operand:
+    length = length_of(call.operand(0).type)
+    return Operand(unknown() if length is None else length, n.SIZE)
+
+
 def _swap(call: Invocation) -> Value:
     one, other = call.operand(0), call.receiver or call.operand(1)
     call.machine.assign(one, other.value)
@@ -304,12 +317,15 @@ _FUNCTIONS: dict[str, Callable[[Invocation], Value]] = {
     "fread": lambda call: _read_into(call, 0, call[-1]),
     "fgets": lambda call: _read_into(call, 0, call[-1]),
     "getline": lambda call: _read_into(call, 1, call[0]),
-    **dict.fromkeys(("malloc", "alloca", "aligned_alloc", "_aligned_malloc"), _allocate),
+    **dict.fromkeys(
+        ("malloc", "alloca", "new", "newa", "aligned_alloc", "_aligned_malloc"), _allocate
+    ),
     "calloc": lambda call: _allocate(call, 0),
     "memset": _set_memory,
     **dict.fromkeys(("memcpy", "memmove"), _copy_memory),
     "swap": _swap,
     **dict.fromkeys(("iota", "fill", "fill_n", "generate", "sort"), _fill_range),
+    **dict.fromkeys(("size", "_countof", "ARRAY_SIZE", "G_N_ELEMENTS"), _count),
     "va_start": _start_arguments,
     "va_arg": _next_argument,
     "va_end": lambda call: 0,
@@ -344,6 +360,10 @@ def call_method(call: Invocation, receiver: Operand) -> Operand | None:
         not kind and isinstance(value, Record)
     ):
         return _sequence_method(call, receiver, place)
+    if kind.endswith("map") and name == "at":
+        key = call.string(0).known if isinstance(call[0], String) else None
+        entry = (*place, key or (call[0] if isinstance(call[0], int) else unknown()))
+        return Operand(machine.load(entry), None, entry)
     if isinstance(value, NDRange) and name in ("size", "dimensions"):
         return Operand(len(value.sizes) if name == "dimensions" else unknown())
     return None

@@ -51,20 +51,24 @@ _KEYWORDS = frozenset(
         "_Thread_local",
     ]
 )
-_QUALIFIER = r"(?:const|static|extern|inline|volatile|register|typedef)\s+"
+_NAME = r"([A-Za-z_]\w*+)"
+_QUALIFIER = r"\b(?:const|static|extern|inline|volatile|register|typedef)\s+"
 # Where a name can only be that of a type. The headers that declare most of them are not read.
-_TYPE_NAME = re.compile(
-    rf"""\b(?: (?:struct|union|enum)\s+\w+
-           | ([A-Za-z_]\w*+) (?=\s+[A-Za-z_] | \s*\*[\s*]*(?:[),]|const\b|restrict\b)) )
-    | (?:^|[;{{}}]|\bfor\s*\(|\b(?={_QUALIFIER}))\s*+(?:{_QUALIFIER})*+
-        ([A-Za-z_]\w*+)(?=\s*\*[\s*]*\w+\s*[=;,)\[(])
-    """,
-    re.VERBOSE,
-)
-_CAST = re.compile(
-    r"(?:[-+*/%=,(<>?:&|\[{!]|\breturn)\s*\(\s*([A-Za-z_]\w*+)\s*(?:\[[^\]]*\]\s*)?\)(?=\s*[\w({])"
-)
-_POINTER_PARAMETER = re.compile(r"[(,]\s*([A-Za-z_]\w*)\s*\*")
+_TYPE_NAMES = [
+    re.compile(pattern)
+    for pattern in (
+        # `T x`, `T *)` and `T *const`, but not a tag
+        rf"\b(?:(?:struct|union|enum)\s+\w+|{_NAME}(?=\s+[A-Za-z_]|\s*\*[\s*]*(?:[),]|const\b)))",
+        # `T *x =`, where a statement starts
+        rf"(?:^|[;{{}}]|\bfor\s*\(|{_QUALIFIER})\s*+(?:{_QUALIFIER})*+{_NAME}"
+        r"(?=\s*\*[\s*]*\w+\s*[=;,)\[(])",
+        # `T (*x)[4]`
+        rf"{_QUALIFIER}{_NAME}(?=\s*\(\s*\*)",
+        # `(T) x` and `(T[]) {`, where an operand starts
+        rf"(?:[-+*/%=,(<>?:&|\[{{!]|\breturn)\s*(?=\(\s*{_NAME}\s*(?:\[[^\]]*\]\s*)?\)\s*[\w({{])",
+    )
+]
+_POINTER_PARAMETER = re.compile(rf"[(,]\s*(?:const\s+)?{_NAME}\s*\*")
 
 
 def lower_c(code: Expansion) -> list[n.Statement] | None:
@@ -77,8 +81,8 @@ def lower_c(code: Expansion) -> list[n.Statement] | None:
 
 
 def _type_names(text: str) -> list[str]:
-    names = {name for names in _TYPE_NAME.findall(text) for name in names}
-    names.update(_CAST.findall(text), _POINTER_PARAMETER.findall(text.partition("{")[0]))
+    names = {name for pattern in _TYPE_NAMES for name in pattern.findall(text)}
+    names.update(_POINTER_PARAMETER.findall(text.partition("{")[0]))
     return sorted(names - _KEYWORDS - {""})
 
 

@@ -7,9 +7,10 @@ from clcheck.findings import Span
 from clcheck.host.c import nodes as n
 from clcheck.host.c.session import Session
 from clcheck.host.c.state import State, choose, initial_value, unwritten_field
-from clcheck.host.c.strings import Hole, String, in_common
+from clcheck.host.c.strings import Hole, Included, String, in_common
 from clcheck.host.c.unit import Definition
 from clcheck.host.c.values import (
+    ANY_ENTRY,
     HANDLES,
     Choice,
     Closure,
@@ -26,6 +27,7 @@ from clcheck.host.c.values import (
     is_null,
     is_symbolic,
     same,
+    test,
     unknown,
 )
 from clcheck.project.host_numbers import show
@@ -129,22 +131,34 @@ class Machine:
             return self.state.map(key, lambda index: self.field(whole, index))
         if isinstance(whole, Record):
             is_any = is_symbolic(key) and whole.fields
+            entries = [whole.fields.get(index) for index in range(len(whole.fields) * bool(is_any))]
+            if entries and all(isinstance(entry, KernelObject) for entry in entries):
+                return self._any_entry(entries, key)
             return unknown() if is_any else unwritten_field(whole.rest, key)
         if isinstance(whole, Choice):
             return self.state.map(whole, lambda option: self.field(option, key))
         if isinstance(whole, KernelList) and isinstance(key, str):
             return whole if "kernel" in key.lower() else unknown(key)
+        if isinstance(whole, KernelList) and is_symbolic(key):
+            return self._any_entry(whole.kernels, key)
         if isinstance(whole, KernelList | NDRange) and isinstance(key, int):
             items = whole.kernels if isinstance(whole, KernelList) else whole.sizes
             return items[key] if 0 <= key < len(items) else unknown()
         return unwritten_field(whole, key)
+
+    def _any_entry(self, kernels: list[Value], index: Value) -> Value:
+        options = []
+        for at, kernel in enumerate(kernels):
+            guard = {(ANY_ENTRY, True), (test("==", index, at), True)}
+            options.append((frozenset(guard), kernel))
+        return self.state.narrowed(choose(options))
 
     def store(self, place: Place, value: Value) -> None:
         root = place[0]
         if not getattr(root, "is_lost", False):
             whole = self._replaced(self.stored(root), place[1:], value) if place[1:] else value
             self.state.store[root] = whole
-        if isinstance(value, (*HANDLES, Choice, Record)):
+        if isinstance(value, (*HANDLES, Choice, Record)) and not self.session.is_trial:
             self.session.shared.note(place, value, self.state, self.frame.definition.node)
 
     def stored(self, root: Hashable) -> Value:
@@ -280,10 +294,20 @@ def _widened(old: Value, new: Value, name: str, lost: list[Value]) -> Value:
             fields = dict(before.fields)
             for key, value in new.fields.items():
                 earlier = fields[key] if key in fields else unwritten_field(before.rest, key)
-                fields[key] = _widened(earlier, value, str(key), lost)
+                fields[key] = _widened(
+                    earlier, value, unwritten_field(unknown(name), key).name, lost
+                )
             return Record(fields, before.rest, length)
         lost += before.fields.values()
         return Record({}, unknown(name), length)
+    if (
+        isinstance(old, String)
+        and isinstance(new, String)
+        and new.parts[: len(old.parts)] == old.parts
+    ):
+        files = [part for part in new.parts[len(old.parts) :] if isinstance(part, Included)]
+        if len(files) == 1:  # a loop that reads a file line by line
+            return old if files[0] in old.parts else String((*old.parts, files[0]))
     if not isinstance(old, HostValue | String):
         lost.append(old)
     return _scrambled(old, name, False)

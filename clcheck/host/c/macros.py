@@ -13,7 +13,7 @@ from clcheck.syntax.macros import BadDefinition, Macro
 from clcheck.syntax.source import Chunk, SourceFile
 
 _NAME = re.compile(r"\s*(\w+)(\()?")
-_CHANGES = {"=", "+=", "-=", "*=", "/=", "|=", "<<=", ">>=", "++", "--", ".", "->", "["}
+_CHANGES = {"=", "+=", "-=", "*=", "/=", "|=", "<<=", ">>=", "++", "--", ".", "->", "[", "("}
 # These have a meaning of their own for the evaluator, or hide nothing that it needs.
 _BUILT_IN = frozenset(("NULL", "nullptr", "true", "false", "bool", "assert", "va_arg", "offsetof"))
 

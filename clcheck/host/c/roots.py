@@ -18,6 +18,7 @@ from clcheck.project.launches import HostValue
 # Evaluation is bounded by the size of the file, whatever its loops and recursion.
 _STEPS_FOR_ANY_FILE = 300_000
 _STEPS_PER_CHARACTER = 1
+_LAUNCH = re.compile(r"\b\w*[Ee]nqueue(?:NDRangeKernel|Task|Args)\b")
 _ORDER = ("build", "kernel", "argument", "launch", "options")
 
 
@@ -50,10 +51,22 @@ def evaluate_file(unit: Unit, session: Session) -> None:
             _run(machine, root)
         except (Exhausted, RecursionError):
             session.has_gaps = True
+            session.given_up.add(root.definition.item)
         steps -= allowed - machine.steps_left
     _run_fragment(unit, session, steps // 2)
+    _count_lost_launches(unit, session)
     left_out = (unit.main.bare[slice(*part)] for part in unit.undecided_parts())
-    session.has_gaps |= any(re.search(r"(?i)enqueue\w*(?:range|kernel)", text) for text in left_out)
+    session.has_gaps |= any(_LAUNCH.search(text) for text in left_out)
+
+
+def _count_lost_launches(unit: Unit, session: Session) -> None:
+    """Those in code that was not understood, or not finished, are at least counted."""
+    source, tracker = unit.main, session.tracker
+    for item in (item for item in unit.items if item in session.given_up):
+        for call in _LAUNCH.finditer(source.bare, item.start, item.end):
+            span = source.span(*call.span())
+            if span.line not in session.launch_lines:
+                tracker.enqueue(None, tracker.kernel(None, "", fresh=False), None, None, span)
 
 
 def _run_fragment(unit: Unit, session: Session, steps: int) -> None:
@@ -83,6 +96,7 @@ def _roots_in(item: Item, unit: Unit, session: Session) -> list[_Root]:
         definitions = unit.parsed(item)
     except RecursionError:
         session.has_gaps = True
+        session.given_up.add(item)
         return []
     roots = []
     for definition in definitions:
@@ -92,7 +106,8 @@ def _roots_in(item: Item, unit: Unit, session: Session) -> list[_Root]:
         elif isinstance(node, n.Declaration) and node.value:
             roots.append(_Root(definition, ""))
         elif isinstance(node, n.Opaque):
-            session.not_understood([name.name for name in node.names])
+            session.has_gaps = True
+            session.given_up.add(item)
         elif isinstance(node, n.Struct):
             for member in node.members:
                 inner = definition._replace(node=member)

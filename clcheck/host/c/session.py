@@ -48,7 +48,7 @@ class Session:
         # OpenCL's objects.
         self.programs: list[Program] = []
         self.kernels: list[KernelObject] = []
-        self.kernel_lists: dict[Span, KernelList] = {}
+        self.kernel_lists: dict[tuple[Span, String], KernelList] = {}
         self.strangers: dict[Hashable, KernelObject | Memory] = {}  # not seen being made
         self.arrays: dict[Place, str] = {}  # the tracker's names for the targets of transfers
         self.objects_made = False  # by the function that is being evaluated
@@ -57,7 +57,12 @@ class Session:
         self.launched_here: set[KernelObject] = set()
         self.left_set: dict[KernelObject, set[int | None]] = {}  # positions set and not launched
         self.chosen: dict[tuple[object, KernelObject], set[Span]] = {}  # launches of a `Choice`
+        self.speculative: set[tuple[KernelObject, Span]] = set()  # launches by an unknown index
+        self.whole_unnamed: set[Span] = set()  # of unknown kernels, with no unknown argument index
+        self.handed_over: dict[Span, set[KernelObject]] = {}  # to code that is not followed
         self.escaped: set[Closure] = set()
+        self.given_up: set[Item] = set()  # that were not evaluated in full
+        self.launch_lines: set[int] = set()
         self.has_gaps = False  # some use of a kernel was not followed
 
         self.strings: dict[String, None] = {}  # that may hold options or OpenCL C

@@ -241,11 +241,17 @@ class Statements(Expressions):
 
     def _makes_calls(self, node: n.Loop) -> bool:
         """Whether a loop does more than compute. One that fills an array with data does not."""
-        calls = (part.function for part in n.walk(node) if isinstance(part, n.Call))
-        names = (f.member if isinstance(f, n.Member) else f for f in calls)
-        return any(
-            isinstance(name, n.Name) and self.frame.unit.matters(name.name) for name in names
-        )
+        for part in n.walk(node):
+            if isinstance(part, n.Call):
+                name = (
+                    part.function.member if isinstance(part.function, n.Member) else part.function
+                )
+                if isinstance(name, n.Name) and self.frame.unit.matters(name.name):
+                    return True
+            elif isinstance(part, n.Assignment) and isinstance(part.value, n.Member | n.Index):
+                if not part.operator and "kernel" in n.show(part.value).lower():
+                    return True  # it copies kernels, or their names
+        return False
 
     def _round(self, node: n.Loop) -> None:
         self.execute(node.body)

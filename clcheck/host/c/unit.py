@@ -17,6 +17,8 @@ from clcheck.project.embedded.c import stringified
 
 _CPLUSPLUS = re.compile(r"::|\btemplate\s*<|\bnamespace\s|\bclass\s+\w+\s*[:{]")
 _STRINGIFIES = '#define %s(...) " " #__VA_ARGS__ " "'
+_KERNEL_CLASSES = frozenset(("Kernel", "KernelFunctor", "make_kernel"))
+_ONLY_READS = re.compile("ProgramWithSource|SetKernelArg|EnqueueNDRange")
 _BODY_SUFFIXES = (".c", ".cpp", ".cc", ".cxx")
 _LONGEST_WRAPPER = 2500  # characters
 _MOST_METHOD_DEPTH = 4
@@ -40,6 +42,10 @@ class Definition(NamedTuple):
         roles = {*map(role_of, self.calls()), "other" * ("cl::" in self._body())}
         if '"' in self._body() and "-D" in String(self.code.literal(self._body())).value:
             roles.add("options")
+        if isinstance(self.node, n.Function) and self.unit.makes_kernels(
+            self.node.name.name, self._body()
+        ):
+            roles.add("kernel")
         return roles - {""}
 
     def roles(self) -> frozenset[str]:
@@ -144,18 +150,16 @@ class Unit:
         return [part for part in others if not any(i.start < part[0] < i.end for i in self.items)]
 
     def is_assigned(self, name: str, source: HostSource) -> bool:
-        """Whether a variable may change after its definition."""
-        changes = (
-            rf"\b{name}\b\s*(?:\[[^\]]*\]\s*|\.\w+\s*)*(?:[-+*/|&]?=(?!=)|\+\+|--|<<|>>|\.app)"
+        """Whether a variable may change after its definition, which counts as one assignment."""
+        lines = (line for each in {source, self.main} for line in _lines_with(each.bare, name))
+        text = "".join(line for line in lines if not _ONLY_READS.search(line))
+        word = re.escape(name)
+        part = r"(?:\[[^\]]*\]\s*|\.\w+\s*)*"
+        changed = (
+            rf"\b{word}\b\s*{part}(?:[-+*/%|&^]?=(?!=)|\+\+|--|<<|>>=|\.(?:app|ins|res|push|cle))"
         )
-        found = re.findall(
-            rf"{changes}|(?:[(,=]\s*&|\+\+|--|>>)\s*{name}\b", self._texts(source, name)
-        )
-        return len(found) > 1
-
-    def _texts(self, source: HostSource, name: str) -> str:
-        texts = (each.bare for each in {source, self.main})
-        return "\n".join(line for text in texts for line in _lines_with(text, name))
+        handed = rf"(?:(?<!&)&|\+\+|--|>>)\s*{word}\b"
+        return len(re.findall(f"{changed}|{handed}", text)) > 1
 
     def roles(self, item: Item) -> frozenset[str]:
         """Those of all that it calls, directly or not. See `marks.role_of`."""
@@ -198,11 +202,18 @@ class Unit:
             return True
         return bool(self.roles_of_callee(name))
 
+    def makes_kernels(self, name: str, text: str) -> bool:
+        """Whether a function is a constructor that may initialize a member as `blur(p, "blur")`."""
+        classes = (item for item in self.candidates(name) if not item.is_function and '"' in text)
+        return self.cplusplus and any(item.words & _KERNEL_CLASSES for item in classes)
+
     def own_roles(self, item: Item) -> set[str]:
         roles = {role_of(name) for name in item.calls.difference(item.names)}
-        roles.update(role_of(name) for name in item.words & {"Kernel", "KernelFunctor", "cl"})
+        roles.update(role_of(name) for name in item.words & {*_KERNEL_CLASSES, "cl"})
         for name in self.macros.keys() & item.words:
             roles |= self.macros.roles(name)
+        if item.is_function and any(self.makes_kernels(name, item.text) for name in item.names[:1]):
+            roles.add("kernel")
         if "-D" in item.text and re.search(r'["\s]-D[\s\w%"]', item.text):
             roles.add("options")
         return roles - {""}

@@ -97,6 +97,9 @@ def test(operator: str, left: Value, right: Value = 0) -> Test:
     return _tests[key]
 
 
+ANY_ENTRY = Test("==", "any entry", 1)  # holds for a kernel that an unknown index may pick
+
+
 class Choice:
     """A value that depends on the branches taken. An option is possible only if its guard holds."""
 

@@ -4,7 +4,7 @@ A name alone is never enough. A wrapper that sets arguments must be given sizes 
 turn, and one that creates a kernel must be given a name.
 """
 
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from clcheck.findings import Span
 from clcheck.host.c import nodes as n
@@ -25,6 +25,7 @@ from clcheck.host.c.values import (
     unknown,
 )
 from clcheck.project.kernel_text import has_kernel
+from clcheck.project.launches import HostValue
 from clcheck.project.tracker import KernelObject
 
 _UNKNOWN = String((Hole("?"),))
@@ -48,14 +49,13 @@ def _create(call: Invocation, creates_kernel: bool) -> Value:
     program = next((o.value for o in call.operands if isinstance(o.value, Program)), None)
     program = program or program_of(call, texts)
     if len(lists) == 1 and program:
-        if call.span not in call.session.kernel_lists or call.session.is_trial:
+        key = (call.span, program.sources)
+        if key not in call.session.kernel_lists or call.session.is_trial:
             made = KernelList([create_kernel(call, program, name) for name in lists[0]])
             return (
-                made
-                if call.session.is_trial
-                else call.session.kernel_lists.setdefault(call.span, made)
+                made if call.session.is_trial else call.session.kernel_lists.setdefault(key, made)
             )
-        return call.session.kernel_lists[call.span]
+        return call.session.kernel_lists[key]
     result = program
     if creates_kernel and len(names) == 1:
         result = create_kernel(call, program, names[0], guessed=True)
@@ -95,19 +95,17 @@ def is_source(text: String) -> bool:
 
 
 def _names_in(call: Invocation, operand: Operand) -> list[String]:
-    value = operand.value
-    held = (
-        call.machine.load(call.machine.whole_target(value)) if isinstance(value, Pointer) else value
-    )
-    items = [
-        item
-        for item in (held.items() if isinstance(held, Record) else None) or ()
-        if not is_null(item)
-    ]
+    """The kernels' names in an array that ends with its length, or with a null pointer."""
+    machine, value = call.machine, operand.value
+    is_pointer = isinstance(value, Pointer | HostValue)
+    held = machine.load(machine.whole_target(value)) if is_pointer else value
+    fields = held.fields if isinstance(held, Record) else {}
+    items = list(takewhile(lambda item: not is_null(item), map(fields.get, range(len(fields)))))
+    is_whole = isinstance(held, Record) and (len(items) < len(fields) or held.length == len(items))
     are_names = all(
-        isinstance(item, String) and (item.known or "").isidentifier() for item in items
+        isinstance(each, String) and (each.known or "").isidentifier() for each in items
     )
-    return items if are_names else []
+    return items if is_whole and are_names else []
 
 
 def _set_and_launch(call: Invocation, launches: bool) -> Value:
