@@ -157,6 +157,10 @@ class A(elsewhere.Base):
     def run(self, a):
         self.kernels.scale(self.queue, (8,), None, a)  # missing-argument
         self.kernels.get("clear")(self.queue, (8,), None, a, a)  # extra-argument
+        name = {1: "scale", 2: "shift"}[a.kind]
+        self.kernels.get_kernel(name)(self.queue, (8,), None, a, a)
+        name = {1: "scale", 2: "clear"}[a.kind]
+        self.kernels.get_kernel(name)(self.queue, (8,), None, a)  # missing-argument
         self.helper.other(self.queue, (8,), None, a)
         elsewhere.scale(a, a, a, a)""",
     "python 2": 'print "go"\np.scale(q, (8,), None, x.data)  # missing-argument',

@@ -18,6 +18,7 @@ from clcheck.host.python.strings import (
     String,
     concatenated,
     kernel_files_in,
+    key_of,
     known_text,
     literal,
     plain,
@@ -183,7 +184,7 @@ class Expressions(Objects):
             getter = self.attribute(container, "__getitem__", site)
             if isinstance(getter, Bound):
                 return self.call(getter, Call(self.session, site, [Item(index)], {}))
-        if isinstance(container, Dict) and isinstance(index, Unknown):
+        if isinstance(container, Dict) and isinstance(key_of(index), Unknown | DType):
             names = [known_text(item.value) or "" for _, item in container.entries.known.values()]
             if names and container.entries.others is MISSING and all(map(str.isidentifier, names)):
                 return self.state.one_of(names)

@@ -295,20 +295,24 @@ def guess(call: Call, callee: Unknown) -> Value:
     program = Guess(callee.files or call.session.last_guess)
     is_library = isinstance(callee, External) and callee.name.startswith(("pyopencl.", "numpy."))
     if (
-        (callee.member or queue_of(first))
+        (callee.member or callee.choices or queue_of(first))
         and len(call.items) > 3
         and not is_library
         and _are_sizes(call.get(1), call.get(2))
     ):
         if queue_of(first) or re.search(r"(?i)queue$|\bq$", getattr(first, "name", "")):
-            key = program if callee.member else None  # with no name, it counts as unmatched
-            return launch(call, Kernel(key, callee.member, call.site, sure=False))
+            # With no name, it counts as unmatched.
+            key = program if callee.member or callee.choices else None
+            kernel = Kernel(key, callee.member, call.site, sure=False, choices=callee.choices)
+            return launch(call, kernel)
         if name.isidentifier() and re.search("(?i)run|launch|exec|call|kernel", callee.member):
             return launch(call, Kernel(program, name, call.site, sure=False))
     result = Unknown(call.site.text)
     values = call.values()
     if name.isidentifier() and len(values) == 1:
         result.member = name  # as from `get_kernel("blur")`
+    elif isinstance(first, Unknown) and len(values) == 1:
+        result.choices = first.choices if "kernel" in callee.member.lower() else None
     result.files = tuple(_sources_in(call)) if values else callee.files
     if result.files and values and call.session.names_sources(call.site, result.files):
         options = next(filter(_has_defines, values), None)
