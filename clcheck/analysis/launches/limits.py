@@ -1,0 +1,72 @@
+"""Showing that a term stays within a range: by intervals, by elimination, and last by z3."""
+
+from typing import Any, NamedTuple
+
+from clcheck.analysis.contracts.maxima import maxima
+from clcheck.semantics.tree import Node
+from clcheck.symbolic import algebra as al
+from clcheck.symbolic import terms as tm
+from clcheck.symbolic.ranges import Ranges
+from clcheck.symbolic.terms import INF, Term, const
+from clcheck.symbolic.trace import Point, Trace, ingredients
+
+_DEEPEST = 16  # of a term that is worth elimination
+
+
+class Limit(NamedTuple):
+    """What has to hold for a launch to be safe."""
+
+    node: Node
+    at: Point
+    term: Term
+    low: Any
+    high: Any
+    otherwise: str  # the reason to give if it cannot be shown
+
+    @property
+    def broken(self) -> Term:
+        below = al.less(self.term, const(self.low)) if self.low > -INF else tm.FALSE
+        above = al.less(const(self.high), self.term) if self.high < INF else tm.FALSE
+        return al.either(below, above)
+
+
+def stays_within(trace: Trace, at: Point, term: Term, low: Any, high: Any) -> bool:
+    if low <= term.lo and term.hi <= high:
+        return True
+    ranges = Ranges.at(trace, at)
+    if not ranges.is_possible:
+        return True
+    constant = al.constant_of(term)
+    base = al.plus(term, -constant)  # neighbours such as `a[i]` and `a[i + 1]` share the work
+    least, most = ranges.of(base)
+    return (least + constant >= low or -_greatest(trace, at, base, -1) + constant >= low) and (
+        most + constant <= high or _greatest(trace, at, base, 1) + constant <= high
+    )
+
+
+def _greatest(trace: Trace, at: Point, term: Term, sign: int) -> Any:
+    if term.depth > _DEEPEST or not at.guard:
+        return INF
+    found = maxima(trace, al.scale(term, sign), at.guard)
+    ends = [it.value.hi if it.value and not it.premises else INF for it in found]
+    return max(ends, default=-INF)
+
+
+def is_unreachable(trace: Trace, at: Point) -> bool:
+    return not Ranges.at(trace, at).is_possible
+
+
+def rests_on(trace: Trace, *terms: Term) -> str:
+    """The end of a reason: what the terms depend on that the launch does not decide."""
+    parts = ingredients(*terms)
+    for part in parts:
+        if isinstance(part, tm.Load) and part.site.region:
+            return f", depending on the contents of `{part.site.region.name}`"
+    for part in parts:
+        if isinstance(part, tm.Argument):
+            return f", depending on `{part.name}`, whose value is not known"
+    if trace.kinds_of(terms) & tm.DATA:
+        return ", depending on the data"
+    if trace.kinds_of(terms) & tm.UNMODELLED or any(isinstance(x, tm.Apply) for x in parts):
+        return ", depending on a value that the analysis cannot follow"
+    return ""

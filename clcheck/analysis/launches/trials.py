@@ -1,0 +1,106 @@
+"""Numbers to try for the sizes that only the running host knows.
+
+A fault is reported only if it shows with ordinary values, and again with each unknown very small
+and very large, so that it rests on no relation between them that the host's text does not state.
+Values are round, unless the host itself rounds them: it then expects any.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from clcheck.analysis.launches.setups import Memory, Setup
+from clcheck.project.host_numbers import evaluate, unknowns_in
+from clcheck.project.launches import Formula, HostValue, Number, Sizes, known_sizes
+
+Trial = dict[HostValue, int]
+_ROUND, _HUGE, _GROUP = 256, 1 << 20, 16
+_MOST_UNKNOWNS = 8
+
+
+class Trials:
+    def __init__(self, setup: Setup) -> None:
+        grid = (*setup.global_size, *(setup.local_size or ()), *setup.offset)
+        steering = unknowns_in(*grid, *[value for _, value in setup.values])
+        memories = tuple(_related(memory, steering) for memory in setup.memories)
+        self._setup = setup._replace(memories=memories)
+        self._of_memory = unknowns_in(*[n for it in memories for n in _numbers(it)])
+        self._of_group = unknowns_in(*(setup.local_size or ()))
+        self.unknowns = list(dict.fromkeys([*unknowns_in(*grid), *self._of_memory]))
+
+    def ordinary(self, *, rounded_down: bool = False) -> Trial | None:
+        """With `rounded_down`, a value that the global size is a quotient of is not round either."""
+        uneven = [x for size in self._setup.global_size for x in _divided(size, rounded_down)]
+        trial = {
+            x: _GROUP if x in self._of_group else _ROUND * (1 + i) + (x in uneven)
+            for i, x in enumerate(self.unknowns)
+        }
+        return trial if len(trial) <= _MOST_UNKNOWNS and self.put_in(trial) else None
+
+    def extremes(self, ordinary: Trial) -> Iterator[Trial]:
+        for unknown, usual in ordinary.items():
+            odd = usual % 2
+            small = [1] * (unknown not in self._of_memory) + [(1 << n) + odd for n in range(1, 9)]
+            large = [_ROUND if unknown in self._of_group else _HUGE + odd]
+            for values in (small, large):
+                trials = (ordinary | {unknown: value} for value in values)
+                if trial := next((it for it in trials if self.put_in(it)), None):
+                    yield trial
+
+    def put_in(self, trial: Trial) -> Setup | None:
+        """None if no driver would take such a launch."""
+
+        def each(sizes: Sizes | None) -> Any:
+            return sizes and tuple(evaluate(size, trial) for size in sizes)
+
+        setup = self._setup
+        total, local, offset = each(setup.global_size), each(setup.local_size), each(setup.offset)
+        sizes = known_sizes((*total, *(local or ())))
+        if not sizes or min(sizes) < 1 or None in offset:
+            return None
+        if trial and any(size % group for size, group in zip(total, local or (), strict=False)):
+            return None
+        values = [(name, v if type(v) is float else evaluate(v, trial)) for name, v in setup.values]
+        memories = [
+            it._replace(
+                size=evaluate(it.size, trial),
+                pixels=each(it.pixels),
+                origin=evaluate(it.origin, trial),
+                initialized=evaluate(it.initialized, trial),
+            )
+            for it in setup.memories
+        ]
+        return setup._replace(
+            global_size=total,
+            local_size=local,
+            offset=offset,
+            values=tuple(value for value in values if value[1] is not None),
+            memories=tuple(memories),
+        )
+
+
+def _numbers(memory: Memory) -> Sizes:
+    return memory.size, memory.initialized, *(memory.pixels or ())
+
+
+def _related(memory: Memory, steering: list[HostValue]) -> Memory:
+    """A size in other terms than the launch's may be anything, so it counts as not known."""
+
+    def kept(number: Number) -> Number:
+        return number if all(x in steering for x in unknowns_in(number)) else None
+
+    pixels = memory.pixels and tuple(map(kept, memory.pixels))
+    return memory._replace(
+        size=kept(memory.size), initialized=kept(memory.initialized), pixels=pixels
+    )
+
+
+def _divided(number: Number, rounded_down: bool) -> list[HostValue]:
+    """The unknowns that are rounded up, as n is in `(n + 63) / 64 * 64`."""
+    if not isinstance(number, Formula):
+        return []
+    found = _divided(number.left, rounded_down) + _divided(number.right, rounded_down)
+    if number.operator in ("/", ">>", "&", "%"):
+        is_up = isinstance(number.left, Formula) and number.left.operator in ("+", "-")
+        if is_up or rounded_down or number.operator == "%":
+            found += unknowns_in(number.left)
+    return found

@@ -1,0 +1,128 @@
+"""What the kernel does with a launch's own sizes and arguments. One analysis finds it all."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from clcheck.analysis.launches.judgement import Judge
+from clcheck.analysis.launches.outcome import Doubt, Fault, Outcome
+from clcheck.analysis.launches.setups import setup_of
+from clcheck.checks.launch.calls import AFTER_OTHERS, KernelCall, extent, on_host, open_options
+from clcheck.checks.registry import Context, rule
+from clcheck.findings import Finding
+from clcheck.project.launches import Buffer, Image, known_sizes
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import Function
+from clcheck.syntax.problems import Problem, Where
+
+RULES = (
+    "buffer-access-flags",
+    "launch-divergence",
+    "launch-out-of-bounds",
+    "launch-race",
+    "unwritten-buffer",
+)
+
+
+def _judge(ctx: Context) -> Judge:
+    return Judge(ctx.unit, thorough=ctx.program.host.recorded)
+
+
+def _problems(ctx: Context) -> dict[KernelCall, list[tuple[str, Problem]]]:
+    return {}
+
+
+def _report(name: str, call: KernelCall, ctx: Context) -> list[Problem]:
+    known = ctx.shared(_problems)
+    if call not in known:
+        known[call] = list(_analyse(call, ctx))
+    return [problem for rule, problem in known[call] if rule == name]
+
+
+for _name in RULES:
+    rule(_name, AFTER_OTHERS)(partial(_report, _name))
+
+
+def _analyse(call: KernelCall, ctx: Context) -> Iterator[tuple[str, Problem]]:
+    # Where the arguments do not fit the parameters, all else would only follow from that.
+    if call.faults or call.launch.error or not call.launch.enqueued:
+        return
+    unread = ctx.shared(_unread)
+    if call.kernel not in unread:
+        unread[call.kernel] = _why_unread(call, ctx)
+    outcome = Outcome((), unread[call.kernel])
+    if not outcome.doubt:
+        outcome = ctx.shared(_judge).judge(setup_of(ctx.unit, call.kernel, call.launch))
+    doubt = outcome.doubt or _unchecked_launch(call)
+    call.doubt = doubt and doubt.reason
+    if doubt and doubt.node:
+        call.doubt = f"line {ctx.stream.span(doubt.node).line}: {doubt.reason}"
+    for fault in outcome.faults:
+        call.doubt = fault.problem.message  # which stands if its rule is not selected
+        if finding := _found_in_any_launch(call, fault, ctx):
+            call.inherited.append(finding)
+        else:
+            yield fault.rule, _on_host(call, fault)
+
+
+def _unread(ctx: Context) -> dict[Function, Doubt | None]:
+    return {}
+
+
+def _why_unread(call: KernelCall, ctx: Context) -> Doubt | None:
+    """Why the kernel that runs may not be the one that was read."""
+    options, functions = ctx.shared(open_options), ctx.unit.reachable(call.kernel)
+    if ctx.stream.incomplete:
+        return Doubt("a file that it includes is missing")
+    if not call.all_parameters_known or any(map(options.may_change_code, functions)):
+        return Doubt("the host's build options, which are not all known, may change the kernel")
+    for parameter in call.parameters:
+        type = call.type_of(parameter)
+        if t.innermost(type.target if isinstance(type, t.Pointer) else type).is_unknown:
+            return Doubt(f"the type of `{parameter.name}` is not known")
+    spans = [ctx.stream.span(function) for function in functions]
+    for finding in ctx.unit.findings:
+        place = finding.span
+        is_inside = any(s.path == place.path and s.line <= place.line <= s.end_line for s in spans)
+        if is_inside and (finding.severity == "error" or finding.rule == "guessed-condition"):
+            return Doubt(f"line {place.line}: {finding.message}")
+    return None
+
+
+def _unchecked_launch(call: KernelCall) -> Doubt | None:
+    """What other rules report, if they are selected."""
+    required, local = call.kernel.required_size, known_sizes(call.launch.local_size)
+    if required and local and (*local, 1, 1)[:3] != required:
+        return Doubt("its local size is not the one that the kernel requires")
+    return None
+
+
+def _found_in_any_launch(call: KernelCall, fault: Fault, ctx: Context) -> Finding | None:
+    """The finding that a rule on the kernel alone has made of the same fault."""
+    family = "memory" if fault.rule == "launch-out-of-bounds" else "concurrency"
+    places = [fault.problem.where, *[where for where, _ in fault.problem.notes]]
+    lines = {ctx.stream.span(where)[:2] for where in places}
+    if fault.rule in ("launch-out-of-bounds", "launch-race", "launch-divergence"):
+        for function in ctx.unit.reachable(call.kernel):
+            for it in ctx.faults.get(function, ()):
+                spans = [it.span, *[note.span for note in it.notes]]
+                if it.family == family and not lines.isdisjoint(s[:2] for s in spans if s):
+                    return it
+    return None
+
+
+def _on_host(call: KernelCall, fault: Fault) -> Problem:
+    launch, problem = call.launch, fault.problem
+    notes: list[tuple[Where | None, str]] = [*problem.notes]
+    for parameter in fault.parameters:
+        notes.append((parameter, f"parameter `{parameter.name}` is declared here"))
+        argument = call.arguments.get(call.parameters.index(parameter))
+        if argument and isinstance(argument.value, Buffer | Image):
+            notes.append((argument.value.created, f"the memory of `{parameter.name}` is created here"))
+        elif argument:
+            notes.append((argument.span, f"`{parameter.name}` is set here"))
+    sizes = f" with a global size of {extent(launch.global_size)}" if launch.global_size else ""
+    if launch.local_size and sizes:
+        sizes += f" in groups of {extent(launch.local_size)}"
+    message = f"in kernel `{call.kernel.name}`{sizes}, {problem.message}"
+    placed = on_host(launch.span, (problem.where, fault.here), message, problem.help, notes)
+    return placed._replace(severity=problem.severity, picture=problem.picture)
