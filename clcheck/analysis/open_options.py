@@ -38,6 +38,11 @@ class OpenOptions:
         """Whether it is spelt with a name that is defined under an `#if`."""
         return bool(self._names and self._names & set(_WORD.findall(self._text(node))))
 
+    def may_change_code(self, function: Located) -> bool:
+        """The same for a function, which may also have an `#if` inside."""
+        is_conditional = bool(self._files and re.search(r"#\s*if", self._text(function)))
+        return is_conditional or self.may_change(function)
+
     def may_change_members(self, type: t.Type) -> bool:
         """The same for a struct, or a pointer to one, which may also have a directive inside."""
         type = t.innermost(type.target if isinstance(type, t.Pointer) else type)

@@ -4,12 +4,15 @@ An unknown type counts as one byte. That keeps its elements apart just as its re
 long as the same memory is not also used as another type.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import Layout, arrange, layout_of
 
 _NOMINAL_LENGTH = 1 << 20  # of an array in a struct, so that no index reaches the next member
+_MOST_VALUES = 64  # of one struct that are told apart
 
 
 @lru_cache(maxsize=4096)
@@ -58,6 +61,29 @@ def part_at(type: t.Type, offset: int, size: int, address_bits: int = 64) -> tup
                 return way, type
         else:
             return way, type
+
+
+def values_in(
+    type: t.Type, address_bits: int, *, lanes: bool = False
+) -> list[tuple[str, int, t.Type]]:
+    """The first numbers and vectors in a type, or its lanes: the way, offset and type of each."""
+
+    def walk(part: t.Type, offset: int) -> Iterator[tuple[int, t.Type]]:
+        if isinstance(part, t.Array) or (lanes and isinstance(part, t.Vector)):
+            step = nominal_size(part.element, address_bits)
+            for index in range(part.length or 0):
+                yield from walk(part.element, offset + index * step)
+        elif isinstance(part, t.Struct) and not part.is_union:
+            starts = nominal_layout(part, address_bits).offsets
+            for field, start in zip(part.fields, starts, strict=False):
+                yield from walk(field.type, offset + start)
+        elif isinstance(part, t.Vector) or part.is_arithmetic:
+            yield offset, part
+
+    return [
+        (part_at(type, offset, nominal_size(part, address_bits), address_bits)[0], offset, part)
+        for offset, part in islice(walk(type, 0), _MOST_VALUES)
+    ]
 
 
 # A set of a variable's bytes is an int, with a bit for each.

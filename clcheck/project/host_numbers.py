@@ -110,6 +110,26 @@ def divides(divisor: Number, number: Number) -> bool | None:
     return step == abs(factor) or None
 
 
+def unknowns_in(*numbers: Number | float) -> list[HostValue]:
+    found: list[HostValue] = []
+    for number in numbers:
+        if isinstance(number, Formula):
+            found += unknowns_in(number.left, number.right)
+        elif isinstance(number, HostValue):
+            found.append(number)
+    return list(dict.fromkeys(found))
+
+
+def evaluate(number: Number | float, values: dict[HostValue, int]) -> int | None:
+    """None if an unknown has no value, or the result is none."""
+    if isinstance(number, Formula):
+        left, right = evaluate(number.left, values), evaluate(number.right, values)
+        number = calculate(number.operator, left, right)
+    elif isinstance(number, HostValue):
+        return values.get(number)
+    return number if isinstance(number, int) else None
+
+
 def show(number: Number, context: int = 0) -> str:
     """As C, with no more parentheses than an operator of precedence `context` needs around it."""
     if isinstance(number, HostValue):

@@ -12,7 +12,7 @@ from clcheck.symbolic.memory import Place
 from clcheck.symbolic.state import join_barriers
 from clcheck.symbolic.sub_groups import SubGroups
 from clcheck.symbolic.terms import FALSE, ONE, TRUE, ZERO, Const, Term, const
-from clcheck.symbolic.trace import FENCE_COUNT, IMAGE_ROW, LastBarrier, Sync
+from clcheck.symbolic.trace import FENCE_COUNT, IMAGE_ROW, Access, LastBarrier, Sync
 
 _SCATTERED_DATA = tm.ITEM | tm.GROUP | tm.DATA | tm.SCATTERED
 _WORK_GROUP_SCOPE, _DEVICE_SCOPES = 1, (2, 3)  # values of `memory_scope`
@@ -121,6 +121,8 @@ class Builtins(SubGroups):
             if self.slice is not None:
                 return self.opaque("pixel", call.type, _SCATTERED_DATA)
             args = [self.value(argument) for argument in call.arguments]
+            if self.job.is_real and not self.state.dead:
+                self._note_pixel_read(call, args)
             return self.opaque("pixel", call.type, tm.DATA | tm.SCATTERED, *args)
         if len(rest) != 1 + writing or t.any_unknown(image.type, rest[0].type):
             self.cannot_model(call, f"this form of `{call.name}`")
@@ -134,6 +136,18 @@ class Builtins(SubGroups):
             access.value = self._stored(rest[1])
             return ZERO
         return self.opaque("pixel", call.type, _SCATTERED_DATA)
+
+    def _note_pixel_read(self, call: Call, args: list[Term]) -> None:
+        read = Access(call, self.here(), "read", ZERO, ONE, t.GLOBAL, self.state.barriers, {})
+        if isinstance(args[0], tm.Address):
+            read.region = args[0].region
+        if has_sampler := call.arguments[1].type is t.SAMPLER:
+            read.operation, read.value = "sample", args[1]
+        type = call.arguments[1 + has_sampler].type
+        if (scalar := t.scalar_of(type)) and scalar.is_integer:
+            lanes = operators.lanes(args[1 + has_sampler], type)[:3]
+            read.operands = tuple(operators.exact(lane, scalar) for lane in lanes)
+        self.trace.pixel_reads.append(read)
 
     def _atomic(self, call: Call) -> Term:
         operation = call.name.strip("_").split("_", 1)[1].removesuffix("_explicit")

@@ -57,7 +57,7 @@ class Executor(Statements):
             raise GaveUpError(f"`{callee.name}` is recursive", call)
         elif self.slice is None:
             about = outline(self.unit, callee)
-            is_heavy = not about.touches and about.weight > _HEAVY
+            is_heavy = not about.touches and about.weight > _HEAVY and not self.job.is_real
             result = self._stand_in(call, about.varies) if is_heavy else self._inline(call, callee)
         elif it not in self.slice.callees:
             raise GaveUpError(f"`{callee.name}` is recursive", call)

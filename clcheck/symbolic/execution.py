@@ -6,12 +6,13 @@ from functools import partial
 
 from clcheck.ir.lowering import lower
 from clcheck.ir.outline import outline
-from clcheck.ir.sizes import ALL_BYTES
+from clcheck.ir.sizes import ALL_BYTES, values_in
 from clcheck.ir.slicing import slice_of
 from clcheck.project.launches import Launch
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Function, Variable
 from clcheck.symbolic import algebra as al
+from clcheck.symbolic import operators
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.calls import Executor, Summary
 from clcheck.symbolic.grid import DIMENSIONS, Grid
@@ -22,7 +23,7 @@ from clcheck.symbolic.pointers import place
 from clcheck.symbolic.ranges import Ranges, bytes_reached
 from clcheck.symbolic.state import Barriers
 from clcheck.symbolic.terms import FALSE, INF, Const, Term, const
-from clcheck.symbolic.trace import GaveUpError, Point, Region, Trace, Usage, ingredients
+from clcheck.symbolic.trace import GaveUpError, Operand, Point, Region, Trace, Usage, ingredients
 
 
 @contextmanager
@@ -30,7 +31,7 @@ def execute(job: Job, *, sliced: bool = False) -> Iterator[Trace]:
     """The trace and its terms are of use only inside the `with` block. Raises `GaveUpError`."""
     written = outline(job.unit, job.function).writes
     with tm.fresh_terms():
-        trace = _run(job, set(written), sliced)
+        trace = _run(job, {*written, *job.aliased}, sliced)
         changed = [access for access in trace.accesses if access.changes]
         if job.launch and (trace.lost or any(access.region.frozen for access in changed)):
             trace = _run(job, set(job.function.parameters), sliced)  # the outline missed a way
@@ -69,7 +70,8 @@ def _run(job: Job, written: set[Variable | None], sliced: bool) -> Trace:
     if slice:
         executor.slice = slice
         executor.state.values = {v: values[v] for v in values if v in slice.followed}
-    executor.run_body()
+    with operators.observed_by(partial(_note_operand, executor, Ranges()) if job.is_real else None):
+        executor.run_body()
     if not executor.state.dead:
         trace.unfinished = executor.state.in_flight
     _finish(trace)
@@ -78,10 +80,37 @@ def _run(job: Job, written: set[Variable | None], sliced: bool) -> Trace:
     return trace
 
 
+def _note_operand(
+    executor: Executor, loosest: Ranges, term: Term, type: t.Scalar, low: int, high: int
+) -> bool:
+    """Arithmetic on data may overflow whatever the launch, so it is made to wrap."""
+    if term.mask & tm.LATE and not term.mask & tm.CARRIED and high == type.max:
+        least, most = loosest.of(term)
+        return type.signed and (least < low or most > high)
+    if not executor.state.dead:
+        executor.trace.operands.append(Operand(term, executor.here(), type, low, high))
+    return False
+
+
+def _by_value(executor: Executor, parameter: Variable) -> Term:
+    """With the job's values in the members of a struct and the lanes of a vector."""
+    whole = value = executor.symbol(parameter.name, parameter.type, parameter.name)
+    if executor.job.is_real and isinstance(parameter.type, t.Struct | t.Vector):
+        for _, offset, type in values_in(parameter.type, executor.bits):
+            at, size = const(offset), executor.size(type)
+            part = whole if type is parameter.type else operators.pick(whole, at, size, type)
+            lanes = [executor.pinned(lane) for lane in operators.lanes(part, type)]
+            part = operators.vector(lanes, type) if isinstance(type, t.Vector) else lanes[0]
+            value = part if type is parameter.type else operators.store(value, at, size, type, part)
+    return value
+
+
 def _argument(executor: Executor, parameter: Variable, written: bool) -> Term:
     type = parameter.type
     if not isinstance(type, t.Pointer | t.Image):
-        return executor.symbol(parameter.name, type, parameter.name)
+        return _by_value(executor, parameter)
+    if (parameter.name, 0) in executor.job.values:
+        return tm.ZERO
     space = type.space if isinstance(type, t.Pointer) else t.GLOBAL
     region = Region(parameter.name, type, t.GLOBAL if space == t.ANY_SPACE else space, parameter)
     region.frozen = space == t.CONSTANT or not written
@@ -196,9 +225,11 @@ def _resolve_loops(trace: Trace) -> None:
         operation.at = point(operation.at)
         operation.values = [resolve(value, done) for value in operation.values]
     trace.unfinished = {c: resolve(test, done) for c, test in trace.unfinished.items()}
+    for operand in trace.operands:
+        operand.at, operand.term = point(operand.at), resolve(operand.term, done)
     for access in trace.private:
         access.at, access.offset = point(access.at), resolve(access.offset, done)
-    for access in trace.accesses:
+    for access in (*trace.accesses, *trace.pixel_reads):
         access.at = point(access.at)
         access.offset, access.size = resolve(access.offset, done), resolve(access.size, done)
         access.value = access.value and resolve(access.value, done)

@@ -290,7 +290,12 @@ class Expressions(Memory):
         if call.name in ("to_global", "to_local", "to_private"):
             is_there = al.truth(self.opaque(call.name, t.BOOL, tm.UNMODELLED, args[0]))
             return al.choice(is_there, args[0], ZERO)
-        return result_of(call, args, self.trace.grid)
+        result = result_of(call, args, self.trace.grid)
+        if self.job.values and call.name.startswith("get_image"):
+            if isinstance(result, tm.Lanes):
+                return al.rebuild(result, [*map(self.pinned, result.args)])
+            return self.pinned(result)
+        return result
 
     def _unknown_name(self, expr: tree.UnknownValue | tree.UnknownCall) -> Term:
         if isinstance(expr, tree.UnknownValue):

@@ -124,5 +124,9 @@ def _integer_function(call: Call, args: list[Term]) -> Term:
             [operators.exact(lane, type) for lane in column]
             for column, type in zip(columns, types, strict=True)
         ]
+    elif isinstance(element := t.scalar_of(call.type), t.Scalar):
+        low = -(1 << 23) * element.signed
+        for lane in (*columns[0], *columns[1]):
+            operators.must_wrap(lane, element, low, low + (1 << 24) - 1)
     function = _INTEGER[call.name]
     return _gathered([function(*row) for row in zip(*columns, strict=True)], call.type)  # type: ignore[operator]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from clcheck.ir.instructions import Watch
 from clcheck.project.launches import Launch
-from clcheck.semantics.tree import Function
+from clcheck.semantics.tree import Function, Variable
 from clcheck.semantics.unit import Unit
 from clcheck.symbolic.assumptions import Assumption, configured, stated
 
@@ -23,6 +23,10 @@ class Job(NamedTuple):
     # index, and the store of a whole vector for one lane. A search for faults does not want that.
     for_proof: bool = False
     sub_group_sizes: tuple[int, ...] = ()  # that the device may choose; empty if not known
+    # Of one real launch: the pointer parameters that share memory with another, and whether to take
+    # nothing on trust. Then every call is inlined, and `Trace.operands` and `pixel_reads` are kept.
+    aliased: tuple[Variable, ...] = ()
+    is_real: bool = False
     any_offset: bool = False  # `get_global_offset` is a symbol, and not the launch's number or 0
 
 

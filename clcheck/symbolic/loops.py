@@ -93,7 +93,7 @@ def _formula(loop: LoopRun, head: tm.Carried, following: Term) -> Term | None:
         value = al.add(first, al.mul(step, k))
         if _stays_above_zero(loop, head, step):
             return value
-        return operators.exact(value, type)
+        return operators.exact(value, type, only_kept=True)
     if isinstance(following, tm.Div | tm.Quotient) and following.args[0] is head:
         if shift := _log2(following.args[1]):
             return al.rebuild(following, [first, al.power_of_two(al.scale(k, shift))])

@@ -5,6 +5,8 @@ puts that right where it matters. Data wraps as its type says. Arithmetic on ids
 taken not to overflow, unless the code is written to, as a hash or a test for a carry is.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import copysign
 from typing import Any
 
@@ -66,19 +68,43 @@ def _overflows(term: Term, type: t.Scalar) -> bool:
     return bool(known > 1 << 8 * type.size - 1)
 
 
-def _reduced(term: Term, type: t.Scalar) -> Term:
+def reduced(term: Term, type: t.Scalar) -> Term:
     return al.plus(al.mod(al.plus(term, -type.min), const(type.max - type.min + 1)), type.min)
 
 
-def exact(term: Term, type: t.Type) -> Term:
-    """The number that the bits of this type stand for."""
+# Is told of each number that is taken to be in a range, and may answer that it must wrap instead.
+Observer = Callable[[Term, t.Scalar, int, int], bool]
+_observer: Observer | None = None
+
+
+@contextmanager
+def observed_by(observer: Observer | None) -> Iterator[None]:
+    global _observer
+    outer, _observer = _observer, observer
+    try:
+        yield
+    finally:
+        _observer = outer
+
+
+def must_wrap(term: Term, type: t.Scalar, low: int, high: int) -> bool:
+    """Otherwise the term is taken to be within the range."""
+    if _observer is None or (low <= term.lo and term.hi <= high):
+        return False
+    return _observer(term, type, low, high)
+
+
+def exact(term: Term, type: t.Type, *, only_kept: bool = False) -> Term:
+    """The number that the bits of this type stand for. One that is `only_kept` decides nothing."""
     if not type.is_integer:
         return term
     assert isinstance(type, t.Scalar)
     if type.min <= term.lo and term.hi <= type.max:
         return term
     if type.size < 4 or _overflows(term, type):
-        return _reduced(term, type)
+        return reduced(term, type)
+    if _observer and not only_kept and must_wrap(term, type, t.SIGNED[type.size].min, type.max):
+        return reduced(term, type)
     return term if type.signed else al.wrap(term, type.max + 1)
 
 
@@ -89,7 +115,9 @@ def subscript(term: Term, type: t.Type, *, wrap_data: bool = False) -> Term:
     if type.size < 4 or (wrap_data and term.mask & tm.WORD):
         return exact(term, type)
     term = al.unwrap(term)
-    return _reduced(term, type) if _overflows(term, type) else term
+    if _overflows(term, type) or (type.size == 4 and must_wrap(term, type, type.min, type.max)):
+        return reduced(term, type)
+    return term
 
 
 def is_true(term: Term, type: t.Type) -> Term:
@@ -97,7 +125,9 @@ def is_true(term: Term, type: t.Type) -> Term:
         return term
     if type.is_float or (type.is_unknown and is_real(term)):
         return al.truth(apply("!=", t.BOOL, term, number(0, t.FLOAT)))
-    return al.truth(exact(term, type) if term.hi < INF or term.mask & tm.WORD else term)
+    return al.truth(
+        exact(term, type) if _observer or term.hi < INF or term.mask & tm.WORD else term
+    )
 
 
 def top_bit(lane: Term, type: t.Scalar) -> Term:
@@ -154,7 +184,7 @@ def _narrowed(term: Term, target: t.Scalar) -> Term:
     is_index = term.mask & tm.CARRIED or (
         type(term) is tm.Sum and any(part.mask and not part.mask & tm.WORD for part in term.args)
     )
-    return term if is_index and target.size >= 4 else _reduced(term, target)
+    return term if is_index and target.size >= 4 else reduced(term, target)
 
 
 def binary(
@@ -216,7 +246,7 @@ def _compare(op: str, a: Term, b: Term, type: t.Type) -> Term:
     below = al.less(a, b)
     if below is ZERO and a.mask & b.mask & tm.ARGUMENT and a is not b:
         if isinstance(type, t.Scalar) and not type.signed:  # `n + i < n` asks for the carry
-            below = al.less(_reduced(a, type), b)
+            below = al.less(reduced(a, type), b)
     return below if op in ("<", ">") else al.negate(below)
 
 

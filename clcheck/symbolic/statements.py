@@ -277,7 +277,7 @@ class Statements(Builtins):
         loop.back = FALSE if end.dead else al.both(*end.guard[len(entry.guard) + 1 :])
         for variable, head in heads.items():
             following = head if end.dead else end.values[variable]
-            head.site.sources.append(operators.exact(following, head.type))
+            head.site.sources.append(operators.exact(following, head.type, only_kept=True))
         loops.summarise(loop, list(heads.values()))
         barriers = tuple(
             loops.head_barriers(loop, before, () if end.dead else after, self._guess)
@@ -298,7 +298,7 @@ class Statements(Builtins):
 
     def _carry(self, variable: Variable, loop: LoopRun) -> tm.Carried:
         type = variable.type
-        first = operators.exact(self.state.values[variable], type)
+        first = operators.exact(self.state.values[variable], type, only_kept=True)
         site = Site(getattr(variable, "name", ""), type, 0, [first], loop)
         self.trace.sites.append(site)
         mask = operators.DATA | tm.CARRIED | first.mask & (tm.BUFFER | tm.OBJECT)

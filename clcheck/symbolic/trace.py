@@ -188,6 +188,16 @@ class Operation(Struct, eq=False):
     values: list[Term]  # of the operands that the watch asked for
 
 
+class Operand(Struct, eq=False):
+    """A number that is taken to be within a range, such as that of its type."""
+
+    term: Term
+    at: Point
+    type: t.Scalar
+    low: int
+    high: int
+
+
 class Trace(Struct, eq=False):
     function: Function
     grid: Grid
@@ -197,6 +207,8 @@ class Trace(Struct, eq=False):
     syncs: list[Sync] = field(default_factory=list)
     subscripts: list[Subscript] = field(default_factory=list)
     operations: list[Operation] = field(default_factory=list)
+    operands: list[Operand] = field(default_factory=list)  # if `Job.is_real`
+    pixel_reads: list[Access] = field(default_factory=list)  # likewise; `value` is the sampler
     loops: list[LoopRun] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
     parameters: dict[Variable, Term] = field(default_factory=dict)

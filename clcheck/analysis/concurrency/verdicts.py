@@ -58,7 +58,7 @@ def _prove(job: Job, trace: Trace) -> Verdict:
     fits = _fitting(trace)
     with closing(Solver(trace, [*trace.facts, *fits])) as solver:
         if doubt := Proof(solver).doubt():
-            return Verdict("unknown", _reason(job, trace, doubt), stated)
+            return Verdict("unknown", reason_for(job, trace, doubt), stated)
     assumed = [*stated, *_launch(trace.grid)]
     if fits:
         names = ", ".join(f"`{name}`" for name in dict.fromkeys(fits.values()))
@@ -103,7 +103,7 @@ def _launch(grid: Grid) -> list[str]:
     return said
 
 
-def _reason(job: Job, trace: Trace, doubt: Doubt) -> str:
+def reason_for(job: Job, trace: Trace, doubt: Doubt) -> str:
     def line(node: Node) -> int:
         return job.unit.stream.span(node).line
 

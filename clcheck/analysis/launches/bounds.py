@@ -65,7 +65,9 @@ class Bounds:
                 continue
             node, at, why = access.node, access.at, f"an access may be outside `{region.name}`"
             if type(access.size) is tm.Const:
-                yield _Reach(Limit(node, at, access.offset, low, high - access.size.lo, why), access)
+                yield _Reach(
+                    Limit(node, at, access.offset, low, high - access.size.lo, why), access
+                )
             else:  # a copy, which may also be of nothing
                 at = at._replace(guard=(*at.guard, al.less(tm.ZERO, access.size)))
                 yield _Reach(Limit(node, at, access.offset, low, INF, why), access)

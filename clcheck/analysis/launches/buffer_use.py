@@ -59,7 +59,9 @@ def flag_faults(trace: Trace, setup: Setup) -> Iterator[Fault]:
                     call_notes(access.at),
                     severity=None if is_read_only else "warning",
                 )
-                yield Fault("buffer-access-flags", problem, f"it {verb} it here", (memory.parameter,))
+                yield Fault(
+                    "buffer-access-flags", problem, f"it {verb} it here", (memory.parameter,)
+                )
                 break
 
 

@@ -46,7 +46,9 @@ def shape_of(trace: Trace) -> Shape:
 def global_id(trace: Trace, item: WorkItem) -> str:
     """As messages show it: "work-item 7", "work-item (7, 2)"."""
     grid = trace.grid
-    ids = [item.group[d] * grid.sizes[d].lo + item.local[d] + grid.offsets[d].lo for d in DIMENSIONS]
+    ids = [
+        item.group[d] * grid.sizes[d].lo + item.local[d] + grid.offsets[d].lo for d in DIMENSIONS
+    ]
     used = max((d + 1 for d in DIMENSIONS if grid.ids[d].mask or ids[d]), default=1)
     return f"work-item {ids[0] if used == 1 else tuple(ids[:used])}"
 
@@ -137,7 +139,9 @@ class _RealLaunch(Sample):
         if type(term) is tm.SubGroupSize:
             raise UnsureError
         value = super().compute(term, at)
-        return each(_single, value) if isinstance(term, tm.Apply) and term.type is t.FLOAT else value
+        return (
+            each(_single, value) if isinstance(term, tm.Apply) and term.type is t.FLOAT else value
+        )
 
     def iterations(self, loop: LoopRun, outer: Iteration, most: int, nested: int) -> list[int]:
         some = super().iterations(loop, outer, most, nested)

@@ -44,7 +44,9 @@ class Judge:
         faults = self._with_numbers(concrete, False).faults
         for trial in trials.extremes(ordinary):
             if faults and (extreme := trials.put_in(trial)):
-                again = {(it.rule, it.parameters) for it in self._with_numbers(extreme, False).faults}
+                again = {
+                    (it.rule, it.parameters) for it in self._with_numbers(extreme, False).faults
+                }
                 faults = [it for it in faults if (it.rule, it.parameters) in again]
         return Outcome([as_when(fault, ordinary) for fault in faults], doubt)
 
@@ -69,14 +71,18 @@ class Judge:
                 break
             outcome = self._run(setup, local_size, proving and not doubt)
             if outcome.faults:
-                return Outcome([_chosen(it, local_size) if is_free else it for it in outcome.faults])
+                return Outcome(
+                    [_chosen(it, local_size) if is_free else it for it in outcome.faults]
+                )
             doubt = doubt or outcome.doubt
         return Outcome((), doubt)
 
     def _run(self, setup: Setup, local_size: tuple[int, ...], proving: bool) -> Outcome:
         is_heavy = not self._thorough and outline(self._unit, setup.kernel).weight > _HEAVY
         proving = proving and not is_heavy
-        job = job_of(self._unit, setup, local_size)._replace(for_proof=proving, is_real=not is_heavy)
+        job = job_of(self._unit, setup, local_size)._replace(
+            for_proof=proving, is_real=not is_heavy
+        )
         try:
             with execute(job, sliced=is_heavy) as trace:
                 if "type" in trace.unknown_names.values():
@@ -86,6 +92,8 @@ class Judge:
             return Outcome((), Doubt(str(error), error.node))
 
     def _examine(self, job: Job, trace: Trace, setup: Setup) -> Outcome:
+        if job.for_proof:
+            overflow.wrap_loop_variables(trace)
         bounds = Bounds(job, trace, setup)
         faults = [*bounds.faults(), *buffer_use.flag_faults(trace, setup)]
         faults = faults or [*buffer_use.unwritten_reads(job, trace, setup)]

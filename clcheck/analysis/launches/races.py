@@ -141,7 +141,7 @@ class Races:
             return None
         if not is_known(trace, *sync.at.guard, *sync.uniform.values()):
             return None
-        found = divergence.in_sample(self._sample([sync], False), sync)
+        found = divergence._in_sample(self._sample([sync], False), sync)
         if found is None:
             return None
         cause = divergence.cause(trace, found.test) if found.test else None
@@ -160,7 +160,9 @@ class Races:
 
         def element(hit: Hit, access: Access) -> str:
             size = max(min(a.size.lo, b.size.lo), 1)
-            return explain.element(access.region, offset(hit, access), size, unit.dialect.address_bits)
+            return explain.element(
+                access.region, offset(hit, access), size, unit.dialect.address_bits
+            )
 
         message = f"{other} {_VERBS[b.kind]} {element(race.second, b)}"
         if a.region is b.region:

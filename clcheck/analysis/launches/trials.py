@@ -28,7 +28,7 @@ class Trials:
         self.unknowns = list(dict.fromkeys([*unknowns_in(*grid), *self._of_memory]))
 
     def ordinary(self, *, rounded_down: bool = False) -> Trial | None:
-        """With `rounded_down`, a value that the global size is a quotient of is not round either."""
+        """With `rounded_down`, what the global size is a quotient of is not round either."""
         uneven = [x for size in self._setup.global_size for x in _divided(size, rounded_down)]
         trial = {
             x: _GROUP if x in self._of_group else _ROUND * (1 + i) + (x in uneven)

@@ -117,7 +117,9 @@ def _on_host(call: KernelCall, fault: Fault) -> Problem:
         notes.append((parameter, f"parameter `{parameter.name}` is declared here"))
         argument = call.arguments.get(call.parameters.index(parameter))
         if argument and isinstance(argument.value, Buffer | Image):
-            notes.append((argument.value.created, f"the memory of `{parameter.name}` is created here"))
+            notes.append(
+                (argument.value.created, f"the memory of `{parameter.name}` is created here")
+            )
         elif argument:
             notes.append((argument.span, f"`{parameter.name}` is set here"))
     sizes = f" with a global size of {extent(launch.global_size)}" if launch.global_size else ""

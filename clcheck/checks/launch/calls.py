@@ -33,14 +33,15 @@ class KernelCall:
         self.ctx = ctx
         self.arguments = {argument.position: argument for argument in launch.arguments}
         self.faults: list[Finding] = []  # what the rules have found in it so far
+        self.inherited: list[Finding] = []  # of the kernel itself, which this launch runs into
         # Why it cannot be called safe. An analysis that proves it in bounds and free of races sets
         # this to None, and one that gives up puts its own reason here.
         self.doubt: str | None = "its memory accesses were not analysed"
 
     @property
     def verdict(self) -> tuple[str, str | None]:
-        if self.faults:
-            return "faulty", self.faults[0].message
+        if faults := self.faults or self.inherited:
+            return "faulty", faults[0].message
         if self.launch.error:
             return "faulty", f"the driver answered {self.launch.error}"
         return "unknown" if self.doubt else "safe", self.doubt
