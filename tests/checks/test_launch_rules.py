@@ -3,6 +3,7 @@
 import pytest
 
 from clcheck.catalogue import Selection
+from clcheck.checks.launch.accesses import RULES as ON_ACCESSES
 from clcheck.engine.lint import lint_programs
 from clcheck.findings import Span
 from clcheck.project.host_numbers import calculate, round_up
@@ -58,7 +59,7 @@ class Host(Tracker):
 
     def check(self, source, options="", **fields):
         found = lint(source, options, "launch", host=self.uses()["p"]._replace(**fields))
-        found = [it for it in found if it.family == "launch"]
+        found = [it for it in found if it.family == "launch" and it.rule not in ON_ACCESSES]
         self.said = " ".join(f"{it.message}; {it.help}" for it in found)
         self.findings = found
         return [(it.rule, it.span.line) for it in found]
@@ -401,7 +402,7 @@ def test_one_fault_is_one_finding_and_each_launch_has_a_verdict(tmp_path, monkey
     monkeypatch.setenv("CLCHECK_CACHE_DIR", str(tmp_path))
     host = Host(recorded=True)
     for size in (64, 64, 64, 65, 66):
-        host.launch(host.buffer(), FLOAT, INT, sizes=((size,), (8,)))
+        host.launch(host.buffer("float32"), FLOAT, INT, sizes=((size,), (8,)))
     programs = [program(SCALE, host=host.uses()["p"])]
     fresh, cached = (lint_programs(programs, Selection(("launch",))) for _ in range(2))
     assert [it.rule for it in fresh.findings] == ["uneven-work-groups"]

@@ -78,7 +78,9 @@ def setup_of(unit: Unit, kernel: Function, launch: Launch) -> Setup:
     if ignores_groups(unit, kernel):
         local = None
     offset = (0,) * dimensions
-    sliced = slice_of(unit, kernel)
+    # A slice follows just what steers an access, but not the coordinates of an image read.
+    has_image = any(isinstance(parameter.type, t.Image) for parameter in kernel.parameters)
+    sliced = None if has_image else slice_of(unit, kernel)
     values: list[Value] = [("get_work_dim()", dimensions)]
     memories = []
     for position, parameter in enumerate(kernel.parameters):
