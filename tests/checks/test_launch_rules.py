@@ -407,8 +407,8 @@ def test_one_fault_is_one_finding_and_each_launch_has_a_verdict(tmp_path, monkey
     fresh, cached = (lint_programs(programs, Selection(("launch",))) for _ in range(2))
     assert [it.rule for it in fresh.findings] == ["uneven-work-groups"]
     verdicts = [(it.count, it.global_size, it.verdict) for it in fresh.launches]
-    assert verdicts == [(3, (64,), "unknown"), (1, (65,), "faulty"), (1, (66,), "faulty")]
-    assert all(it.reason for it in fresh.launches)
+    assert verdicts == [(3, (64,), "safe"), (1, (65,), "faulty"), (1, (66,), "faulty")]
+    assert all(it.reason for it in fresh.launches[1:])
     assert list(tmp_path.glob("results/*.json"))
     assert (cached.findings, cached.launches) == (fresh.findings, fresh.launches)
 

@@ -48,11 +48,13 @@ def divergences(trace: Trace, launches: LikelyLaunches) -> list[Divergence]:
             if key not in tried:
                 tried[key] = _find(trace, launches, sync)
             if same := tried[key]:
-                found.append(same._replace(sync=sync, cause=same.test and _cause(trace, same.test)))
+                found.append(
+                    same._replace(sync=sync, cause=same.test and cause_of(trace, same.test))
+                )
     return found
 
 
-def _cause(trace: Trace, test: Term) -> Node | None:
+def cause_of(trace: Trace, test: Term) -> Node | None:
     """Where the part of a condition that differs between work-items is written."""
     if isinstance(test, tm.Running):
         parts = al.conjuncts(test.loop.back)
@@ -61,7 +63,7 @@ def _cause(trace: Trace, test: Term) -> Node | None:
     else:
         parts = ()
     for part in parts:
-        if trace.kinds(part) & tm.ITEM and (found := _cause(trace, part)):
+        if trace.kinds(part) & tm.ITEM and (found := cause_of(trace, part)):
             return found
     return trace.causes.get(test) or trace.causes.get(al.negate(test))
 
@@ -99,12 +101,12 @@ def _in_launch(
         inputs.fix({macro: tied.get(macro, size) for macro in macros_in(*loops)})
         inputs.choices = [1] if seed == 1 else [0, 1, 3, 5, size + 3, inputs.large, *edges]
         sample = launches.sample(shape, inputs, 5 * bool(kinds & tm.GROUP), rough=False)
-        if sample and (found := _in_sample(sample, sync)):
+        if sample and (found := in_sample(sample, sync)):
             return found
     return None
 
 
-def _in_sample(sample: Sample, sync: Sync) -> Divergence | None:
+def in_sample(sample: Sample, sync: Sync) -> Divergence | None:
     size = sample.group_size
     grid = sample.trace.grid
     # Lanes that disagree within the narrowest sub-group do so in a wider one too.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from copy import copy
 from math import prod
 
-from clcheck.analysis.concurrency import divergence, explain
+from clcheck.analysis.concurrency import divergence
 from clcheck.analysis.concurrency.collisions import Hit, Race, collisions
 from clcheck.analysis.concurrency.overlap import ACROSS, Arithmetic, by_region
 from clcheck.analysis.concurrency.waiting import is_excused
@@ -141,15 +141,22 @@ class Races:
             return None
         if not is_known(trace, *sync.at.guard, *sync.uniform.values()):
             return None
-        found = divergence._in_sample(self._sample([sync], False), sync)
+        found = divergence.in_sample(self._sample([sync], False), sync)
         if found is None:
             return None
-        cause = divergence.cause(trace, found.test) if found.test else None
-        problem = explain.divergence(self._job.unit, trace, found, cause).problem
-        return Fault("launch-divergence", problem, f"the `{sync.node.name}` is here")
+        one, other = (global_id(trace, found.sample.items[i]) for i in (found.one, found.other))
+        name, cause = sync.node.name, found.test and divergence.cause_of(trace, found.test)
+        if found.argument is None:
+            message = f"{one} reaches a `{name}` that {other} of the same group does not"
+        else:
+            message = f"{one} and {other} of the same group give `{name}` different arguments"
+        notes = [(cause, "this condition differs between them")] if cause else []
+        help = "use sizes that are multiples of the local size, or keep the call out of the branch"
+        problem = Problem(sync.node, message, help, [*notes, *call_notes(sync.at)])
+        return Fault("launch-divergence", problem, f"the `{name}` is here")
 
     def _race(self, race: Race) -> Fault:
-        trace, unit = self._trace, self._job.unit
+        trace = self._trace
         hits = race.first, race.second
         a, b = (self._as_written.get(hit.access, hit.access) for hit in hits)
         one, other = (global_id(trace, race.sample.items[hit.item]) for hit in hits)
@@ -159,10 +166,11 @@ class Races:
             return max(race.first.offset, race.second.offset) - moved
 
         def element(hit: Hit, access: Access) -> str:
-            size = max(min(a.size.lo, b.size.lo), 1)
-            return explain.element(
-                access.region, offset(hit, access), size, unit.dialect.address_bits
-            )
+            name = access.region.name
+            if isinstance(access.region.type, t.Image):
+                return f"a pixel of `{name}`"
+            index = offset(hit, access) // element_size(self._job, access.region)
+            return f"element {index} of `{name}`"
 
         message = f"{other} {_VERBS[b.kind]} {element(race.second, b)}"
         if a.region is b.region:

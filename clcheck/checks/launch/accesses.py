@@ -21,6 +21,11 @@ RULES = (
     "launch-race",
     "unwritten-buffer",
 )
+_SAME_FAULT = {  # the rule or the family that finds it with no host
+    "launch-divergence": "concurrency",
+    "launch-out-of-bounds": "out-of-bounds",
+    "launch-race": "concurrency",
+}
 
 
 def _judge(ctx: Context) -> Judge:
@@ -98,14 +103,13 @@ def _unchecked_launch(call: KernelCall) -> Doubt | None:
 
 def _found_in_any_launch(call: KernelCall, fault: Fault, ctx: Context) -> Finding | None:
     """The finding that a rule on the kernel alone has made of the same fault."""
-    family = "memory" if fault.rule == "launch-out-of-bounds" else "concurrency"
     places = [fault.problem.where, *[where for where, _ in fault.problem.notes]]
     lines = {ctx.stream.span(where)[:2] for where in places}
-    if fault.rule in ("launch-out-of-bounds", "launch-race", "launch-divergence"):
-        for function in ctx.unit.reachable(call.kernel):
-            for it in ctx.faults.get(function, ()):
-                spans = [it.span, *[note.span for note in it.notes]]
-                if it.family == family and not lines.isdisjoint(s[:2] for s in spans if s):
+    for function in ctx.unit.reachable(call.kernel):
+        for it in ctx.faults.get(function, ()):
+            spans = [it.span, *[note.span for note in it.notes]]
+            if _SAME_FAULT.get(fault.rule) in (it.rule, it.family):
+                if not lines.isdisjoint(span[:2] for span in spans if span):
                     return it
     return None
 
