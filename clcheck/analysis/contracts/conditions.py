@@ -56,7 +56,7 @@ def is_power_of_two(n: Term) -> Term:
     return al.equal(al.bitwise("&", n, al.plus(n, -1)), ZERO)
 
 
-def _at_most(a: Term, b: Term) -> Term:
+def at_most(a: Term, b: Term) -> Term:
     return al.not_negative(al.sub(b, a))
 
 
@@ -83,7 +83,7 @@ def _is_harmless(test: Term) -> bool:
     return list(parts.values()) == [1] and not test.mask & tm.SIZE
 
 
-def _distinct(accesses: list[Access]) -> list[Access]:
+def distinct(accesses: list[Access]) -> list[Access]:
     """The last of each run of neighbours, as of `a[i]` and `a[i + 1]`."""
     rising = sorted(accesses, key=lambda access: al.constant_of(access.offset))
     found = {(a.region, _base(a.offset), a.at.guard): a for a in rising if not a.partial}
@@ -126,7 +126,7 @@ def _fits(trace: Trace) -> Iterator[Condition]:
             ):
                 key = _base(it.index), it.length, it.at.guard
                 places[key] = al.plus(al.unwrap(it.index), 1), it.length, it.at, it.node, it.array
-    for access in _distinct([a for a in trace.accesses if a.through_pointer and a.region.size]):
+    for access in distinct([a for a in trace.accesses if a.through_pointer and a.region.size]):
         end, size = end_of(access, 1), const(access.region.size or 0)
         if access.region.space == t.LOCAL and not t.any_unknown(t.innermost(access.region.type)):
             places[access] = end, size, access.at, access.node, access.region.name
@@ -134,7 +134,7 @@ def _fits(trace: Trace) -> Iterator[Condition]:
         if getattr(node, "place", 0) & t.GLOBAL:
             continue  # an array at the end of a struct may be longer than it says
         if most := _reached(trace, end, at):
-            yield Condition("fits", _at_most(most, length), f"or `{name}` is overrun", node)
+            yield Condition("fits", at_most(most, length), f"or `{name}` is overrun", node)
 
 
 def _filled(trace: Trace) -> Iterator[Condition]:
@@ -142,19 +142,19 @@ def _filled(trace: Trace) -> Iterator[Condition]:
     shared = [access for access in trace.accesses if access.region.space == t.LOCAL]
     for region in dict.fromkeys(a.region for a in shared if type(a.region.type) is t.Array):
         own = [access for access in shared if access.region is region]
-        reads = _distinct([access for access in own if not access.changes])
+        reads = distinct([access for access in own if not access.changes])
         # `s[i] += s[i + d]` and the like do not give an element its first value.
         updated = {(read.offset, read.at.guard) for read in own if not read.changes}
         writes = [a for a in own if a.kind == "write" and (a.offset, a.at.guard) not in updated]
         first = [a for a in own if a.kind == "write" and a.at.order < _first(own, a)]
-        writes = _distinct([*writes, *first])
+        writes = distinct([*writes, *first])
         ends = [it.value for a in writes for it in maxima(trace, end_of(a, 1), a.at.guard)]
         if not ends or None in ends or any(access.partial for access in own):
             continue
         written = greatest(Signs([]).smallest([end for end in ends if end], -1))
         for read in reads:
             most = _reached(trace, end_of(read, 1), read.at)
-            if most and (test := _at_most(most, written)).mask & tm.SIZE:
+            if most and (test := at_most(most, written)).mask & tm.SIZE:
                 if not any(type(x) is tm.Argument and x.parameter for x in leaves(test)):
                     why = f"or `{region.name}` is read where nothing has written"
                     yield Condition("filled", test, why, read.node)
@@ -173,7 +173,7 @@ def _rows(trace: Trace) -> Iterator[Condition]:
     """The rows that `out[y * pitch + x]` or `out[group * 64 + lid]` writes must not overlap."""
     stores = [a for a in trace.accesses if a.kind == "write" and not a.copy]
     stores = [a for a in stores if a.region.space != t.LOCAL and type(a.region.type) is t.Pointer]
-    for store in _distinct(stores):
+    for store in distinct(stores):
         offset = al.unwrap(store.offset)
         if trace.kinds(offset) & (tm.DATA | tm.UNMODELLED) or type(store.size) is not Const:
             continue
@@ -183,7 +183,7 @@ def _rows(trace: Trace) -> Iterator[Condition]:
         for pitch in _pitches(al.polynomial(0, {m: parts[m] for m in parts.keys() - row}), across):
             high, low = (_reached(trace, al.scale(across, s), store.at) for s in (1, -1))
             if high and low:
-                test = _at_most(al.add(al.add(high, low), store.size), pitch)
+                test = at_most(al.add(al.add(high, low), store.size), pitch)
                 why = f"or the rows of `{store.region.name}` overlap"
                 yield Condition("rows", test, why, store.node)
         siblings = {a.offset for a in stores if a.region is store.region}
@@ -197,18 +197,18 @@ def _pitches(down: Term, across: Term) -> list[Term]:
     outer = [x for x in leaves(down) if x.mask & VARIES]
     if not inner or not inner.isdisjoint(outer):
         return []
-    steps = [_step(down, x) for x in outer if x.mask & tm.IDS]
-    pitches = [x for x in steps if x and not x.mask & tm.SIZE and min(_factors(x)) > 0]
+    steps = [step_of(down, x) for x in outer if x.mask & tm.IDS]
+    pitches = [x for x in steps if x and not x.mask & tm.SIZE and min(coefficients(x)) > 0]
     # Of `pitch` and `16 * pitch`, the first says it all.
     ones = Signs([al.plus(x, -1) for x in leaves(down) if type(x) is tm.Argument])
     return ones.smallest(pitches)
 
 
-def _factors(term: Term) -> list[int]:
+def coefficients(term: Term) -> list[int]:
     return list(al.linear(term)[1].values()) or [term.lo]
 
 
-def _step(term: Term, variable: Term) -> Term | None:
+def step_of(term: Term, variable: Term) -> Term | None:
     """By how much a term grows with a variable, if the host can tell."""
     if not variable.mask:
         return None
@@ -220,10 +220,10 @@ def _tiles(trace: Trace, store: Access, d: int, is_alone: bool) -> Iterator[Cond
     """`get_group_id(0) * 64 + get_local_id(0)` takes a group to have 64 work-items."""
     item, group, size = trace.grid.items[d], trace.grid.groups[d], trace.grid.sizes[d]
     offset = al.unwrap(store.offset)
-    near, far = _step(offset, item), _step(offset, group)
-    if not near or not far or far.mask & tm.SIZE or min(_factors(near)) <= 0:
+    near, far = step_of(offset, item), step_of(offset, group)
+    if not near or not far or far.mask & tm.SIZE or min(coefficients(near)) <= 0:
         return
-    ratio = _factors(far)[0] // _factors(near)[0]
+    ratio = coefficients(far)[0] // coefficients(near)[0]
     if ratio < 2 or al.scale(near, ratio) is not far:
         return
     # A test of the local id by itself may keep the spare work-items out.
@@ -232,12 +232,12 @@ def _tiles(trace: Trace, store: Access, d: int, is_alone: bool) -> Iterator[Cond
     if all(al.substitute(x, dict(moved), tm.IDS) is x and not x.mask & tm.LATE for x in tests):
         name = store.region.name
         why = f"or two groups write the same elements of `{name}`"
-        yield Condition("rows", _at_most(size, const(ratio)), why, store.node)
+        yield Condition("rows", at_most(size, const(ratio)), why, store.node)
         others = [x for x in leaves(offset) if x.mask & VARIES and x not in (item, group)]
-        if is_alone and all(x.mask & tm.IDS and _step(offset, x) for x in others):
+        if is_alone and all(x.mask & tm.IDS and step_of(offset, x) for x in others):
             if all(getattr(x, "dimension", d) != d for x in others) and len(others) in (0, 2):
                 why = f"or part of `{name}` is left out"
-                yield Condition("gaps", _at_most(const(ratio), size), why, store.node)
+                yield Condition("gaps", at_most(const(ratio), size), why, store.node)
 
 
 # Groups
@@ -277,7 +277,7 @@ def _extent(trace: Trace, test: Term) -> tuple[int, Term] | None:
         return None
     gap = al.unwrap(test.args[0])
     for d, id in enumerate(trace.grid.ids):
-        step = _step(gap, trace.grid.items[d])
+        step = step_of(gap, trace.grid.items[d])
         if type(step) is Const and step.value < 0 and id.mask & tm.GROUP:
             limit = al.add(gap, id, -step.value)
             if is_plain(limit) and limit.mask & tm.ARGUMENT and not limit.mask & tm.SIZE:
@@ -320,10 +320,10 @@ def _covered(trace: Trace) -> Iterator[Condition]:
             d, n = extent
             # With `gid + first < n`, or with two bounds, the host may mean to do only a part.
             is_only = sum(other is not None and other[0] == d for _, other in extents) == 1
-            if is_only and min(_factors(n)) > 0:
+            if is_only and min(coefficients(n)) > 0:
                 why = "or some elements get no work-item"
                 node = trace.causes.get(test) or trace.causes.get(al.negate(test))
-                yield Condition("covers", _at_most(n, _global_size(trace, d)), why, node)
+                yield Condition("covers", at_most(n, _global_size(trace, d)), why, node)
 
 
 def _flat(trace: Trace) -> Iterator[Condition]:
@@ -386,7 +386,7 @@ def _tidied(trace: Trace, found: list[Condition]) -> list[Condition]:
     facts = Signs(gaps_of(trace.facts))
     for it in found:
         assert it.test
-        test = _lowest_terms(it.test)
+        test = lowest_terms(it.test)
         if type(test) is tm.NotNegative and it.kind != "stated":
             if facts.holds(test.args[0]) or any(
                 x.kind != "covers" and al.sub(test.args[0], old.args[0]).lo >= 0
@@ -411,12 +411,12 @@ def _tidied(trace: Trace, found: list[Condition]) -> list[Condition]:
             why = f"{high[1].reason} in a larger group; in a smaller, {low[1].reason[3:]}"
             bounds.append(high[1]._replace(test=al.equal(size, const(low[0])), reason=why))
         elif not (low and high and low[0] > high[0]):
-            bounds += [low[1]._replace(test=_at_most(const(low[0]), size))] if low else []
-            bounds += [high[1]._replace(test=_at_most(size, const(high[0])))] if high else []
+            bounds += [low[1]._replace(test=at_most(const(low[0]), size))] if low else []
+            bounds += [high[1]._replace(test=at_most(size, const(high[0])))] if high else []
     return [*bounds, *kept.values()]
 
 
-def _lowest_terms(test: Term) -> Term:
+def lowest_terms(test: Term) -> Term:
     if type(test) is not tm.NotNegative:
         return test
     step = gcd(*al.linear(test.args[0])[1].values())

@@ -145,10 +145,9 @@ def _why(obstacle: Term | None) -> str:
 
 
 def shared_conditions(trace: Trace) -> set[Term]:
-    """The tests of arguments without which the kernel writes nothing."""
+    """The tests of arguments without which the kernel touches no memory."""
     if shared_conditions not in trace.memo:
-        writes = [a for a in trace.accesses if a.changes and a.region.space != t.LOCAL]
-        guards = [set(access.at.guard) for access in writes or trace.accesses]
+        guards = [set(access.at.guard) for access in trace.accesses]
         trace.memo[shared_conditions] = set.intersection(*guards) if guards else set()
     found: set[Term] = trace.memo[shared_conditions]
     return found

@@ -1,5 +1,7 @@
 """The buffers of which a trace does not show every access, or not its size."""
 
+import re
+
 from clcheck.ir.outline import origins
 from clcheck.semantics import tree
 from clcheck.semantics import types as t
@@ -20,6 +22,10 @@ def unseen_uses(job: Job, trace: Trace) -> dict[Variable, tuple[Node, str]]:
             found.setdefault(parameter, (node, why))
 
     functions = unit.reachable(kernel)
+
+    def around(node: Node) -> Function:
+        return next((f for f in functions if f.start <= node.start <= f.end), kernel)
+
     for function in functions:
         for cast in function.find(tree.Cast):
             if open_type := _changes_unit(cast):
@@ -27,9 +33,15 @@ def unseen_uses(job: Job, trace: Trace) -> dict[Variable, tuple[Node, str]]:
                 note(_leads_to(job, function, cast.operand), cast, why)
     for node, what in trace.unmodelled:
         why = f"the analysis cannot follow {what}"
-        function = next((f for f in functions if f.start <= node.start <= f.end), kernel)
-        if isinstance(node, tree.Unparsed | tree.Invalid | tree.UnknownValue):
+        function = around(node)
+        if isinstance(node, tree.Unparsed | tree.UnknownValue):
             note(buffers, node, why)
+        elif isinstance(node, tree.Invalid):
+            words = set(re.findall(r"\w+", unit.stream.whole_text(node)))
+            for name in function.find(tree.Name):
+                if name.symbol.name in words and isinstance(name.type, t.Pointer):
+                    note(_leads_to(job, function, name), node, why)
+            note([p for p in buffers if p.name in words and function is kernel], node, why)
         elif isinstance(node, tree.Call | tree.Unknown | tree.Asm):
             for name in node.walk():
                 if type(name) is tree.Name and _is_handed_on(name, node):
@@ -38,7 +50,10 @@ def unseen_uses(job: Job, trace: Trace) -> dict[Variable, tuple[Node, str]]:
         if access.partial and access.region.variable:
             note([access.region.variable], access.node, "the analysis cannot follow this use of it")
     for access in trace.lost:
-        note(buffers, access.node, "a pointer that the analysis cannot follow may lead to it")
+        node = access.node
+        targets = _leads_to(job, around(node), node) if isinstance(node, tree.Expr) else []
+        why = "a pointer that the analysis cannot follow may lead to it"
+        note([x for x in targets if x in buffers] or buffers, node, why)
     return found
 
 
