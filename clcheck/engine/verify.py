@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from clcheck.analysis.concurrency.verdicts import Verdict, prove, stated_assumptions
+from clcheck.analysis.concurrency.verdicts import Verdict, stated_assumptions
+from clcheck.analysis.contracts.verifying import prove_with_contract
 from clcheck.catalogue import Selection
 from clcheck.checks.registry import Context
 from clcheck.engine.fallback import check_with_fallback
@@ -65,7 +66,8 @@ def _judge(ctx: Context, kernel: Function, errors: list[Finding]) -> Verdict:
         first = min(faults, key=lambda fault: not _is_race(fault))
         reason = f"line {first.span.line}: {first.message}"
         return Verdict("racy" if _is_race(first) else "unknown", reason, stated_assumptions(job))
-    verdict = prove(job)
+    verdict, outside = prove_with_contract(job)
+    errors += [ctx.stream.finding("out-of-bounds", outside)] if outside else []
     guesses = [it.message for it in ctx.unit.findings if it.rule == "guessed-condition"]
     return verdict._replace(assumptions=(*verdict.assumptions, *guesses))
 

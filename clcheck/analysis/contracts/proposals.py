@@ -83,7 +83,7 @@ def _candidates(job: Job, trace: Trace) -> list[list[Term]]:
     found = [it for it in conditions(job, trace) if it.test and it.kind not in ("covers", "stated")]
     needed = [it.test for it in found if it.test and it.kind not in ("rows", "filled", "gaps")]
     rows = [it.test for it in found if it.test and it.kind == "rows"]
-    fitting = [test for test in _within_stated_lengths(job, trace)]
+    fitting = list(_within_stated_lengths(job, trace))
     nested = [test for store in stores for test in _nesting(trace, store)]
     changed = {store.region for store in stores}
     used = [access for access in trace.accesses if access.region in changed]

@@ -48,7 +48,9 @@ def overruns(job: Job, trace: Trace) -> Iterator[Overrun]:
     covering = [it.test for it in conditions(job, trace) if it.test and it.kind == "covers"]
     found: set[Variable | None] = set(unseen_uses(job, trace))
     for access, end, stated in _stated(job, trace):
-        for it in maxima(trace, end, access.at.guard) if access.region.variable not in found else ():
+        for it in (
+            maxima(trace, end, access.at.guard) if access.region.variable not in found else ()
+        ):
             if it.value and it.exact and is_plain(stated):
                 given = [*filter(is_plain, trace.facts), *it.options, *it.work, *it.premises]
                 gaps = [al.unwrap(gap) for gap in gaps_of([*given, *covering])]
@@ -74,7 +76,7 @@ def doubt(job: Job, trace: Trace) -> Doubt | None:
         asked = set()
         for access, end, stated in _stated(job, trace):
             guard = access.at.guard
-            sides = ("before", al.scale(access.offset, -1), ZERO), ("past", end, stated)
+            sides = ("before", al.scale(al.unwrap(access.offset), -1), ZERO), ("past", end, stated)
             for side, value, limit in sides:
                 if (value, limit, guard) in asked or _is_within(trace, facts, value, limit, guard):
                     continue
@@ -93,7 +95,9 @@ def doubt(job: Job, trace: Trace) -> Doubt | None:
                     if trace.kinds_of([value, *guard]) & (tm.DATA | tm.UNMODELLED):
                         return Doubt(access.node, f"`{text}` may be {where}, depending on data")
                     given = ", ".join(f"`{x}` = {n}" for x, n in example.values.items())
-                    return Doubt(access.node, f"`{text}` is {where}" + f" with {given}" * bool(given), True)
+                    return Doubt(
+                        access.node, f"`{text}` is {where}" + f" with {given}" * bool(given), True
+                    )
     return None
 
 

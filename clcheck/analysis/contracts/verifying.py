@@ -1,5 +1,7 @@
 """What contracts add to `verify`: proofs of stated lengths, and an assumption to propose."""
 
+import re
+
 from clcheck.analysis.concurrency.verdicts import Verdict, prove, stated_assumptions
 from clcheck.analysis.contracts.proposals import propose
 from clcheck.analysis.contracts.stated_lengths import Doubt, doubt
@@ -8,17 +10,14 @@ from clcheck.symbolic.job import Job
 from clcheck.symbolic.trace import GaveUpError
 from clcheck.syntax.problems import Problem
 
-# A proposal is looked for only where the host's arguments or launch are in question.
-_HOST_MAY_HELP = ("as with", "within its limit", "reached its limit")
-
 
 def prove_with_contract(job: Job) -> tuple[Verdict, Problem | None]:
     """The verdict, and the access that is shown to be outside a stated length."""
     verdict, outside = _prove(job)
     reason = verdict.reason or ""
-    if outside or any(words in reason for words in _HOST_MAY_HELP):
+    if verdict.name == "unknown":
         if condition := propose(job, lambda more: _prove(more)[0].name == "race-free"):
-            cause = reason.partition(", as with")[0].partition("; ")[0]
+            cause = re.split(", as with|, depending on|; ", reason)[0]
             advice = f"it is proved with `// clcheck: assume {condition}`"
             verdict = verdict._replace(reason=f"{cause}; {advice}")
     help = "guard the access, state more of what the host guarantees, or mend the length"
@@ -36,7 +35,9 @@ def _prove(job: Job) -> tuple[Verdict, Doubt | None]:
         return Verdict("unknown", str(error), stated_assumptions(job)), None
     if found:
         reason = f"line {job.unit.stream.span(found.node).line}: {found.reason}"
-        return Verdict("unknown", reason, stated_assumptions(job)), found if found.is_refuted else None
+        return Verdict(
+            "unknown", reason, stated_assumptions(job)
+        ), found if found.is_refuted else None
     verdict = prove(job)
     if verdict.name == "race-free":
         proved = f"every access to {', '.join(buffers)} is proved to be within its stated length"
