@@ -14,7 +14,7 @@ from clcheck.host.matching import Matches
 from clcheck.project.discovery import Tree
 from clcheck.project.includes import Includes
 from clcheck.project.ownership import Ownership
-from clcheck.project.paths import DEVICE_SUFFIXES, shown
+from clcheck.project.paths import C_SUFFIXES, DEVICE_SUFFIXES, shown
 from clcheck.project.program import Program
 from clcheck.server.files import covers
 from clcheck.server.workspace import Workspace
@@ -38,7 +38,7 @@ class Surroundings:
         self.includes = Includes({os.path.abspath(p): t for p, t in workspace.overlay.items()})
         self._search = HostSearch(self.includes, (), cache=True, editor=True)
         tree = Tree(None)
-        self.owns = Ownership(tree, map(os.path.abspath, paths)).owns
+        self.ownership = Ownership(tree, map(os.path.abspath, paths))
         for path in map(os.path.abspath, paths):
             folder = path if os.path.isdir(path) else os.path.dirname(path)
             self.settings = tree.settings(folder)
@@ -72,6 +72,15 @@ class Surroundings:
     def hosts(self) -> list[str]:
         unsaved = filter(self._search.is_host, self.includes.given)
         return sorted(map(shown, {*self._search.hosts, *unsaved}))
+
+    def c_files(self) -> list[str]:
+        """Any of them may include a header that kernels use, whether or not it calls OpenCL."""
+        tree = Tree(self.settings, lenient=True)
+        return [
+            shown(path)
+            for folder in self.ownership.project_folders
+            for path, _ in tree.walk(folder, lambda path, _: path.lower().endswith(C_SUFFIXES))
+        ]
 
     def matches(self, pattern: str, path: str) -> Iterator[Span]:
         """Of the pattern's last group."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
 from clcheck.findings import Span
-from clcheck.project.paths import shown
+from clcheck.project.paths import C_SUFFIXES, shown
 from clcheck.semantics import builtins
 from clcheck.semantics.tree import Variable
 from clcheck.server.files import File, place_of
@@ -63,6 +63,8 @@ def rename(workspace: Workspace, path: str, line: int, column: int, new: str) ->
     _check_other_files(search, around)
     _check_loose_files(workspace, search, around)
     remark = ""
+    if any(map(_is_default, search.words.values())):
+        remark = f"A build that passes `-D {word.text}` must now pass `-D {new}`."
     if kernel := kernel_in(search):
         in_hosts = _in_hosts(workspace, search, kernel, around)
         spans.update(in_hosts)
@@ -76,9 +78,15 @@ def rename(workspace: Workspace, path: str, line: int, column: int, new: str) ->
     for span in sorted(spans):
         if around.written(span) != word.text:  # as with a recording of an older text
             raise Refusal("the program's text is not what the file has", span)
-        if not around.owns(span.path):
+        if not around.ownership.owns(span.path):
             raise Refusal(f"`{word.text}` is also in a file that is not the project's own", span)
     return Renaming(sorted(spans), remark)
+
+
+def _is_default(word: Word) -> bool:
+    """Whether it is the `N` of `#ifndef N` and `#define N 4`."""
+    defines = word.chunk.directive == "define" and not word.number and word.neighbour(1)
+    return bool(defines and word.branch and word.branch.test == (f"defined {word.text}", False))
 
 
 def _check_new_name(new: str, search: References) -> None:
@@ -261,7 +269,8 @@ def _check_other_files(search: References, around: Surroundings) -> None:
     edited = {os.path.abspath(span.path) for span in search.found}
     read = {file.path for it in search.readings for file in it.files if not file.source.anchors}
     given = rf"(?:-D\s*|define\s+)({name})\b|{quoted(name)}"
-    for host in around.hosts:
+    in_header = any(path.lower().endswith(C_SUFFIXES) for path in edited)
+    for host in dict.fromkeys(around.hosts + (around.c_files() if in_header else [])):
         if host in read or name not in around.text(host):
             continue
         full = os.path.abspath(host)

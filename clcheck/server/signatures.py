@@ -15,8 +15,6 @@ from clcheck.server.declarations import (
 )
 from clcheck.syntax.tokens import is_identifier
 
-MOST_OVERLOADS = 60  # those that fit the arguments so far come first
-
 
 def signature_help(cursor: Cursor) -> lsp.SignatureHelp | None:
     for name, number in _open_calls(cursor.before):
@@ -63,10 +61,7 @@ def _signatures(name: str, number: int, cursor: Cursor) -> list[lsp.SignatureInf
         if not found and name.startswith("as_"):
             return [_signature(f"{name[3:]} {name}", ["any value of the same size"], number)]
     ranked = _best_first(list(found), cursor.scope.arguments[:number], number)
-    return [
-        _signature(found[it][0], found[it][1] + ["..."] * it.variadic, number)
-        for it in ranked[:MOST_OVERLOADS]
-    ]
+    return [_signature(found[it][0], found[it][1] + ["..."] * it.variadic, number) for it in ranked]
 
 
 def _best_first(

@@ -4,7 +4,9 @@ import pytest
 
 from clcheck.server.completion import complete
 from clcheck.server.cursor import cursor_at
+from clcheck.server.navigation import definitions
 from clcheck.server.signatures import signature_help
+from clcheck.server.symbols import outline
 from tests.server.marked import Marked
 
 HEAD = """\
@@ -114,3 +116,18 @@ def test_signature_help_lists_overloads_and_ends_with_the_call(project):
         it.label for it in found.signatures
     }
     assert signature_help(Marked(project, HEAD + "scale(1, 2) ‸").ask(cursor_at)) is None
+
+
+def test_every_request_is_answered_anywhere_in_broken_text(project):
+    whole = HEAD + "\n#if A\n goto end; end: TWICE(items->place.x);\n#else\n'\n#endif\n/* */ }"
+    workspace, answers = Marked(project, "‸").workspace, 0
+    for end in range(0, len(whole), 7):
+        before = whole[:end]
+        place = "a.cl", before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1
+        for text in (before, before + whole[end + 3 :]):
+            workspace.edit("a.cl", text)
+            outline(workspace, "a.cl")
+            answers += bool(definitions(workspace, *place))
+            if cursor := cursor_at(workspace, *place):
+                answers += bool(complete(cursor).items or signature_help(cursor))
+    assert answers > 50

@@ -140,7 +140,7 @@ REFUSED = [
         {
             "h.h": "struct s { int ‸n; };",
             "a.cl": '#include "h.h"\n' + BLUR % "k",
-            "h.c": '#include "h.h"\ncl_mem m; int f(struct s v) { return v.n; }',
+            "h.c": '#include "h.h"\nint f(struct s v) { return v.n; }',
         },
         "y",
         "includes the same header",
@@ -169,6 +169,13 @@ def test_a_kernel_whose_host_is_not_seen_is_renamed_with_a_warning(project):
     spans, remark = marked.ask(rename, "y")
     marked.expect(spans)
     assert "No host was seen" in remark
+
+
+def test_a_macro_that_a_build_could_override_is_renamed_with_a_warning(project):
+    marked = Marked(project, "#ifndef «N»\n#define ‸«N» 4\n#endif")
+    spans, remark = marked.ask(rename, "y")
+    marked.expect(spans)
+    assert "`-D y`" in remark
 
 
 def test_a_launch_of_a_kernel_that_is_chosen_at_run_time_gets_a_warning(project):

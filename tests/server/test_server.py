@@ -215,7 +215,7 @@ def test_a_rename_counts_utf16_units_in_a_file_that_is_not_open(editor):
     assert change.range == lsp.Range(lsp.Position(0, 11), lsp.Position(0, 12))
 
 
-def test_a_worker_that_dies_is_reported_and_replaced():
+def test_a_worker_that_dies_is_reported_and_replaced(project):
     async def check():
         worker, overlay = Worker(), {"a.cl": using("oops")}
         worker.start().kill()
