@@ -269,7 +269,8 @@ def _enqueue(call: Call, kernel: Kernel, at: int, site: Site, *, positional: boo
 def launch(call: Call, kernel: Kernel) -> Value:
     """A choice of names gives a launch of each, unless a later branch may know which it is."""
     if kernel.choices and call.session.state.depth <= kernel.choices.depth:
-        site = call.session.here(call.site)
+        is_own = any(map(call.session.is_spelt_here, call.items))
+        site = call.session.here(call.site) if is_own else call.site
         each = (Kernel(kernel.program, name, site, sure=False) for name in kernel.choices.names)
         return [launch(call, chosen) for chosen in each][-1]
     arguments = call.without(3)
