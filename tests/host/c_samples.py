@@ -95,6 +95,13 @@ C = {
         {(SET + RUN).replace("k,", "built->kernel[1],")}""",
         '#include "generated/k.cl.h"\nstatic Built *built = NULL;',
     ),
+    "list of names, by an unknown index": c(
+        f"""const char *names[] = {{"clear", "scale", NULL}};
+        cl_kernel k = my_cl_build(k_cl_source, names)->kernel[mode];
+        if (mode) {{ {SET} }} else clSetKernelArg(k, 0, sizeof data, &data);
+        {RUN}""",
+        '#include "generated/k.cl.h"',
+    ),
     "table of arguments": c(
         f"""cl_kernel k = {MAKE};
         struct arg all[] = {{{{sizeof data, &data}}, {{4, &factor}}, {{.size = 4, .at = &count}}}};
@@ -152,7 +159,7 @@ C = {
         f'cl_kernel k = resources_get_kernel(resources, "k.cl", "scale", NULL); {SET} {RUN}'
     ),
     "unknown macros around it": c(
-        f"float *v = g_new(float, 4); each_row(y) {{ v[y] = 0; }} cl_kernel k = {MAKE}; {SET} {RUN}",
+        f"float *v = g_new(float, 4); rows(y) {{ v[y] = 0; }} cl_kernel k = {MAKE}; {SET} {RUN}",
         'BEGIN_DECLS\nproperty(value, _("Value"), 1.0)\n',
     ),
 }  # fmt: skip
@@ -162,7 +169,7 @@ CPP = {
     "functor": cpp("""auto scale = cl::KernelFunctor<cl::Buffer, float, int>(program, "scale");
         scale(cl::EnqueueArgs(queue, cl::NDRange(size)), data, 2, size);"""),
     "using": cpp(
-        f'Kernel k{{program, "scale"}}; {SET_CPP} queue.enqueueNDRangeKernel(k, NullRange, size);',
+        f'Kernel k{{program, "scale"}}; {SET_CPP} {RUN_CPP.replace("cl::", "")}',
         "using namespace cl;",
     ),
     "smart pointer": cpp(f"""auto p = std::make_unique<cl::Kernel>(program, "scale");
@@ -216,6 +223,12 @@ CPP = {
             template <class T> Call &in(const T &value) {{ k.setArg(next++, value); return *this; }}
             void go(cl::CommandQueue &queue, size_t size) {{ {RUN_CPP} }}
         }};""",
+    ),
+    "hash table": cpp(
+        f"cl_kernel k = (cl_kernel) lookup(table, mode); {SET} {RUN}",
+        """void init(cl_program p) {
+            for (int i = 0; i < 2; i++) insert(table, i, clCreateKernel(p, "scale", NULL));
+        }""",
     ),
     "map": cpp(
         f'cl::Kernel k = kernels["scale"]; {SET_CPP} {RUN_CPP}',

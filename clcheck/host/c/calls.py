@@ -1,6 +1,5 @@
 """Evaluates calls: of OpenCL, of libraries, of the host's own functions, and of unknown ones."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 
@@ -16,6 +15,7 @@ from clcheck.host.c.shared import kernels_in
 from clcheck.host.c.source import Item
 from clcheck.host.c.strings import String
 from clcheck.host.c.types import SMART_POINTERS, STRING_TYPES
+from clcheck.host.c.unfollowed import call_unfollowed, files_read
 from clcheck.host.c.unit import Definition, Unit
 from clcheck.host.c.values import (
     Closure,
@@ -29,14 +29,12 @@ from clcheck.host.c.values import (
     alternatives,
     array_of,
     handles_in,
-    is_null,
     is_symbolic,
     unknown,
 )
 from clcheck.project.command_order import Event, Queue
-from clcheck.project.host_numbers import show
 from clcheck.project.launches import HostValue
-from clcheck.project.tracker import KernelObject, Memory
+from clcheck.project.tracker import Memory
 
 _MOST_DEPTH = 24
 _SMALL = 700  # characters; a helper of this size is followed whatever it does
@@ -44,12 +42,6 @@ _MOST_REPEATED = 60_000  # characters that are spent on one function, unless it 
 _MOST_HELPER_STEPS = 1500
 _MOST_FOREIGN_STEPS = 4000  # in a function of another file
 _MOST_FRUITLESS_RUNS = 2  # of a long function, none of which had an effect on OpenCL's objects
-_KEEPS_STATE = re.compile("(?i)(?:release|retain|free|destroy)_?(?:cl_?)?kernel")
-_PRINTS_NUMBER = re.compile("(?i)to_?str(?:ing)?$")
-_MAKES_ANEW = re.compile(
-    "(?i)alloc|new|create|make|next|rand|read|pop|open|dup|copy|acquire|buffer|mem|scan|time"
-)
-_OPENS_FILES = frozenset(("fopen", "fopen_s", "ifstream", "fstream"))
 
 
 class Evaluator(Objects):
@@ -105,12 +97,12 @@ class Evaluator(Objects):
         this = self.frame.this
         owner = n.Type(name.scope) if name.scope else this and this.type
         if methods := self._methods(owner, name.name):
-            return self._follow(call, methods, this) or self._unknown_call(call, is_statement)
+            return self._follow(call, methods, this) or call_unfollowed(call, is_statement)
         items = [] if name.scope == "std" else unit.function_items(name.name)
         result = self._follow_items(call, unit, items) if items else library.call_function(call)
         if result is None and not items:
             result = self._call_elsewhere(call)
-        return result or self._unknown_call(call, is_statement, items)
+        return result or call_unfollowed(call, is_statement, items)
 
     def _call_elsewhere(self, call: Invocation) -> Operand | None:
         """A function that another file defines."""
@@ -141,7 +133,7 @@ class Evaluator(Objects):
             this = receiver._replace(
                 place=receiver.place or self.temporary(receiver.value, receiver.type)
             )
-            return self._follow(call, methods, this) or self._unknown_call(call, is_statement)
+            return self._follow(call, methods, this) or call_unfollowed(call, is_statement)
         if (value := cpp_api.call_method(call, receiver)) is not None:
             return Operand(value, n.Type("cl_mem") if isinstance(value, Memory) else None)
         if result := library.call_method(call, receiver):
@@ -153,7 +145,7 @@ class Evaluator(Objects):
                 return self._call_object(
                     Operand(held, type, field), Invocation(self, name, call.operands)
                 )
-        return self._unknown_call(call, is_statement)
+        return call_unfollowed(call, is_statement)
 
     def _call_object(self, callee: Operand, call: Invocation) -> Operand:
         value, kind = callee.value, callee.type.name if callee.type else ""
@@ -168,7 +160,7 @@ class Evaluator(Objects):
             if result := self._follow(call, methods, callee):
                 return result
         call.receiver = callee
-        return self._unknown_call(call, False)
+        return call_unfollowed(call, False)
 
     # The host's own functions
 
@@ -203,7 +195,7 @@ class Evaluator(Objects):
             return True
         value = None if constructors else wrappers.call_wrapper(call)
         if value is None:
-            self._unknown_call(call, False)
+            call_unfollowed(call, False)
         else:
             self.store(this.place, value)
         return bool(constructors)
@@ -227,10 +219,8 @@ class Evaluator(Objects):
     def _follow_items(self, call: Invocation, unit: Unit, items: list[Item]) -> Operand | None:
         matters = any(unit.roles(item) for item in items)
         if not matters:
-            names = [t for o in call.operands if isinstance(t := self.as_string(o.value), String)]
-            opens = any(item.words & _OPENS_FILES for item in items)
-            if any(name.kernel_file() or (opens and name.file_name()) for name in names):
-                return None  # it reads the file
+            if files_read(call, items):
+                return None
             if not any(map(_may_help, items)) and not self._carries_kernel(call):
                 return None
         functions = unit.functions(call.name)
@@ -256,7 +246,7 @@ class Evaluator(Objects):
             return None
         if session.fruitless[function] >= _MOST_FRUITLESS_RUNS:
             others = [each for each in call.operands if not kernels_in(each.value)]
-            self._unknown_call(Invocation(self, call.written, others), False)
+            call_unfollowed(Invocation(self, call.written, others), False)
             return Operand(unknown(f"{call.name}(...)"))
         if not definition.roles():
             is_worth_it = size <= _SMALL or self._carries_kernel(call)
@@ -388,71 +378,6 @@ class Evaluator(Objects):
     def _place_of(self, operand: Operand) -> tuple[object, ...]:
         return operand.place or self.temporary(operand.value, operand.type)
 
-    # Functions that are not followed
-
-    def _unknown_call(
-        self, call: Invocation, is_statement: bool, items: list[Item] | None = None
-    ) -> Operand:
-        session, name = self.session, call.name
-        texts = [t for o in call.operands if isinstance(t := self.as_string(o.value), String)]
-        for text in texts:
-            session.note_string(text)
-        if wrappers.seems_to_build(call):
-            wrappers.program_of(call, texts)
-        elif any("-D" in text.value for text in texts):
-            if formats := [i for i in range(len(call)) if "%" in call.string(i).value][:1]:
-                session.note_string(self.string(library.formatted(call, formats[0])))
-        opens = any(item.words & _OPENS_FILES for item in items or ())
-        files = [
-            t
-            for t in texts
-            if t.kernel_file() or library.is_contents(t) or (opens and t.file_name())
-        ]
-        is_harmless = items and not any(self.frame.unit.roles(item) for item in items)
-        if _PRINTS_NUMBER.search(name) and len(call) == 1 and call.operand(0).type != n.BOOL:
-            if isinstance(call[0], int):
-                return Operand(self.as_text(call.operand(0)), n.Type("string"))
-        macro = self.frame.unit.macros.find(name)
-        if (macro and self.frame.unit.macros.is_check(macro)) or _KEEPS_STATE.search(name):
-            return Operand(unknown(f"{name}(...)"))
-        if not is_harmless:
-            session.not_understood([name])
-        for operand in call.operands if not session.is_trial else ():
-            pointed = self.state.store.get(operand.value) if is_symbolic(operand.value) else None
-            handles = self.reachable_handles(operand.value if pointed is None else pointed)
-            if len(kernels := [k for k in handles if isinstance(k, KernelObject)]) == 1:
-                session.handed_over.setdefault(call.span, set()).update(kernels)
-        is_macro = name.isupper()
-        for operand in call.operands:
-            # In C++ any variable may be a reference. One that is 0 is waiting for a result.
-            is_result = is_statement or is_null(operand.value) or operand.value == String()
-            self.escape(operand, may_assign=is_result and (is_macro or self.frame.unit.cplusplus))
-        if call.receiver:
-            self.escape(call.receiver, may_assign=is_statement)
-        for item in items or ():
-            for root in list(self.state.store):
-                if isinstance(root, Variable) and root.is_shared and root.name in item.words:
-                    self.scramble((root,))
-        if len(files) == 1:
-            return Operand(self._read_by(call, library.contents_of(files[0])))
-        values = [each.value for each in (call.receiver, *call.operands) if each]
-        if values and all(isinstance(value, int) or is_symbolic(value) for value in values):
-            if not is_statement and any(map(is_symbolic, values)) and _is_query(name):
-                # Two tests such as `is_contiguous(tensor)` are taken to agree.
-                shown = f"{name}({', '.join(map(show, values))})"
-                return Operand(HostValue(shown[:60], repr(values)[:2000]))
-        return Operand(unknown(f"{name}(...)"))
-
-    def _read_by(self, call: Invocation, contents: String) -> Value:
-        """A function that is given a kernel's file returns its text, or stores it."""
-        for operand in call.operands:
-            value, type = operand.value, operand.type
-            if isinstance(value, Pointer) and value.type == n.Type("*", n.CHAR):
-                self.store(value.place, contents)
-            elif type and type.name == "string" and operand.place and value == String():
-                self.store(operand.place, contents)
-        return contents
-
     def escape(self, operand: Operand, *, may_assign: bool) -> None:
         tracker, value = self.session.tracker, operand.value
         reached = [value]
@@ -494,8 +419,3 @@ def _may_help(item: Item) -> bool:
     if result == ["void"]:
         return not item.words.isdisjoint(("size_t", "char", "string", "cl_mem", "cl"))
     return result not in (["float"], ["double"])
-
-
-def _is_query(name: str) -> bool:
-    """Whether a function that is not known may be taken to give the same answer twice."""
-    return not role_of(name) and not _MAKES_ANEW.search(name)

@@ -47,6 +47,11 @@ class Invocation:
     def string(self, index: int) -> String:
         return self.machine.string(self[index], self.machine.text_of(self.operand(index).node))
 
+    def texts(self) -> list[String]:
+        """The operands that are strings."""
+        values = (self.machine.as_string(operand.value) for operand in self.operands)
+        return [value for value in values if isinstance(value, String)]
+
     def give(self, index: int, value: Value) -> None:
         """Stores a result through a pointer."""
         if isinstance(pointer := self[index], Pointer):

@@ -4,7 +4,7 @@ A name alone is never enough. A wrapper that sets arguments must be given sizes 
 turn, and one that creates a kernel must be given a name.
 """
 
-from itertools import pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 
 from clcheck.findings import Span
 from clcheck.host.c import nodes as n
@@ -12,6 +12,7 @@ from clcheck.host.c.invocation import Invocation
 from clcheck.host.c.launching import create_kernel, create_program, launch, set_pointed_argument
 from clcheck.host.c.library import contents_of, is_contents
 from clcheck.host.c.marks import role_of
+from clcheck.host.c.operators import operate
 from clcheck.host.c.shared import kernels_in
 from clcheck.host.c.strings import Hole, String, joined
 from clcheck.host.c.values import (
@@ -22,7 +23,6 @@ from clcheck.host.c.values import (
     Record,
     Value,
     is_null,
-    unknown,
 )
 from clcheck.project.kernel_text import has_kernel
 from clcheck.project.launches import HostValue
@@ -43,7 +43,7 @@ def call_wrapper(call: Invocation) -> Value:
 
 def _create(call: Invocation, creates_kernel: bool) -> Value:
     machine = call.machine
-    texts = [t for o in call.operands if isinstance(t := machine.as_string(o.value), String)]
+    texts = call.texts()
     names = [text for text in texts if (text.known or "").isidentifier()]
     lists = [found for operand in call.operands if (found := _names_in(call, operand))]
     program = next((o.value for o in call.operands if isinstance(o.value, Program)), None)
@@ -73,7 +73,7 @@ def _create(call: Invocation, creates_kernel: bool) -> Value:
 
 def seems_to_build(call: Invocation) -> bool:
     """Whatever its name, a function that is given a kernel's file and options builds it."""
-    texts = [t for o in call.operands if isinstance(t := call.machine.as_string(o.value), String)]
+    texts = call.texts()
     has_options = any("-D" in text.value for text in texts if not is_source(text))
     return has_options and any(text.kernel_file() or is_contents(text) for text in texts)
 
@@ -109,69 +109,51 @@ def _names_in(call: Invocation, operand: Operand) -> list[String]:
 
 
 def _set_and_launch(call: Invocation, launches: bool) -> Value:
-    operands = call.operands
-    at = next((i for i, operand in enumerate(operands) if _is_kernel(operand)), None)
-    if at is None:
-        at = next(
-            (i for i, o in enumerate(operands) if o.node and "kernel" in n.show(o.node).lower()),
-            None,
-        )
+    places = [at for at, operand in enumerate(call.operands) if _is_kernel(operand)]
+    named = (
+        at for at, o in enumerate(call.operands) if o.node and "kernel" in n.show(o.node).lower()
+    )
+    at = next(chain(places, named), None)
     if at is None:
         return None
-    kernel, rest = operands[at].value, operands[at + 1 :]
-    pairs = [i for i, (size, pointer) in enumerate(pairwise(rest)) if _is_pair(size, pointer)]
-    if pairs:
-        step = min((b - a for a, b in pairwise(pairs)), default=2)
-        # Some wrappers put a marker before each size.
-        has_markers = (
-            pairs[0] > 0
-            and len(
-                {
-                    rest[i - 1].value
-                    for i in range(pairs[0], len(rest), 3)
-                    if isinstance(rest[i - 1].value, int)
-                }
-            )
-            == 1
-            and step != 2
-        )
-        if len(pairs) == 1 and len(rest) >= pairs[0] + 5 and pairs[0] > 0:
-            has_markers = rest[pairs[0] - 1].value == rest[pairs[0] + 2].value
-        step = 3 if has_markers else 2
-        start = pairs[0]
-        while start >= step + has_markers and _may_be_pair(
-            rest[start - step], rest[start - step + 1]
-        ):
-            start -= step
-        before = rest[: start - has_markers]
-        if any((index - start) % step for index in pairs) or (len(before) > 1 and not launches):
-            return None
+    kernel, rest = call[at], call.operands[at + 1 :]
+    before, pairs = _sizes_and_addresses(rest)
+    if pairs and (launches or len(before) <= 1):
         first = before[0].value if before and not launches else 0
-        stop = len(rest) - 1
-        if (
-            has_markers
-            and is_null(rest[-1].value)
-            and isinstance(rest[-2].value, int)
-            and rest[-2].value >> 31
-        ):
-            stop -= 2  # no size is that large: it marks the end
-        for count, index in enumerate(range(start, stop, step)):
-            if is_null(rest[index].value):
-                break
-            position = first + count if isinstance(first, int) else unknown()
-            set_pointed_argument(
-                call,
-                kernel,
-                position,
-                rest[index].value,
-                rest[index + 1],
-                _span_of(call, rest[index + 1]),
-            )
+        for count, (size, address) in enumerate(pairs):
+            position = operate(call.machine.state, "+", first, count)
+            span = _span_of(call, address)
+            set_pointed_argument(call, kernel, position, size.value, address, span)
     elif not launches or not all(map(_is_for_launch, rest)):
         return None
     if launches:
         launch(call, None, kernel)
     return 0
+
+
+def _sizes_and_addresses(
+    operands: list[Operand],
+) -> tuple[list[Operand], list[tuple[Operand, Operand]]]:
+    """The pairs `sizeof x, &x` with which the operands end, and what comes before them."""
+    sure = [at for at, pair in enumerate(pairwise(operands)) if _is_pair(*pair)]
+    if not sure:
+        return operands, []
+    # Some wrappers put one constant before each size, to check that they are in step.
+    markers = [operand.value for operand in operands[sure[0] - 1 :: 3]] if sure[0] else []
+    has_markers = len(markers) > 1 and all(isinstance(m, int) and m == markers[0] for m in markers)
+    step, start = 2 + has_markers, sure[0]
+    while start >= step + has_markers and _may_be_pair(*operands[start - step :][:2]):
+        start -= step
+    if any((at - start) % step for at in sure):
+        return operands, []
+    pairs = zip(operands[start::step], operands[start + 1 :: step], strict=False)
+    return operands[: start - has_markers], list(
+        takewhile(lambda pair: not _is_end(pair[0]), pairs)
+    )
+
+
+def _is_end(size: Operand) -> bool:
+    return isinstance(size.value, int) and not 0 < size.value < 1 << 31
 
 
 def _is_kernel(operand: Operand) -> bool:
@@ -195,10 +177,12 @@ def _may_be_pair(size: Operand, pointer: Operand) -> bool:
 
 def _is_for_launch(operand: Operand) -> bool:
     """Sizes, a queue or an event. A wrapper that is given anything else may set arguments too."""
-    value, name = operand.value, operand.type.name if operand.type else ""
-    if isinstance(value, Pointer):
-        return value.type is not None and value.type.name in ("size_t", "cl_event")
-    return is_null(value) or name in ("cl_command_queue", "*")
+    value, type = operand.value, operand.type
+    pointed = value.type if isinstance(value, Pointer) else type and type.of
+    if pointed:
+        return pointed.name in ("size_t", "cl_event")
+    is_dimensions = isinstance(operand.node, n.Constant) and value in (1, 2, 3)
+    return is_null(value) or is_dimensions or type == n.Type("cl_command_queue")
 
 
 def _span_of(call: Invocation, operand: Operand) -> Span:
