@@ -168,7 +168,9 @@ def try_seed(seed, counts):
                     fault = "not exact"
             if fault:
                 counts[fault] += 1
-                print(f"seed {seed}: {fault}: {need[:3]} = {length} with {launch}{source}")
+                print(
+                    f"seed {seed}: {fault}: {need[:3]} = {length} with {launch}{source}", flush=True
+                )
                 return
 
 

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from clcheck.analysis.contracts.signs import VARIES, replace
+from clcheck.analysis.contracts.signs import VARIES, exact_quotient, replace
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.ranges import Ranges
 from clcheck.symbolic.terms import FALSE, ONE, TRUE, ZERO, Term, const
+from clcheck.symbolic.trace import ingredients
 
 _MOST_CASES = 12
+_MOST_CHOICES = 4  # in one index; more are taken as any value between their arms
 _FOREIGN = tm.LATE | tm.BUFFER | tm.OBJECT | tm.DATA | tm.UNMODELLED
 _OPAQUE = (tm.Unknown, tm.Trips, tm.Running, tm.Address, tm.Real, tm.Table, tm.SubGroupSize)
 
@@ -49,8 +51,30 @@ def is_plain(term: Term) -> bool:
 def cases_of(value: Term, guard: Sequence[Term], most: int = _MOST_CASES) -> list[Case]:
     """Beyond so many, conditions with alternatives are left out."""
     tests, exact = _without_running(guard)
-    splitter = _Splitter(most)
-    return list(splitter.split(value, tests, Case(value, (), (), exact)))
+    if any(term.mask & tm.CARRIED for term in (value, *tests)):
+        counted, limits = _counted(leaves(value, *tests))
+        value, *tests = (al.substitute(x, counted, tm.CARRIED) for x in (value, *tests, *limits))
+        exact &= not limits
+    return list(_Splitter(most).split(value, tests, Case(value, (), (), exact)))
+
+
+def _counted(parts: list[Term]) -> tuple[dict[Term, Term], list[Term]]:
+    """A variable of `if (y < rows) at += step` has grown some number of times, at most k.
+
+    Gives such variables in terms of those numbers, and the limits of the numbers.
+    """
+    formulas, limits = {}, []
+    for part in parts:
+        if type(part) is tm.Carried and part is part.site.head and len(part.site.sources) == 2:
+            first, following = part.site.sources[0], al.unwrap(part.site.sources[1])
+            if type(following) is tm.Choice and part in following.args[1:]:
+                test, then, otherwise = following.args
+                step, k = al.sub(otherwise if then is part else then, part), part.args[-1]
+                if not step.mask & k.mask and not first.mask & tm.CARRIED:
+                    times = tm.make(tm.Counter, (), ((test, then is part),), k.mask, 0)
+                    formulas[part] = al.add(al.unwrap(first), al.mul(step, times))
+                    limits.append(al.not_negative(al.sub(k, times)))
+    return formulas, limits
 
 
 def _without_running(guard: Sequence[Term]) -> tuple[list[Term], bool]:
@@ -78,12 +102,12 @@ def _without_running(guard: Sequence[Term]) -> tuple[list[Term], bool]:
 
 
 def _as_inequality(test: Term, k: Term) -> Term | None:
-    """A loop that counts by one until `i != n` fails runs while `i < n`, or else without end."""
+    """A loop that counts until `i != n` fails runs while `i < n`, or else without end."""
     if type(test) is tm.Not and type(test.args[0]) is tm.IsZero and not test.mask & tm.LATE:
         gap = al.unwrap(test.args[0].args[0])
         slope = al.sub(replace(gap, k, al.plus(k, 1)), gap)
-        if slope is ONE or slope is const(-1):
-            return al.less(al.mul(gap, slope), ZERO)
+        if k not in leaves(slope) and (steps := exact_quotient(gap, slope)):
+            return al.less(steps, ZERO)
     return None
 
 
@@ -135,6 +159,12 @@ class _Splitter:
         # What is said of the index itself comes first, while there is room for more cases.
         hard.sort(key=lambda test: own.isdisjoint(leaves(test)))
         choice = _first_choice(value)
+        if (
+            choice
+            and sum(type(x) is tm.Choice for x in ingredients(value, through_loads=False))
+            > _MOST_CHOICES
+        ):
+            choice, self.room = None, min(self.room, 0)
         while (self.room > 0 and hard) or (choice and self.room > -_MOST_CASES):
             case = Case(value, tuple(tests), tuple(options), exact)
             if choice is None:
@@ -160,6 +190,7 @@ class _Splitter:
                 rest = [al.substitute(test, done, choice.mask) for test in hard]
                 yield from self.split(replace(value, choice, arm), [condition, *rest], case)
             return
+        tests += [test for test in hard if type(test) is tm.NotNegative]
         yield Case(value, tuple(tests), tuple(dict.fromkeys(options)), exact and not hard)
 
 

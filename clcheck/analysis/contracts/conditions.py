@@ -12,6 +12,7 @@ from clcheck.analysis.contracts.cases import cases_of, is_plain, leaves
 from clcheck.analysis.contracts.lengths import end_of, is_ordinary, shared_conditions
 from clcheck.analysis.contracts.maxima import maxima, maximum
 from clcheck.analysis.contracts.signs import VARIES, Signs, gaps_of, greatest, replace
+from clcheck.analysis.contracts.trees import LARGEST_GROUP, is_power_of_two, tree_length
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Node
 from clcheck.symbolic import algebra as al
@@ -23,7 +24,6 @@ from clcheck.symbolic.sampling import Sample, Shape, WorkItem, of
 from clcheck.symbolic.terms import INF, ONE, TRUE, ZERO, Const, Term, const
 from clcheck.symbolic.trace import Access, Point, Region, Trace, ingredients
 
-LARGEST_GROUP = 1024  # no condition is stated that only larger groups break
 _MOST_PLACES = 40  # accesses of one kind that are looked at
 
 
@@ -40,7 +40,7 @@ def conditions(job: Job, trace: Trace) -> list[Condition]:
     """With the sizes that the job's launch states put in: a test may be plain false."""
     if conditions not in trace.memo:
         found = [*_required(job, trace), *_stated(job, trace)]
-        for kind in (_fits, _filled, _rows, _halved, _whole_groups, _covered, _flat):
+        for kind in (_fits, _filled, _rows, _halved, _tree_shaped, _whole_groups, _covered, _flat):
             found += kind(trace)
         trace.memo[conditions] = [*_tidied(trace, found), *_apart(trace)]
     result: list[Condition] = trace.memo[conditions]
@@ -50,10 +50,6 @@ def conditions(job: Job, trace: Trace) -> list[Condition]:
 def local_size(d: int) -> Term:
     """As a symbol, even where the trace has a number for it."""
     return tm.make(tm.LocalSize, (), (d,), tm.SIZE, 1, INF)
-
-
-def is_power_of_two(n: Term) -> Term:
-    return al.equal(al.bitwise("&", n, al.plus(n, -1)), ZERO)
 
 
 def at_most(a: Term, b: Term) -> Term:
@@ -182,7 +178,7 @@ def _rows(trace: Trace) -> Iterator[Condition]:
         across = al.polynomial(0, row)
         for pitch in _pitches(al.polynomial(0, {m: parts[m] for m in parts.keys() - row}), across):
             high, low = (_reached(trace, al.scale(across, s), store.at) for s in (1, -1))
-            if high and low:
+            if high and low and set(leaves(high)).isdisjoint(leaves(pitch)):
                 test = at_most(al.add(al.add(high, low), store.size), pitch)
                 why = f"or the rows of `{store.region.name}` overlap"
                 yield Condition("rows", test, why, store.node)
@@ -198,10 +194,14 @@ def _pitches(down: Term, across: Term) -> list[Term]:
     if not inner or not inner.isdisjoint(outer):
         return []
     steps = [step_of(down, x) for x in outer if x.mask & tm.IDS]
-    pitches = [x for x in steps if x and not x.mask & tm.SIZE and min(coefficients(x)) > 0]
+    pitches = [x for x in steps if x and not x.mask & tm.SIZE and _is_product(x)]
     # Of `pitch` and `16 * pitch`, the first says it all.
     ones = Signs([al.plus(x, -1) for x in leaves(down) if type(x) is tm.Argument])
     return ones.smallest(pitches)
+
+
+def _is_product(term: Term) -> bool:
+    return len(coefficients(term)) == 1 and coefficients(term)[0] > 0
 
 
 def coefficients(term: Term) -> list[int]:
@@ -264,6 +264,25 @@ def _halved(trace: Trace) -> Iterator[Condition]:
                 if type(start) in (tm.LocalSize, tm.Product, tm.Argument):
                     why = f"or the halving of `{read.region.name}` drops terms"
                     yield Condition("power-of-two", is_power_of_two(start), why, read.node)
+
+
+def _tree_shaped(trace: Trace) -> Iterator[Condition]:
+    """A scan, or a reduction that doubles its stride, leaves its array in any other group."""
+    for region in dict.fromkeys(a.region for a in trace.accesses if a.region.space == t.LOCAL):
+        tree = tree_length(trace, region)
+        if tree and tree.outside:
+            why = f"or the tree over `{region.name}` reaches past the group's elements"
+            yield Condition("power-of-two", is_power_of_two(trace.grid.sizes[0]), why, tree.outside)
+        elif tree and any(_is_halving(a) for a in trace.accesses if a.region is region):
+            why = f"or the tree over `{region.name}` drops terms"
+            yield Condition("power-of-two", is_power_of_two(trace.grid.sizes[0]), why, tree.node)
+
+
+def _is_halving(access: Access) -> bool:
+    """Whether the number of work-items that take part is halved in each round."""
+    parts = ingredients(*[test for test in access.at.guard if test.mask & tm.ITEM])
+    halved = [x.args for x in parts if type(x) in (tm.Div, tm.Quotient)]
+    return any(a.mask == tm.SIZE and type(b) is tm.PowerOfTwo for a, b in halved)
 
 
 def _tests_parity(accesses: list[Access]) -> bool:
@@ -383,7 +402,10 @@ def _tidied(trace: Trace, found: list[Condition]) -> list[Condition]:
     """Bounds on one size become numbers, and two that meet become an equation."""
     ranges: dict[Term, list[tuple[int, Condition] | None]] = {}
     kept: dict[Term, Condition] = {}
-    facts = Signs(gaps_of(trace.facts))
+    # What holds as soon as every size is positive is not worth saying.
+    names = leaves(*[it.test for it in found if it.test and it.kind != "stated"])
+    ones = [al.plus(x, -1) for x in names if type(x) is tm.Argument]
+    facts = Signs([*gaps_of(trace.facts), *ones])
     for it in found:
         assert it.test
         test = lowest_terms(it.test)

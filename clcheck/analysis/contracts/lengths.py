@@ -7,6 +7,7 @@ from typing import NamedTuple
 from clcheck.analysis.contracts.cases import cases_of, is_plain, leaves
 from clcheck.analysis.contracts.maxima import Maximum, maximum, size
 from clcheck.analysis.contracts.signs import Signs, gaps_of, greatest, replace
+from clcheck.analysis.contracts.trees import tree_length
 from clcheck.analysis.contracts.unseen import unseen_uses
 from clcheck.ir.sizes import nominal_size
 from clcheck.semantics import types as t
@@ -75,6 +76,11 @@ def _length(job: Job, trace: Trace, parameter: Variable, unseen: tuple[Node, str
     length = Length(parameter, _use(parameter, accesses, bool(unseen)), unit, None)
     if unseen:
         return length._replace(node=unseen[0], reason=unseen[1])
+    if accesses and (tree := tree_length(trace, accesses[0].region)):
+        elements = al.div(al.plus(tree.bytes, unit - 1), const(unit))
+        return length._replace(
+            elements=elements, exact=True, node=tree.node, premises=tree.premises
+        )
     furthest = _furthest(accesses, parameter, unit)
     if len(furthest) > _MOST_ACCESSES:
         return length._replace(node=accesses[0].node, reason="it has too many different accesses")

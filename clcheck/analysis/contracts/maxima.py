@@ -15,6 +15,7 @@ from clcheck.analysis.contracts.signs import (
     Signs,
     atoms,
     cofactor,
+    exact_quotient,
     gaps_of,
     greatest,
     least,
@@ -66,13 +67,42 @@ def _solve(trace: Trace, case: Case) -> Maximum | None:
     """`i % w <= w - 1` gives a short formula. Following `i` may give an exact one."""
     system = _System(trace, case, divides=False)
     found = system.solve()
+    if found and not found.value and (freed := _with_any_power(case)):
+        return _solve(trace, freed)
     if found and system.could_divide:
         other = _System(trace, case, divides=True).solve()
         if not other or not found.value:
             return other
-        if other.exact and other.value:
+        if other.exact and other.value and not _rounds_up(other.value):
             return other if size(other.value) <= size(found.value) + _WORTH_EXACTNESS else found
     return found
+
+
+def _with_any_power(case: Case) -> Case | None:
+    """In a loop that doubles `d`, nothing bounds the counter, but the tests bound `d` itself."""
+    done = {}
+    for part in ingredients(case.value, *case.tests, through_loads=False):
+        if type(part) is tm.PowerOfTwo and part.mask & tm.COUNTERS and not part.mask & tm.LATE:
+            shift = max(al.constant_of(part.args[0]), 0)
+            rest = al.plus(part.args[0], -shift)
+            rest, shift = (rest, shift) if rest.lo >= 0 else (part.args[0], 0)
+            power = tm.make(tm.Counter, (), ((tm.PowerOfTwo, rest),), tm.ITEM, 1)
+            done[part] = al.scale(power, 1 << min(shift, 64))
+    value, *tests = (_outside_data(term, done) for term in (case.value, *case.tests))
+    if value is case.value:
+        return None
+    return Case(value, tuple(x for x in tests if x is not tm.TRUE), case.options, False)
+
+
+def _outside_data(term: Term, done: dict[Term, Term]) -> Term:
+    kept = {leaf: leaf for leaf in leaves(term)}
+    return al.substitute(term, kept | done, tm.COUNTERS)
+
+
+def _rounds_up(term: Term) -> bool:
+    """Whether it divides a negative number, which takes a long formula in C."""
+    dividends = [part.args[0] for part in ingredients(term) if type(part) is tm.Div]
+    return any(min(al.linear(x)[1].values(), default=x.hi) < 0 for x in dividends)
 
 
 def size(term: Term) -> int:
@@ -116,7 +146,7 @@ class _System:
             if self._solve_equation() or self._merge(variables):
                 continue
             options = []
-            for variable in sorted(reversed(variables), key=lambda x: self._has(self.value, x)):
+            for variable in sorted(variables, key=lambda x: (self._has(self.value, x), -x.serial)):
                 options.append(self._limits(variable))
                 if options[-1].cost <= 1:
                     break
@@ -205,7 +235,7 @@ class _System:
                 low, high = low if low > -_WIDEST else -INF, high if high < _WIDEST else INF
                 done[leaf], self.exact = self._variable(leaf, low, high), False
             elif leaf.mask & VARIES:
-                self.gaps.append(leaf)
+                self.gaps.append(al.plus(leaf, -leaf.lo))
                 if isinstance(leaf, tm.LaunchValue):
                     extents = grid.sizes if type(leaf) is tm.LocalId else grid.counts
                     self.gaps.append(al.plus(al.sub(extents[leaf.dimension], leaf), -1))
@@ -262,6 +292,8 @@ class _System:
         bounds = self._bounds_of(term)
         variable = self._variable(origin, low, high)
         self.gaps += [al.sub(bound, variable) for bound in bounds]
+        if type(term) is tm.Choice:
+            self.gaps.append(al.sub(variable, least(term.args[1:])))
         self.exact = False
         return self._put(term, variable)
 
@@ -271,6 +303,8 @@ class _System:
             below = [al.plus(b, -1)] if self._is_at_least(b, 1) else []
             is_count = not below or (b.mask and not any(x.args for x in atoms(a)))
             return below + [a] * bool(is_count and self.signs.holds(a))
+        if type(term) is tm.Choice:
+            return [greatest(term.args[1:])]
         if type(term) is tm.Bits:
             positive = [x for x in term.args if self._is_at_least(x, 0)]
             if term.operator == "&":
@@ -535,18 +569,12 @@ class _System:
 
     def _multiple(self, term: Term, quotient: Term, sign: int) -> Term | None:
         """c, if a term has `c * b * (a / b)` in it, so that `c * a` is a bound on that part."""
-        divisor = monomials(quotient.args[1])
-        if len(divisor) != 1 or not self._is_at_least(quotient.args[1], 1):
+        if not self._is_at_least(quotient.args[1], 1):
             return None
-        ((unit, size),) = divisor.items()
-        parts = []
-        for part, factor in al.linear(term)[1].items():
-            if (rest := cofactor(part, quotient)) is not None:
-                if factor % size or (rest := cofactor(rest, unit)) is None:
-                    return None
-                parts.append((rest, factor // size))
-        times = al.combine(0, parts)
-        return times if parts and self._sign(times) == sign else None
+        parts = [(cofactor(part, quotient), f) for part, f in al.linear(term)[1].items()]
+        coefficient = al.combine(0, [(rest, factor) for rest, factor in parts if rest])
+        times = exact_quotient(coefficient, quotient.args[1])
+        return times if times and self._sign(times) == sign else None
 
     def _widen_piece(self, piece: Term, variable: Term, sign: int) -> Term | None:
         factors, total = al.factors_of(piece), ONE

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from clcheck.analysis.contracts.cases import is_plain, leaves
+from clcheck.analysis.contracts.cases import cases_of, is_plain, leaves
 from clcheck.analysis.contracts.conditions import (
     at_most,
     coefficients,
@@ -21,7 +21,7 @@ from clcheck.analysis.contracts.contract import whole_trace
 from clcheck.analysis.contracts.formulas import formula
 from clcheck.analysis.contracts.lengths import lengths
 from clcheck.analysis.contracts.maxima import maxima
-from clcheck.analysis.contracts.signs import Signs, cofactor, greatest, monomials, replace
+from clcheck.analysis.contracts.signs import Signs, exact_quotient, greatest, replace
 from clcheck.errors import ClcheckError
 from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
@@ -118,8 +118,12 @@ def _nesting(trace: Trace, store: Access) -> Iterator[Term]:
     starts = [shift.value for shift in shifts if type(shift) is Const]
     span: Term | None = al.plus(store.size, max(starts) - min(starts))
     inner: _Axis | None = None
-    for axis in sorted(_axes(trace, store), key=_rank):
-        ratio = inner and _ratio(axis.step, inner.step)
+    # A second store, one row down, is an axis too.
+    rows = {al.plus(x, -al.constant_of(x)) for x in shifts if x.mask and is_plain(x)}
+    steps = sorted((x for x in rows if min(coefficients(x)) > 0), key=lambda x: x.serial)[:1]
+    axes = [*[_Axis(step, const(len(rows) + 1), -2) for step in steps], *_axes(trace, store)]
+    for axis in sorted(axes, key=_rank):
+        ratio = inner and exact_quotient(axis.step, inner.step)
         if inner and inner.extent and ratio:
             yield at_most(inner.extent, ratio)
         elif span:
@@ -134,17 +138,11 @@ def _rank(axis: _Axis) -> tuple[int, ...]:
     return parameters, len(leaves(axis.step)), axis.step.lo if is_number else 0, axis.dimension
 
 
-def _ratio(a: Term, b: Term) -> Term | None:
-    (unit, size), *more = monomials(b).items()
-    parts = [(cofactor(part, unit), factor) for part, factor in monomials(a).items()]
-    if more or not all(rest and not factor % size for rest, factor in parts):
-        return None
-    return al.combine(0, [(rest or ONE, factor // size) for rest, factor in parts])
-
-
 def _axes(trace: Trace, store: Access) -> Iterator[_Axis]:
     grid, offset = trace.grid, al.unwrap(store.offset)
-    found = [(k, step_of(offset, k), -1) for k in store.at.counters]
+    if offset.mask & tm.CARRIED and (cases := cases_of(offset, (), 0)):
+        offset = cases[0].value
+    found = [(k, step_of(offset, k), -1) for k in leaves(offset) if type(k) is tm.Counter]
     for d in DIMENSIONS:
         near, far = step_of(offset, grid.items[d]), step_of(offset, grid.groups[d])
         if near and far is al.mul(near, grid.sizes[d]):

@@ -11,7 +11,7 @@ from math import gcd
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.ranges import Ranges
-from clcheck.symbolic.terms import ONE, ZERO, Term
+from clcheck.symbolic.terms import ONE, Term
 from clcheck.symbolic.trace import ingredients
 
 VARIES = tm.IDS | tm.COUNTERS  # the mask of a term that differs between work-items or iterations
@@ -32,12 +32,23 @@ def atoms(term: Term) -> list[Term]:
 
 def cofactor(monomial: Term, divisor: Term) -> Term | None:
     """The one monomial divided by the other, if that leaves no remainder."""
-    factors = list(al.factors_of(monomial))
+    factors = [] if monomial is ONE else list(al.factors_of(monomial))
     for factor in () if divisor is ONE else al.factors_of(divisor):
         if factor not in factors:
             return None
         factors.remove(factor)
     return al.product(factors)
+
+
+def exact_quotient(a: Term, b: Term) -> Term | None:
+    """Of a polynomial and a monomial that divides each part of it."""
+    if len(monomials(b)) != 1:
+        return None
+    ((unit, size),) = monomials(b).items()
+    parts = [(cofactor(part, unit), factor) for part, factor in monomials(a).items()]
+    if not all(rest and not factor % size for rest, factor in parts):
+        return None
+    return al.combine(0, [(rest or ONE, factor // size) for rest, factor in parts])
 
 
 def replace(term: Term, old: Term, new: Term) -> Term:
@@ -155,7 +166,7 @@ class Signs:
         parts = monomials(gap)
         if all(factor < 0 for factor in parts.values()):
             return False
-        own = [fact for atom in atoms(gap) for fact in _facts_about(atom)]
+        own = [fact for atom in atoms(gap) for fact in self._facts_about(atom)]
         for fact in (*facts, *own):
             if fact.mask & ~gap.mask & ~tm.WRAPPED and depth < _MOST_FACTS_USED:
                 continue  # it would bring in more than it takes out
@@ -180,11 +191,12 @@ class Signs:
                 found.append(al.scale(by, times))
         return found
 
-
-def _facts_about(atom: Term) -> list[Term]:
-    if type(atom) is tm.Div and atom.args[1].lo > 0:
-        dividend, divisor = atom.args
-        rest = al.sub(dividend, al.mul(atom, divisor))
-        below = [al.sub(dividend, atom)] if dividend.lo >= 0 else []
-        return [rest, al.plus(al.sub(divisor, rest), -1), *below]
-    return [al.plus(atom, -1)] if atom.lo == 1 and atom is not ZERO else []
+    def _facts_about(self, atom: Term) -> list[Term]:
+        if type(atom) in (tm.Div, tm.Quotient) and self.ranges.of(atom.args[1])[0] > 0:
+            dividend, divisor = atom.args
+            rest = al.sub(dividend, al.mul(atom, divisor))
+            around = [rest, al.plus(al.sub(divisor, rest), -1)]
+            if self.ranges.of(dividend)[0] >= 0:
+                return [*around, al.sub(dividend, atom)]
+            return around if type(atom) is tm.Div else []
+        return [al.plus(atom, -1)] if atom.lo == 1 else []

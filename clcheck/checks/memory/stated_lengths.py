@@ -16,10 +16,11 @@ def past_stated_length(trace: Trace, ctx: Context) -> Iterator[Problem]:
 
     for access, needed, stated in overruns(ctx.job, trace):
         name, text = access.region.name, ctx.stream.text(access.node)
+        needs, has = formula(needed), formula(stated)
         source = next(it for it in ctx.job.assumptions if it.buffer is access.region.variable)
         yield Problem(
             access.node,
-            f"`{text}` needs `{formula(needed)}` elements of `{name}`, which has `{formula(stated)}`",
+            f"`{text}` needs `{needs}` elements of `{name}`, which has `{has}`",
             "guard the access, or mend the assumption",
             [(source.span, f"`{source.text}` is assumed here"), *call_notes(access.at)],
         )
