@@ -101,8 +101,10 @@ def _evidence(
             trace, name, limit.extent
         ):
             return OpenDimension(access, d, limit, f"`{name}` is passed, and is never used")
-        stride = stride_of(trace, access, limit)
         column = coefficient(trace, offset_of(trace, access), grid.items[d])
+        if d < 2 and column is not ZERO and name in [it.name for it in trace.function.parameters]:
+            return OpenDimension(access, d, limit, f"it is never compared with `{name}`")
+        stride = stride_of(trace, access, limit)
         if d < limit.id.dimension and type(column) is tm.Const and stride:
             if repr(al.div(stride, column)) == name:
                 return OpenDimension(access, d, limit, f"a row has only `{name}` elements")

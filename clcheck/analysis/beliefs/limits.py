@@ -40,13 +40,13 @@ class Use(NamedTuple):
 
 
 def buffer_accesses(trace: Trace) -> list[Access]:
-    """Those to the host's global and constant buffers whose address is known."""
+    """Those to the host's buffers and writable images whose address is known."""
     found: list[Access] | None = trace.memo.get(buffer_accesses)
     if found is None:
         found = trace.memo[buffer_accesses] = [
             access
             for access in (() if trace.is_helper else trace.accesses)
-            if type(access.region.type) is t.Pointer
+            if isinstance(access.region.type, t.Pointer | t.Image)
             and access.region.space != t.LOCAL
             and not (access.partial or access.copy)
         ]

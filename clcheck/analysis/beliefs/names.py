@@ -21,9 +21,17 @@ LENGTHS = frozenset(
     "ny",
     "nz",
 }
-_LAST = frozenset(["max", "last", "end", "minus", "index", "idx", "id", "radius", "half"])
-_AXES = (("width", "height", "depth"), ("cols", "rows"), ("w", "h", "d"), ("x", "y", "z"))
-_AXES += (("nx", "ny", "nz"),)
+_LAST = frozenset(
+    ("max", "last", "end", "stop", "to", "hi", "high", "upper", "right", "bottom", "top", "limit")
+) | {"bound", "minus", "index", "idx", "id", "pos", "radius", "half", "order", "degree"}
+_AXES = (
+    ("width", "height", "depth"),
+    ("cols", "rows"),
+    ("w", "h", "d"),
+    ("x", "y", "z"),
+    ("nx", "ny", "nz"),
+    ("0", "1", "2", "3"),
+)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
 
@@ -46,6 +54,13 @@ def role_of(name: str) -> frozenset[str] | None:
     return LENGTHS if counts and _LAST.isdisjoint(words) else None
 
 
+def may_be_last_index(name: str) -> bool:
+    """`max_x`, `stop` and `x1` may be the last index, and then `x <= max_x` is right."""
+    if role_of(name) is LENGTHS:
+        return False
+    return not _LAST.isdisjoint(words_of(name)) or bool(re.search(r"(?i)max|end|^[a-z]\d?$", name))
+
+
 def is_named_for(name: str, buffer: str) -> bool:
     """As `src_offset` is for `srcptr`, and `lda` for `A`."""
     role = role_of(name) or ()
@@ -58,7 +73,7 @@ def along_other_axis(name: str, steps: int) -> str | None:
     """The name that an extent would have so many dimensions on: `height` for `width` and 1."""
     for match in reversed(list(_WORD.finditer(name))):
         word = match[0]
-        for axes in (*_AXES, tuple("0123")):
+        for axes in _AXES:
             if word.lower() in axes and 0 <= (at := axes.index(word.lower()) + steps) < len(axes):
                 other = axes[at].upper() if word.isupper() else axes[at]
                 other = other.title() if word.istitle() else other

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from clcheck.analysis.beliefs.limits import buffer_accesses, limit_of, offset_of
 from clcheck.analysis.witness import Allow, Witness, find, subjects
+from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.terms import Term
@@ -21,6 +22,8 @@ def negative_indices(trace: Trace) -> Iterator[tuple[Access, Witness, dict[Term,
             access.offset.lo >= 0 and not access.offset.mask & tm.WRAPPED
         ):
             continue
+        if type(access.region.type) is not t.Pointer:
+            continue  # `image-out-of-bounds` speaks of these
         offset = offset_of(trace, access)
         if not _may_start_below_zero(offset):
             continue

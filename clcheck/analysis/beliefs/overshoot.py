@@ -17,13 +17,14 @@ from clcheck.analysis.beliefs.limits import (
     offset_of,
     use_of,
 )
-from clcheck.analysis.beliefs.names import LENGTHS, role_of
+from clcheck.analysis.beliefs.names import may_be_last_index
 from clcheck.analysis.witness import subjects
+from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.ranges import Ranges
 from clcheck.symbolic.terms import INF, ONE, ZERO, Const, Term
-from clcheck.symbolic.trace import Access, Trace, ingredients
+from clcheck.symbolic.trace import IMAGE_ROW, Access, Trace, ingredients
 
 _FARTHEST = 1 << 24  # a range beyond it is that of a type, and no bound of the author's
 
@@ -65,9 +66,10 @@ def _overshoots(trace: Trace) -> Iterator[Overshoot]:
         if not Ranges.at(trace, access.at).is_possible:
             continue
         same = [it for it in reaches if it.limit.anchor is limit.anchor]
-        if last == 0:
-            if limit.slack == 1 and _is_length(trace, limit, same):
-                yield Overshoot(access, limit, ZERO)
+        if limit.slack == 1 and _is_length(trace, limit, same):
+            yield Overshoot(access, limit, ZERO)
+        elif last == 0:
+            continue
         elif shift.mask & tm.SIZE or _steps_by_groups(trace, reach):
             if _counts_elements(trace, reach):
                 yield Overshoot(access, limit, shift)
@@ -96,7 +98,11 @@ def _reach(trace: Trace, use: Use, limit: Limit) -> _Reach | None:
         elif factor < 0:
             margins.append((other, factor // step))
     first = last = 0
-    if unit is ONE:
+    if type(access.region.type) is t.Image:
+        # Each coordinate is a digit of the offset, and may be negative.
+        middle = IMAGE_ROW // 2
+        first = last = ((constant + step // 2) // step + middle) % IMAGE_ROW - middle
+    elif unit is ONE:
         first, last = constant // step, (constant + access.size.lo - 1) // step
     shift = al.combine(0, along)
     low, high = (
@@ -177,7 +183,9 @@ def _is_about_another_axis(trace: Trace, test: Term, limit: Limit) -> bool:
 def _is_length(trace: Trace, limit: Limit, same: list[_Reach]) -> bool:
     """Whether the `n` of `i <= n` counts elements, and is not the number of the last."""
     extent, factors = limit.extent, al.factors_of(limit.extent)
-    if not all(type(it) is tm.Argument and role_of(it.name) is LENGTHS for it in factors):
+    if any(f < 0 and m.mask & tm.ITEM for m, f in al.linear(limit.coordinate)[1].items()):
+        return False  # `x <= y + n` is a diagonal
+    if not all(type(it) is tm.Argument and not may_be_last_index(it.name) for it in factors):
         return False
     for (access, _, _), other, _, first, _ in same:
         if limit.test not in access.at.guard:

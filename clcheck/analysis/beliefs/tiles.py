@@ -152,7 +152,7 @@ def _implies_size(trace: Trace, item: tm.LocalId, size: Term) -> Node | None:
 class PastCount(NamedTuple):
     read: Subscript
     store: Subscript
-    count: str
+    counter: str
     test: Term
 
 

@@ -51,7 +51,7 @@ def _element_size(access: Access, ctx: Context) -> int:
 def _element(access: Access, limit: Limit, value: Term, ctx: Context) -> str:
     """What an access reaches when a coordinate has a value, and other ids and counters are 0."""
     verb, name = "writes" if access.changes else "reads", access.region.name
-    if use := use_of(ctx.trace, access, limit):
+    if type(access.region.type) is t.Pointer and (use := use_of(ctx.trace, access, limit)):
         varying = [x for x in subjects(ctx.trace, use.rest) if x.mask & (tm.IDS | tm.COUNTERS)]
         rest = al.substitute(use.rest, dict.fromkeys(varying, tm.ZERO), tm.IDS | tm.COUNTERS)
         offset = al.add(al.mul(use.stride, value), rest)
@@ -122,8 +122,8 @@ def index_past_guard(trace: Trace, ctx: Context) -> Iterator[Problem]:
             continue
         found.add((limit.test, careful and access.region))
         coordinate, end = sides_of(limit, ctx)
-        counters = {x: tm.ONE for x in subjects(trace, added) if type(x) is tm.Counter}
-        step = al.substitute(added, dict[Term, Term](counters))
+        counters = [x for x in subjects(trace, added) if x.mask & tm.COUNTERS]
+        step = al.substitute(added, dict.fromkeys(counters, tm.ONE))
         notes = [_belief(limit, access, f"this stops `{coordinate}` before `{end}`", ctx)]
         if careful and careful.node is not access.node:
             name = access.region.name

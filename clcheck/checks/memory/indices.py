@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from clcheck.analysis.beliefs.descriptors import ignored_arguments
 from clcheck.analysis.beliefs.formulas import wrong_scales
-from clcheck.analysis.usage import holder, names_by_symbol, names_in, takes_pointer
+from clcheck.analysis.usage import holder, names_in, takes_pointer
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import tree as n
 from clcheck.semantics import types as t
@@ -19,7 +19,8 @@ def ignored_offset(trace: Trace, ctx: Context) -> Iterator[Problem]:
         message = f"`{buffer}` is indexed without its `{name}`"
         if is_borrowed:
             message = f"`{buffer}` is indexed with `{sibling}`, and not with its own `{name}`"
-        start = next(iter(names_by_symbol(trace.function).get(access.region.variable, ())), None)
+        names = names_in(trace.function)
+        start = next((it for it in names if it.symbol is access.region.variable), None)
         notes: list[tuple[Where, str]] = [(parameter, f"`{parameter.name}` describes `{buffer}`")]
         if other:
             notes.append((other.node, f"`{other.region.name}` is indexed with its `{sibling}`"))
