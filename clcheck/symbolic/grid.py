@@ -38,6 +38,14 @@ class Grid:
         self.offsets = [const(n or 0) for n in _numbers(launch.global_offset, (0, 0, 0), 0)]
         self.resize(local, _numbers(launch.num_groups, counts))
 
+    @classmethod
+    def of(cls, local_size: Extents, num_groups: Extents) -> "Grid":
+        return cls(Launch(local_size, num_groups), Ids())
+
+    @property
+    def symbols(self) -> list[Term]:
+        return self.sizes + self.items + self.counts + self.groups
+
     def resize(self, local_size: Extents, num_groups: Extents) -> None:
         self.local_size, self.num_groups = local_size, num_groups
         self.sizes, self.items = _axes(tm.LocalSize, tm.LocalId, tm.ITEM, local_size)

@@ -68,6 +68,11 @@ def corners(shape: Shape) -> list[WorkItem]:
     return [WorkItem(corner, (0, 0, 0)) for corner in ends]
 
 
+def widest_sub_group(trace: Trace, shape: Shape) -> int:
+    sizes = trace.grid.sub_group_sizes or USUAL_SUB_GROUPS
+    return trace.grid.sub_group_size or min(max(sizes), prod(shape.local_size))
+
+
 def each(function: Callable[..., Any], *values: Value) -> Value:
     for value in values:
         if type(value) is list:
@@ -149,8 +154,7 @@ class Sample:
         self.trace, self.shape, self.items = trace, shape, items
         self.inputs, self.rough = inputs, rough
         self.group_size = sum(item.group == items[0].group for item in items)  # in the sample
-        widest = min(max(trace.grid.sub_group_sizes or USUAL_SUB_GROUPS), prod(shape.local_size))
-        self.width = trace.grid.sub_group_size or inputs.sub_group_size or widest  # of a sub-group
+        self.width = inputs.sub_group_size or widest_sub_group(trace, shape)
         self.comparisons = 0  # of stored values, so far
         self._known: dict[tuple[object, Iteration], Value] = {}
         self._regions: dict[object, int] = {}

@@ -1,20 +1,24 @@
 """Two work-items that touch the same bytes, in one launch with one set of inputs."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress, repeat
 from math import gcd
+from operator import ne
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from clcheck.analysis.concurrency.overlap import ACROSS, WITHIN
+from clcheck.analysis.concurrency.overlap import ACROSS, WITHIN, may_conflict
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.sampling import Iteration, Sample, UnsureError, Value, each, meet, of
+from clcheck.symbolic.state import Barriers
 from clcheck.symbolic.terms import Term
 from clcheck.symbolic.trace import Access, shared_loops
 
 _MOST_CELLS = 4096
 _FEW_PAIRS = 6
+_SEVERAL = object()  # in place of the owner of a cell
 # A `sub_group_barrier` orders only its own lanes, so these two kinds of pair are looked at apart.
 _INSIDE, _BETWEEN = "inside a sub-group", "between sub-groups"
 
@@ -25,7 +29,9 @@ class Hit(Struct, frozen=True):
     access: Access
     at: Iteration
     item: int  # its position in `Sample.items`
-    offset: int
+
+    def offset(self, sample: Sample) -> int:
+        return int(of(sample.value(self.access.offset, self.at), self.item))
 
 
 class Race(Struct, frozen=True):
@@ -49,19 +55,23 @@ def _is_before(a: Hit, b: Hit) -> bool:
     return (a.at[:n], a.access.at.order) < (b.at[:n], b.access.at.order)
 
 
-def _rounds(
-    sample: Sample, access: Access, scope: str, teams: str
-) -> Iterator[tuple[Iteration, list[int], Value, Value]]:
-    """Iterations, each with who makes the access, where, and in which interval between barriers."""
-    barriers = access.since_in_sub_group if teams == _INSIDE else access.since
-    barriers = barriers if scope == WITHIN else ()
+class _Round(NamedTuple):
+    """One access in one iteration, by the work-items that have passed the same barrier last."""
+
+    at: Iteration
+    interval: object
+    items: Sequence[int]
+    offsets: list[int]
+
+
+def _rounds(sample: Sample, access: Access, barriers: Barriers) -> Iterator[_Round]:
     varying = access.offset.mask | access.size.mask
-    for origin in barriers:
-        for term in (origin.condition, *origin.counters):
+    for last in barriers:
+        for term in (last.condition, *last.counters):
             varying |= term.mask
-    items = sample.items
-    # The group as a whole makes a copy.
-    everyone = [i for i, item in enumerate(items) if not access.copy or not any(item.local)]
+    everyone: Sequence[int] = range(len(sample.items))
+    if access.copy:  # the group as a whole makes it
+        everyone = everyone[:: sample.group_size]
     for at, reached in sample.visits(access.at, varying):
         for since in barriers or (None,):
             try:
@@ -72,33 +82,50 @@ def _rounds(
                 counters = [sample.value(k, at) for k in since.counters] if since else []
             except UnsureError:
                 continue
-            interval = each(lambda *ks: ks, since and since.barrier, *counters)
             who = everyone if mask is True else [i for i in everyone if mask[i]]
-            if not (access.changes or teams or list in (type(offsets), type(interval))):
-                who = _two_of_each_group(sample, who)
-            sample.trace.effort += 8 + len(who)
-            yield at, who, offsets, interval
+            sample.trace.effort += 8 + len(who) // 8
+            intervals = each(lambda *ks: ks, since and since.barrier, *counters)
+            parties: dict[object, Any] = {}
+            if type(intervals) is not list:
+                parties[intervals] = who
+            for i in who if type(intervals) is list else ():
+                parties.setdefault(intervals[i], []).append(i)
+            for interval, items in parties.items():
+                places = _picked(offsets, items)
+                limit = access.region.size
+                if limit is not None and places and not 0 <= min(places) <= max(places) < limit:
+                    items = [i for i in items if 0 <= of(offsets, i) < limit]
+                    places = _picked(offsets, items)
+                yield _Round(at, interval, items, places)
 
 
-def _two_of_each_group(sample: Sample, who: list[int]) -> list[int]:
-    """When all read one place, two show whatever all of them would."""
-    size = sample.group_size
-    return [i for n, i in enumerate(who) if n < 2 or who[n - 2] // size != i // size]
+def _picked(values: Value, items: Sequence[int]) -> list[Any]:
+    if type(values) is not list:
+        return [values] * len(items)
+    return values if len(values) == len(items) else list(map(values.__getitem__, items))
 
 
-def _cells(sample: Sample, hit: Hit, unit: int) -> Iterable[int]:
-    """Of a copy, which has a length and perhaps a stride."""
-    access = hit.access
-    start = hit.offset // unit
-    try:
-        size, *gaps = (
-            of(sample.value(x, hit.at), hit.item) for x in (access.size, *access.operands)
-        )
-    except UnsureError:
-        return ()
-    stride, run = (n // unit for n in gaps) if gaps else (1, 1)
-    starts = range(start, start + size // unit, max(stride, 1))[:_MOST_CELLS]
-    return [cell + i for cell in starts for i in range(run)]
+def _spread(
+    sample: Sample, access: Access, round: _Round, unit: int
+) -> tuple[Sequence[int], list[int]]:
+    """Each cell of `unit` bytes that is touched in a round, with the work-item that does."""
+    if not access.copy:
+        steps = range(unit, min(access.size.lo, _MOST_CELLS * unit), unit)
+        cells = round.offsets + [offset + step for step in steps for offset in round.offsets]
+        return [*round.items] * (1 + len(steps)) if steps else round.items, cells
+    items, cells = [], []
+    for item, start in zip(round.items, round.offsets, strict=True):
+        try:
+            size, *gaps = (
+                of(sample.value(x, round.at), item) for x in (access.size, *access.operands)
+            )
+        except UnsureError:
+            continue
+        stride, run = gaps or (unit, unit)
+        starts = range(start, start + size, max(stride, unit))[:_MOST_CELLS]
+        cells += [cell + i for cell in starts for i in range(0, run, unit)]
+        items += [item] * (len(cells) - len(items))
+    return items, cells
 
 
 def _equal(sample: Sample, a: Hit, b: Hit, x: Term, y: Term) -> bool:
@@ -119,7 +146,7 @@ def _same_value(sample: Sample, a: Hit, b: Hit, scope: str) -> bool:
     x, y = a.access.value, b.access.value
     if x is None or y is None or not a.access.kind == b.access.kind == "write":
         return False
-    if a.offset != b.offset or a.access.size is not b.access.size:
+    if a.offset(sample) != b.offset(sample) or a.access.size is not b.access.size:
         return x is y and isinstance(x, tm.Const)
     try:
         return _equal(sample, a, b, x, y)
@@ -161,6 +188,15 @@ def collisions(sample: Sample, accesses: list[Access], scope: str, most: int) ->
     return chain(*[_collisions(sample, accesses, scope, most, x) for x in (_INSIDE, _BETWEEN)])
 
 
+class _Touches(NamedTuple):
+    """The cells of one round. Lists are compared whole, which is many times as fast as a loop."""
+
+    round: _Round
+    items: Sequence[int]
+    cells: list[int]  # each with the number of its group or sub-group in the low bits
+    owners: list[object]  # those who are ordered with themselves: work-items, or whole groups
+
+
 def _collisions(
     sample: Sample, accesses: list[Access], scope: str, most: int, teams: str
 ) -> Iterator[Race]:
@@ -169,47 +205,88 @@ def _collisions(
         for term in (access.offset, access.size, *(access.operands if access.copy else ())):
             constant, parts = al.linear(term)
             unit = gcd(unit, constant, *parts.values())
-    unit = unit or 1
-    writes = [access for access in accesses if access.changes]
-    atomics = {access for access in writes if access.kind == "atomic"}
-    # For each cell of memory and each access that changes it, two of the work-items that do.
-    table: dict[object, dict[Access, dict[object, Hit]]] = {}
-    for n, access in enumerate(writes + [access for access in accesses if not access.changes]):
-        # The accesses that `may_conflict` with this one, and have not yet been seen to.
-        rivals = set(writes[: n + 1]) - (atomics if access.kind == "atomic" else set())
-        changes, limit = access.changes, access.region.size
-        length = 1 if access.copy else min(max(access.size.lo // unit, 1), _MOST_CELLS)
-        for at, who, offsets, intervals in _rounds(sample, access, scope, teams):
+    everyone = list(range(len(sample.items)))
+    groups = [i // sample.group_size for i in everyone]
+    if teams:
+        numbers: dict[object, int] = {}
+        sub_groups = [numbers.setdefault(team, len(numbers)) for team in sample.sub_groups]
+    owner_of = groups if scope == ACROSS else sub_groups if teams == _BETWEEN else everyone
+    party_of = [0] if scope == ACROSS else sub_groups if teams == _INSIDE else groups
+    parties = max(party_of) + 1
+
+    def touches(access: Access) -> Iterator[_Touches]:
+        barriers = access.since_in_sub_group if teams == _INSIDE else access.since
+        for round in _rounds(sample, access, barriers if scope == WITHIN else ()):
+            items, cells = _spread(sample, access, round, unit or 1)
+            if parties > 1:
+                cells = [cell * parties + party_of[i] for cell, i in zip(cells, items, strict=True)]
+            owners: list[object] = [access.copy] * len(items)
+            if scope == ACROSS or not access.copy:
+                owners = list(map(owner_of.__getitem__, items))
+            yield _Touches(round, items, cells, owners)
+
+    written: dict[object, dict[int, object]] = {}  # for each interval and cell, who changes it
+    writes: dict[Access, _Writes] = {}
+    for access in sorted(accesses, key=lambda access: not access.changes):
+        if access.changes:
+            writes[access] = _Writes(access, sample)
+        rivals = None  # the accesses that may conflict with this one, and have not been seen to
+        for it in touches(access):
             if sample.trace.effort > most:
                 return
-            for i in who:
-                offset = offsets[i] if type(offsets) is list else offsets
-                if limit is not None and not 0 <= offset < limit:
-                    continue
-                hit = Hit(access, at, i, offset)
-                group: object = i // sample.group_size
-                owner = group if scope == ACROSS else access.copy or i
-                if teams == _INSIDE:
-                    group = sample.sub_groups[i]
-                elif teams == _BETWEEN:
-                    owner = access.copy or sample.sub_groups[i]
-                interval = intervals[i] if type(intervals) is list else intervals
-                first = offset // unit
-                for cell in (
-                    _cells(sample, hit, unit) if access.copy else range(first, first + length)
-                ):
-                    key = cell if scope == ACROSS else (cell, group, interval)
-                    earlier = table.get(key)
-                    for rival in rivals.intersection(earlier) if earlier else ():
-                        if race := _race(sample, hit, owner, table[key][rival], scope):
-                            rivals.remove(rival)
-                            yield race
-                    if changes:
-                        owners = table.setdefault(key, {}).setdefault(access, {})
-                        if len(owners) < 2:
-                            owners.setdefault(owner, hit)
-            if not rivals and not changes:
+            table = written.setdefault(it.round.interval, {})
+            found = list(
+                map(table.setdefault if access.changes else table.get, it.cells, it.owners)
+            )
+            if access.changes:
+                writes[access].pending.setdefault(it.round.interval, []).append(it)
+            if found == it.owners:
+                continue
+            contested = list(compress(range(len(found)), map(ne, found, it.owners)))
+            if access.changes:
+                table.update(zip(map(it.cells.__getitem__, contested), repeat(_SEVERAL)))
+            if rivals is None:
+                rivals = [other for other in writes if _may_differ(access, other)]
+            for rival in rivals[:]:
+                cells = writes[rival].cells(it.round.interval)
+                shared = [n for n in contested if it.cells[n] in cells]
+                sample.trace.effort += 1 + len(contested) // 32
+                for n in shared:
+                    sample.trace.effort += 2
+                    item = it.items[n]
+                    hit = Hit(access, it.round.at, item)
+                    if race := _race(sample, hit, it.owners[n], cells[it.cells[n]], scope):
+                        rivals.remove(rival)
+                        yield race
+                        break
+            if not rivals and not access.changes:
                 break
+
+
+class _Writes:
+    """Who changes each cell through one access. It is worked out only once a cell is contested."""
+
+    def __init__(self, access: Access, sample: Sample) -> None:
+        self.access, self.trace = access, sample.trace
+        self.pending: dict[object, list[_Touches]] = {}  # by interval
+        self._cells: dict[object, dict[int, dict[object, Hit]]] = {}
+
+    def cells(self, interval: object) -> dict[int, dict[object, Hit]]:
+        """Two owners of a cell show whatever all of them would."""
+        table = self._cells.setdefault(interval, {})
+        for it in self.pending.pop(interval, ()):
+            self.trace.effort += len(it.items) // 4
+            for item, cell, owner in zip(it.items, it.cells, it.owners, strict=True):
+                owners = table.setdefault(cell, {})
+                if len(owners) < 2 and owner not in owners:
+                    owners[owner] = Hit(self.access, it.round.at, item)
+        return table
+
+
+def _may_differ(a: Access, b: Access) -> bool:
+    """Whether their order can matter. Two stores of one constant are alike wherever they meet."""
+    is_constant = a.kind == b.kind == "write" and isinstance(a.value, tm.Const | tm.Real)
+    return may_conflict(a, b) and not (is_constant and a.value is b.value and a.size is b.size)
 
 
 def _race(

@@ -44,7 +44,9 @@ def divergences(trace: Trace, launches: LikelyLaunches) -> list[Divergence]:
     for sync in varying_syncs(trace):
         varying = [x for x in sync.uniform.items() if trace.kinds(x[1]) & tm.ITEM]
         key = sync.at.guard, tuple(varying), sync.kind == "sub-group"
-        if sync.kind != "unknown":
+        if sync.kind != "unknown" and not (
+            sync.kind == "sub-group" and _is_by_sub_group(trace, sync)
+        ):
             if key not in tried:
                 tried[key] = _find(trace, launches, sync)
             if same := tried[key]:
@@ -52,6 +54,22 @@ def divergences(trace: Trace, launches: LikelyLaunches) -> list[Divergence]:
                     same._replace(sync=sync, cause=same.test and cause_of(trace, same.test))
                 )
     return found
+
+
+def _is_by_sub_group(trace: Trace, sync: Sync) -> bool:
+    """Whether local ids decide about a call only by way of `get_sub_group_id()`."""
+    team = trace.grid.sub_group_value("get_sub_group_id")
+    pending = [*sync.at.guard, *sync.uniform.values()]
+    seen = {team}
+    for term in pending:
+        if term not in seen and trace.kinds(term) & tm.ITEM:
+            seen.add(term)
+            if isinstance(term, tm.LocalId | tm.Opaque):
+                return False
+            pending += term.args
+            pending += term.site.sources if isinstance(term, tm.Carried) else ()
+            pending += [term.loop.back] if isinstance(term, tm.Running | tm.Trips) else ()
+    return True
 
 
 def cause_of(trace: Trace, test: Term) -> Node | None:

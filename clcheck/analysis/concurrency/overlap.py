@@ -4,7 +4,7 @@ An offset such as `4 * lid + 256 * k` is a number written in mixed radix. If two
 are their digits, and if every id is such a digit, the two work-items are one and the same.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from math import gcd
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
+from clcheck.symbolic.grid import Grid
 from clcheck.symbolic.ranges import Range, times
 from clcheck.symbolic.terms import INF, Term
 from clcheck.symbolic.trace import Access, Region, Trace
@@ -87,11 +88,11 @@ def _families(accesses: list[Access], *, whole: bool) -> list[Family]:
 class Arithmetic:
     """With `typical`, it takes sizes to be usual and strides to be large, which proves nothing."""
 
-    def __init__(self, trace: Trace, *, typical: bool) -> None:
+    def __init__(self, trace: Trace, *, typical: bool, grid: Grid | None = None) -> None:
         self.trace, self.typical = trace, typical
         self._numbers: dict[Term, int] = {}
         self._ranges: dict[tuple[Term, ...], dict[Term, Range]] = {}
-        grid = trace.grid
+        grid = grid or trace.grid
         self._ids = {WITHIN: grid.items, ACROSS: grid.groups}
 
     def scopes(self, buffer: Region) -> list[str]:
@@ -102,10 +103,12 @@ class Arithmetic:
             if any(not isinstance(id, tm.Const) for id in self._ids[scope])
         ]
 
-    def suspects(self, accesses: list[Access], patience: Any = INF) -> Iterator[Suspect]:
+    def suspects(
+        self, accesses: list[Access], patience: Any = INF, only: str = ""
+    ) -> Iterator[Suspect]:
         """The pairs in one buffer that arithmetic cannot clear. It tries only so many."""
         copies = any(access.copy for access in accesses)
-        scopes = self.scopes(accesses[0].region)
+        scopes = [scope for scope in self.scopes(accesses[0].region) if only in ("", scope)]
         whole = _families(accesses, whole=True)
         if len(whole) == 1 and not copies:
             scopes = [s for s in scopes if not self._apart(whole[0], whole[0], s, guarded=False)]
@@ -156,7 +159,7 @@ class Arithmetic:
             return None
         if not self.trace.kinds(factor) & (tm.ARGUMENT | tm.DATA) or len(self._numbers) > 20:
             return self._numbers.get(factor)
-        return self._numbers.setdefault(factor, 1 << 40 * (len(self._numbers) + 1))
+        return self._numbers.setdefault(factor, 1 << 40 * (len(self._numbers) + 1) + 20)
 
     def _linear(self, term: Term) -> tuple[int, dict[Term, int]]:
         constant, parts = al.linear(term)
@@ -240,22 +243,36 @@ class Arithmetic:
                     terms.append((-d, (other_lo, other_hi), None))
         terms += [(-d, span, None) for m, (d, span) in right.items() if m not in left]
         shift = b.shift - a.shift
-        window = shift + b.low - a.high + 1, shift + b.high - a.low - 1
-        same = _zero_digits(terms, window)
-        if same is None:
+        ids = [id for id in self._ids[scope] if not self._is_one_value(id, mine, theirs)]
+
+        def is_apart(terms: list[tuple[int, Range, Term | None]], window: Range) -> bool:
+            same = _zero_digits(terms, window)
+            return same is None or all(_tells(id, same) for id in ids)
+
+        if is_apart(terms, (shift + b.low - a.high + 1, shift + b.high - a.low - 1)):
             return True
-        for id in self._ids[scope]:
-            if not isinstance(id, tm.Const) and id not in same:
-                (lo, hi), other = self._range(id, mine), self._range(id, theirs)
-                if lo != hi or (lo, hi) != other:
-                    return False
-        return True
+        # Members that lie far apart, as in `t[i]` and `t[i + 64]`, are one more digit.
+        starts = [[al.constant_of(x.offset) - f.low for x in f.members] for f in (a, b)]
+        step = gcd(*starts[0], *starts[1])
+        size = max(access.size.hi for access in a.members + b.members)
+        if step <= size:
+            return False
+        terms.append((step, (-max(starts[1]) // step, max(starts[0]) // step), None))
+        shift += b.low - a.low
+        return is_apart(terms, (shift - size + 1, shift + size - 1))
+
+    def _is_one_value(self, id: Term, mine: dict[Term, Range], theirs: dict[Term, Range]) -> bool:
+        lo, hi = self._range(id, mine)
+        return lo == hi and (lo, hi) == self._range(id, theirs)
 
 
-def _tells(id: Term, digits: dict[Term, int]) -> bool:
+def _tells(id: Term, digits: Collection[Term]) -> bool:
     """Whether an id follows from the digits: it is one, or its quotient and remainder are."""
     return id in digits or any(
-        isinstance(digit, tm.Div) and digit.args[0] is id and al.mod(*digit.args) in digits
+        isinstance(digit, tm.Div)
+        and digit.args[0] is id
+        and not digit.args[1].mask
+        and al.mod(*digit.args) in digits
         for digit in digits
     )
 

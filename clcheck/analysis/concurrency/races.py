@@ -22,13 +22,14 @@ from clcheck.analysis.concurrency.overlap import (
     Arithmetic,
     by_region,
 )
+from clcheck.analysis.concurrency.specialised import still_suspect
 from clcheck.analysis.concurrency.waiting import is_excused
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import size_of
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.inputs import Inputs, thresholds, unknowns
-from clcheck.symbolic.sampling import Sample, Shape
+from clcheck.symbolic.sampling import Sample, Shape, widest_sub_group
 from clcheck.symbolic.trace import Access, Trace, ingredients
 
 MOST_EFFORT = 1_200_000  # a few seconds
@@ -197,6 +198,15 @@ class Search:
         return self.launches.sample(shape, inputs, 5 if scope == ACROSS else groups, rough=rough)
 
     def _races(self, shape: Shape, accesses: list[Access], scope: str) -> Iterator[Race]:
+        if (
+            scope != IN_FLIGHT
+            and not any(a.copy for a in accesses)
+            and not any(reversals(accesses))
+        ):
+            macros = self.launches.macros.fitted(shape, side_of(shape))
+            width = widest_sub_group(self.trace, shape)
+            if not (accesses := still_suspect(self.trace, shape, width, macros, accesses, scope)):
+                return
         sample = self._sample(shape, accesses, scope, self._inputs(shape, accesses), True)
         if sample:
             yield from collisions(sample, accesses, scope, MOST_EFFORT)

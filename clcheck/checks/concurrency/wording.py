@@ -70,7 +70,7 @@ class RaceStory:
         self.first, self.second = a, b = race.accesses
         self.one, self.does = self._doing(race.first)
         self.other, self.also = self._doing(race.second)
-        self._offset = max(race.first.offset, race.second.offset)
+        self._offset = max(race.first.offset(race.sample), race.second.offset(race.sample))
         self.element = self._element(max(min(a.size.lo, b.size.lo), 1))
         earlier = " in an earlier iteration" * race.crosses_iterations
         self.clash = (
