@@ -9,6 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
+from clcheck.host.languages import uses_opencl
 from clcheck.project.discovery import Tree
 from clcheck.project.kernel_text import has_kernel
 from clcheck.project.paths import HOST_SUFFIXES, KERNEL_SUFFIXES, shown
@@ -53,6 +54,7 @@ class Origins:
     ) -> None:
         """`hosts` are the files that are known to have called OpenCL."""
         self._files, self._root = files, root
+        self.host_size = 0  # of the project's host files that use OpenCL, in characters
         self._lines = {text: code_lines(text) for text in texts}
         wanted = {
             line.code
@@ -96,6 +98,7 @@ class Origins:
             if path.endswith(KERNEL_SUFFIXES):
                 return True
             text = self._files.read(path)
+            self.host_size += len(text) * uses_opencl(path, text.encode("utf-8", "replace"))
             if ("kernel" in text or "KERNEL" in text) and has_kernel(text):
                 return not kernels.isdisjoint(_FUNCTION.findall(text))
             # A header that is put before the kernels, in a file or in a string.

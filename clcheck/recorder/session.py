@@ -20,6 +20,8 @@ from clcheck.recorder.replay import Run, replay
 from clcheck.recording import storage
 
 COMMAND = "<command>"  # the place of a finding that is about the run as a whole
+# Reading more host code than this takes longer than all the rest, and is left to `lint`.
+_MOST_HOST_TEXT = 300_000
 
 
 class Capture(NamedTuple):
@@ -52,7 +54,9 @@ def capture(command: Sequence[str], empty: Plan, save: str | None) -> Capture:
     recorded.add(storage.decode(saved, file), COMMAND)
     findings, texts = build_findings(run.builds, assembly.origins, recorded.files)
     recorded.texts |= {**texts, COMMAND: shlex.quote(os.path.basename(command[0]))}
-    return Capture(status, recorded.plan(_as_read(recorded.programs, empty)), saved, findings)
+    is_small = assembly.origins.host_size <= _MOST_HOST_TEXT
+    read = _as_read(recorded.programs, empty) if is_small else []
+    return Capture(status, recorded.plan(read), saved, findings)
 
 
 def _as_read(programs: list[Program], empty: Plan) -> list[Program]:

@@ -207,3 +207,18 @@ def test_a_wrapper_in_a_header_gives_way_to_its_caller(record, project, flags):
     first = text[: text.index('ask(program, "one")')].count("\n") + 1
     places = {(it["path"], it["line"]) for it in record("./host", "once").of("unknown-kernel")}
     assert places == {("host.c", first), ("host.c", first + 1)}
+
+
+def test_the_hosts_text_adds_types_and_lines_to_a_run_with_no_debug_information(record, project):
+    for name in ("host.c", "host.py"):
+        (project.folder / name).unlink()
+    example = ROOT / "examples" / "host"
+    host = (example / "heat.c").read_text().replace("static float rod", "static int rod")
+    host = host.replace("1 - step % 2", "1").replace("step % 2", "0").replace("== 49", "== 99")
+    project.write({"heat.c": host, "heat.cl": (example / "heat.cl").read_text()})
+    subprocess.run(["gcc", "-w", "heat.c", "-o", "heat", "-lOpenCL"], check=True)
+    run = record("./heat")
+    assert all(launch.span is None for launch in run.launches)
+    assert [(it["path"], "`int`" in it["message"]) for it in run.of("buffer-type-mismatch")] == [
+        ("heat.c", True)
+    ]
