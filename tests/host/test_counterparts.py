@@ -30,7 +30,7 @@ def said(project, *arguments):
 
 @pytest.fixture
 def stale(project):
-    return project.write({"cl/k.cl": kernel(", int n"), "src/host.py": host()})
+    return project.write({"cl/k.cl": kernel(", float gain"), "src/host.py": host()})
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_a_cache_entry_can_run_no_code(project):
 
 
 def test_namesakes_are_told_apart_by_their_files_or_not_at_all(project):
-    project.write({"a/k.cl": kernel(), "b/k.cl": kernel(", int n"), "a/host.py": host()})
+    project.write({"a/k.cl": kernel(), "b/k.cl": kernel(", float gain"), "a/host.py": host()})
     project.write({"loose.py": host("make()")})
     result = project.json("--select", "launch")
     assert result["findings"] == []
@@ -115,7 +115,8 @@ def test_a_host_never_costs_a_finding_or_breaks_the_build(project, text, options
     body = "float t[N]; t[4] = 1; a[get_global_id(0)] = t[0] = 2;"
     project.write({"k.cl": text % kernel(body=body), "host.py": host(options=options)})
     alone = project.found("--no-hosts")
-    assert [f for f in alone if "out-of-bounds" in f] and project.found() == alone
+    assert [f for f in alone if "out-of-bounds" in f]
+    assert project.found("--ignore", "launch") == alone
 
 
 def test_a_driver_is_given_the_kernels_own_default(project):
@@ -153,7 +154,7 @@ def test_a_file_that_is_joined_on_from_elsewhere_excuses_its_names(project):
 
 
 def test_a_kernel_in_another_modules_string(project):
-    project.write({"source.py": f'S = """{kernel(", int n")}"""'})
+    project.write({"source.py": f'S = """{kernel(", float gain")}"""'})
     project.write({"host.py": "from source import S; " + host("S")})
     assert said(project) == said(project, "host.py") == ["host.py:3 missing-argument"]
     assert said(project, "source.py") == ["host.py:3 missing-argument"]

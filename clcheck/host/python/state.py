@@ -35,7 +35,7 @@ from clcheck.host.python.values import (
     gap,
     number_of,
 )
-from clcheck.project.launches import Buffer, LocalMemory
+from clcheck.project.launches import Buffer, HostValue, LocalMemory
 from clcheck.project.tracker import Memory, Tracker
 
 _OBJECTS = (
@@ -115,7 +115,15 @@ class State:
                 or outcome.start < cell.born < outcome.end
             ]
             values = [value for value in values if value is not MISSING]
+            before = next(clock)
             if (value := self.join_all(values[-1:] if cell is private else values)) is not MISSING:
+                if (
+                    type(value) is Unknown
+                    and value.cell.born > before
+                    and isinstance(place[1], str)
+                ):
+                    value.name = place[1]  # for messages, as nothing has used it yet
+                    value.number = HostValue(value.name, str(value.cell.born))
                 self.set(cell, place[1], value)
 
     def join_all(self, values: list[Value]) -> Value:
