@@ -205,6 +205,13 @@ def wrap(a: Term, modulus: int) -> Term:
     return make(tm.Wrap, (a,), (modulus,), tm.WRAPPED, 0, INF)
 
 
+def signed(a: Term, modulus: int) -> Term:
+    """What a signed type makes of data. A variable of a loop may yet turn out to be none."""
+    if not a.mask & tm.WORD or (-modulus <= 2 * a.lo and 2 * a.hi < modulus):
+        return a
+    return make(tm.Signed, (a,), (modulus,))
+
+
 def _may_overflow(term: Term) -> bool:
     if not term.mask & tm.WORD:
         return False
@@ -388,6 +395,7 @@ BUILDERS: dict[type, Callable[..., Term]] = {  # how to make a term again from o
     tm.Remainder: lambda term, a, b: remainder(a, b),
     tm.PowerOfTwo: lambda term, a: power_of_two(a),
     tm.Wrap: lambda term, a: wrap(a, term.modulus),
+    tm.Signed: lambda term, a: signed(a, term.modulus),
     tm.Bits: lambda term, a, b: bitwise(term.operator, a, b),
     tm.Min: lambda term, a, b: minimum(a, b),
     tm.Max: lambda term, a, b: maximum(a, b),

@@ -183,7 +183,17 @@ class Expressions(Memory):
         elif target.is_unknown:
             self.trace.unknown_names[str(target)] = "type"
             return operators.exact(value, source)
-        return operators.convert(value, source, target)
+        return self._signed(operators.convert(value, source, target), source, target)
+
+    def _signed(self, value: Term, source: t.Type, target: t.Type) -> Term:
+        """A search for faults takes data plus an id or a counter to fit; a proof may not."""
+        old, new = t.scalar_of(source), t.scalar_of(target)
+        if not self.job.for_proof or not (old and new and old.is_integer and new.is_integer):
+            return value
+        if not new.signed or (new.min <= old.min and old.max <= new.max):
+            return value
+        lanes = [al.signed(lane, 1 << 8 * new.size) for lane in operators.lanes(value, target)]
+        return operators.vector(lanes, target) if isinstance(target, t.Vector) else lanes[0]
 
     def _unary(self, expr: tree.Unary) -> Term:
         operand = expr.operand
@@ -256,7 +266,7 @@ class Expressions(Memory):
             operand, right = operators.convert(operand, right, common), common
         old = operators.convert(old, type, common)
         new = operators.binary(op, old, operand, common, right, common, node)
-        return operators.convert(new, common, type)
+        return self._signed(operators.convert(new, common, type), common, type)
 
     def _vector(self, expr: tree.VectorLiteral) -> Term:
         items = [lane for it in expr.items for lane in operators.lanes(self.value(it), it.type)]
@@ -295,6 +305,8 @@ class Expressions(Memory):
             if isinstance(result, tm.Lanes):
                 return al.rebuild(result, [*map(self.pinned, result.args)])
             return self.pinned(result)
+        if call.name.startswith(("as_", "convert_")) and args:
+            return self._signed(result, call.arguments[0].type, call.type)
         return result
 
     def _unknown_name(self, expr: tree.UnknownValue | tree.UnknownCall) -> Term:

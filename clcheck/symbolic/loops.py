@@ -88,9 +88,12 @@ def _formula(loop: LoopRun, head: tm.Carried, following: Term) -> Term | None:
         return al.choice(al.equal(k, ZERO), first, al.substitute(following, {k: al.plus(k, -1)}))
     if not (type.is_integer or type.is_unknown or isinstance(type, t.Pointer)):
         return None
-    step = al.sub(al.unwrap(following), head)
+    is_narrowed = isinstance(following, tm.Signed)
+    step = al.sub(al.unwrap(following.args[0] if is_narrowed else following), head)
     if not step.mask & loop.bit:
         value = al.add(first, al.mul(step, k))
+        if is_narrowed:
+            return al.rebuild(following, [value])
         if _stays_above_zero(loop, head, step):
             return value
         return operators.exact(value, type, only_kept=True)

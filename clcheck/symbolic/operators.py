@@ -125,6 +125,9 @@ def is_true(term: Term, type: t.Type) -> Term:
         return term
     if type.is_float or (type.is_unknown and is_real(term)):
         return al.truth(apply("!=", t.BOOL, term, number(0, t.FLOAT)))
+    if isinstance(term, tm.Sum) and term.mask == tm.ARGUMENT and isinstance(type, t.Scalar):
+        if not type.signed and term.lo >= 0:  # `n << 16` is false if the low half of `n` is
+            return al.truth(reduced(term, type))
     return al.truth(
         exact(term, type) if _observer or term.hi < INF or term.mask & tm.WORD else term
     )
@@ -238,16 +241,23 @@ def _are_scalars(*types: t.Type) -> bool:
 
 
 def _compare(op: str, a: Term, b: Term, type: t.Type) -> Term:
-    if op in ("==", "!="):
-        same = al.equal(a, b)
-        return same if op == "==" else al.negate(same)
     if op in (">", "<="):
         a, b = b, a
-    below = al.less(a, b)
-    if below is ZERO and a.mask & b.mask & tm.ARGUMENT and a is not b:
-        if isinstance(type, t.Scalar) and not type.signed:  # `n + i < n` asks for the carry
-            below = al.less(reduced(a, type), b)
-    return below if op in ("<", ">") else al.negate(below)
+    relation = al.equal if op in ("==", "!=") else al.less
+    holds = relation(a, b)
+    if a is not b and _asks_for_overflow(holds, a, b, type):
+        assert isinstance(type, t.Scalar)
+        holds = relation(reduced(a, type), reduced(b, type))
+    return holds if op in ("==", "<", ">") else al.negate(holds)
+
+
+def _asks_for_overflow(holds: Term, a: Term, b: Term, type: t.Type) -> bool:
+    """As `n + i < n` and `(int)n < 0` do, which would always be false without it."""
+    if type.is_integer and isinstance(holds, Const) and INF in (a.hi, b.hi):
+        is_unsigned = isinstance(type, t.Scalar) and not type.signed
+        is_carry = holds is ZERO and is_unsigned and a.mask & b.mask & tm.ARGUMENT
+        return bool(is_carry) or (a.mask | b.mask == tm.ARGUMENT and not (a.mask and b.mask))
+    return False
 
 
 def unary(op: str, a: Term, type: t.Type, result: t.Type, node: Node) -> Term:

@@ -225,6 +225,9 @@ class Sample:
                 return each(
                     lambda a: a % term.modulus if a < 0 or term.modulus <= a < top else a, *args
                 )
+            case tm.Signed():
+                half = term.modulus // 2
+                return each(lambda a: (a + half) % term.modulus - half, *args)
             case tm.Table():
                 return each(lambda i: term.entries[i if 0 <= i < len(term.entries) else -1], *args)
             case tm.Carried() | tm.Running() | tm.Trips():

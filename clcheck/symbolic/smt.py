@@ -22,7 +22,7 @@ _MOST_PRODUCTS = 16  # with one factor, that are compared with each other
 _PER_ITEM = tm.IDS | tm.COUNTERS
 _ARITHMETIC = (
     *(tm.Div, tm.Mod, tm.Quotient, tm.Remainder, tm.Bits),
-    *(tm.Min, tm.Max, tm.Abs, tm.Wrap, tm.Table),
+    *(tm.Min, tm.Max, tm.Abs, tm.Wrap, tm.Signed, tm.Table),
 )
 Laws = dict[Site | LoopRun, list[Term]]  # what holds in each iteration that starts
 
@@ -158,6 +158,9 @@ class Formula:
                 if term.args[0].mask & tm.WORD:
                     wraps = f"(or {wraps} (>= {a} {term.modulus}))"
                 return f"(ite {wraps} (mod {a} {term.modulus}) {a})"
+            case tm.Signed():
+                half = term.modulus // 2
+                return f"(- (mod (+ {a} {half}) {term.modulus}) {half})"
             case tm.Min() | tm.Max():
                 return f"(ite ({'<' if isinstance(term, tm.Min) else '>'} {a} {b}) {a} {b})"
             case tm.Abs():

@@ -104,6 +104,12 @@ class Wrap(Term):
     modulus: int
 
 
+class Signed(Term):
+    """Data that is taken as a signed value, and so is negative if its top bit is set."""
+
+    modulus: int
+
+
 class Bits(Term):
     """On two's complement numbers of no fixed width."""
 
