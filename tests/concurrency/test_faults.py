@@ -245,7 +245,7 @@ def test_proved_for_any_launch(body):
     ("body", "reason"),
     [
         ("out[in[gid]] = gid;", "the contents of `in`"),
-        ("out[group * n + lid] = gid;", "as with"),
+        ("out[group * n + lid] = gid;", "assume n >= 64"),
         ("out[gid & (n - 1)] = gid;", "`out`"),
         ("if (gid == 0) out[0] = 1; if (gid == 7) out[n] = 2;", "`n` = 0"),
         ("if (!in) out[0] = gid;", "`out`"),
