@@ -175,12 +175,12 @@ def test_a_misspelt_kernel_is_mended_in_the_host(editor):
 
 def test_launch_findings_follow_edits_of_the_kernel_and_of_its_host(editor):
     host = C_HOST % ("blur", "clEnqueueNDRangeKernel")
-    longer = BLUR.replace("*out", "*out, global int *more").replace("= 1", "= *more") % "blur"
+    longer = BLUR.replace("*out", "*out, int n").replace("= 1", "= n") % "blur"
     editor.project.write({"a.cl": BLUR % "blur", "h.c": host, "clcheck.toml": ""})
     assert found(editor, "h.c", host) == []
     assert found(editor, "a.cl", longer) == [(1, "missing-argument")]
     assert found(editor, "h.c") == [(6, "missing-argument")]
-    second = "&out); clSetKernelArg(k, 1, sizeof(cl_mem), &out);"
+    second = "&out); int n = 1; clSetKernelArg(k, 1, sizeof(int), &n);"
     assert found(editor, "h.c", host.replace("&out);", second)) == []
     assert found(editor, "a.cl") == []
     assert "| `out` | write |" in hover(editor, "h.c", host, "blur")
