@@ -152,7 +152,7 @@ C = {
         {RUN}"""),
     "under a build's switch": f"#ifdef HAVE_GPU\n{c(f'cl_kernel k = {MAKE}; {SET} {RUN}')}#endif",
     "in loops": c(f"""cl_kernel k = {MAKE};
-        for (int y = 0; y < mode; y++) do {{ if (y % 2) continue; {SET} {RUN} }} while (more());"""),
+        for (int y = 0; y < mode; y++) do {{ if (y % 2) continue; {SET} {RUN} }} while (go());"""),
     "made name": c(f"""char name[32]; sprintf(name, "%s%s", "sca", "le");
         cl_kernel k = clCreateKernel(program, name, &error); {SET} {RUN}"""),
     "helper that is given the file": c(
