@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from clcheck.analysis.in_use import definitions_in_use
 from clcheck.checks.registry import Context, Rule
+from clcheck.engine.known_launches import common_launch
 from clcheck.findings import Finding
 from clcheck.ir.instructions import Watch
 from clcheck.ir.outline import outline
@@ -64,7 +65,7 @@ def _jobs(ctx: Context, watches: tuple[Watch, ...]) -> Iterator[Job]:
             if callee not in seen:
                 yield from visit(callee)
         if function in unit.kernels:
-            launch = ctx.program.launch(function.name)
+            launch = common_launch(ctx.program, function.name, outline(unit, function).ids)
             job = job_for(unit, function, launch, ctx.target.sub_group_sizes)
             yield job._replace(watches=watches)
         elif function not in in_kernels or not outline(unit, function).is_always_inlined:

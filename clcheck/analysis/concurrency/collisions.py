@@ -148,6 +148,8 @@ def _same_value(sample: Sample, a: Hit, b: Hit, scope: str) -> bool:
         return False
     if a.offset(sample) != b.offset(sample) or a.access.size is not b.access.size:
         return x is y and isinstance(x, tm.Const)
+    if sample.rough and scope == ACROSS and x.mask & tm.GROUP and sample.trace.kinds(x) & tm.DATA:
+        return False  # a rough sample gives every group the same data
     try:
         return _equal(sample, a, b, x, y)
     except UnsureError:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from math import prod
 
+from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.inputs import Inputs, thresholds, unknowns
@@ -38,11 +39,10 @@ def reversals(accesses: list[Access]) -> Iterator[tuple[Access, Access, tm.Argum
     for one in accesses if falling else ():
         for other in accesses if one in falling and one.offset.mask & tm.ITEM else ():
             write, read = (one, other) if one.changes else (other, one)
-            is_move = (write.kind, read.kind) == ("write", "read") and write.value in (
-                None,
-                read.value,
-            )
-            if is_move and other not in falling and other.offset.mask & tm.ITEM:
+            # Half as many work-items may well compute both ends of a buffer, as an FFT does.
+            is_move = write.region.space == t.LOCAL or write.value in (None, read.value)
+            is_opposite = other not in falling and other.offset.mask & tm.ITEM
+            if is_move and is_opposite and (write.kind, read.kind) == ("write", "read"):
                 parts = list(al.linear(al.unwrap(al.add(write.offset, read.offset)))[1])
                 if len(parts) == 1 and isinstance(parts[0], tm.Argument):
                     yield read, write, parts[0]

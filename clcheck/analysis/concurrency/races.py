@@ -129,11 +129,10 @@ class Search:
                 accesses = plain + self._lookups(accesses)
             if all(a.kind == "atomic" for a in accesses) or not any(a.changes for a in accesses):
                 continue
-            # An argument in the index of a small array cannot be large.
-            offsets = [access.offset for access in accesses]
-            arithmetic = (
-                strict if buffer.size and trace.kinds_of(offsets) & tm.ARGUMENT else typical
-            )
+            # An argument or a macro in the index of a small array cannot be large.
+            is_small = buffer.size or isinstance(buffer.type, t.Array)
+            kinds = trace.kinds_of([access.offset for access in accesses])
+            arithmetic = strict if is_small and kinds & tm.ARGUMENT else typical
             suspects: dict[str, dict[Access, None]] = {}
             for a, b, scope in arithmetic.suspects(accesses, _PATIENCE):
                 if not (self._is_scattered(a.first) and self._is_scattered(b.first)):
@@ -241,7 +240,8 @@ class Search:
             for shape in launches.flatter(likely[-1]):
                 if not self._is_crowded(shape):
                     return [shape]
-        if self.trace.kinds_of([access.offset for access in pair]) & tm.ARGUMENT:
+        kinds = self.trace.kinds_of([access.offset for access in pair])
+        if kinds & tm.ARGUMENT and not kinds & tm.SCATTERED:
             return launches.usual
         if len(likely) > 1:
             roomy = [shape for shape in likely if not self._is_crowded(shape)]

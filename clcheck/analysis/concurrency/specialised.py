@@ -53,7 +53,9 @@ def still_suspect(
         originals[replace(access, offset=offset, at=access.at._replace(guard=guards[guard]))] = (
             access
         )
-    is_tight = region.size and trace.kinds_of(offsets) & tm.ARGUMENT
+    is_tight = (region.size or isinstance(region.type, t.Array)) and trace.kinds_of(
+        offsets
+    ) & tm.ARGUMENT
     arithmetic = Arithmetic(trace, typical=not is_tight, grid=grid)
     found = {
         originals[member]
