@@ -109,6 +109,14 @@ def test_a_fault_in_a_wrapper_stands_at_its_call(project):
     assert project.found("--select", "launch") == [f"host.c:{line} argument-mismatch"]
 
 
+def test_a_wrong_name_points_at_the_kernel_that_is_left_over(project):
+    wrong = f'k = clCreateKernel(program, "zero", &error); {RUN}'
+    load = 'const char *source = slurp("k.cl"), *options = "";'
+    project.write({"k.cl": KERNELS, "host.c": c(load + BUILD + CREATE + SET + RUN + wrong)})
+    [finding] = project.json("--select", "launch")["findings"]
+    assert (finding["rule"], finding["notes"][0]["line"]) == ("unknown-kernel", 4)
+
+
 def test_helpers_in_a_header_and_beside_it(project):
     files = {
         "include/util.h": "cl_program load(const char *path); void go(cl_kernel k, size_t size);",

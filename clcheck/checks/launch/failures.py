@@ -76,12 +76,15 @@ def unknown_kernel(request: KernelRequest, ctx: Context) -> Iterator[Problem]:
     if name in kernels or (not refused and (request.error or _may_have(name, ctx))):
         return
     message = answered(f"the program has no kernel `{name}`", request.error)
-    hint = did_you_mean(name, list(kernels))
+    # A kernel that the host launches under its own name is not the one that it means here.
+    launched = {launch.kernel for launch in ctx.program.host.launches}
+    spare = [it for it in kernels if it not in launched] or list(kernels)
+    hint = did_you_mean(name, spare)
     if function := ctx.unit.functions.get(name):
         near, help = function, "declare it `__kernel`"
         note = f"`{name}` is not a kernel"
     elif kernels:
-        near = kernels[hint.split("`")[1]] if hint else next(iter(kernels.values()))
+        near = kernels[hint.split("`")[1] if hint else spare[0]]
         listed = ", ".join(f"`{it}`" for it in list(kernels)[:8]) + ", ..." * (len(kernels) > 8)
         help, note = hint or f"its kernels are {listed}", f"kernel `{near.name}` is declared here"
     else:
