@@ -159,6 +159,13 @@ def find(
     return _Search(trace, at, term, allow, ranges).run(node, bad) if ranges.is_possible else None
 
 
+def _is_plain_bound(test: Term) -> bool:
+    return type(test) is tm.Running or (
+        type(test) is tm.NotNegative
+        and not any(isinstance(x, tm.Div | tm.Mod | tm.Bits) for x in ingredients(test))
+    )
+
+
 class _NoInputs(Inputs):
     def argument(self, *_: object, **__: object) -> Any:
         raise UnsureError
@@ -222,7 +229,7 @@ class _Search(Sample):
         if term in seen or term in self.free or not term.mask & (tm.LATE | tm.ARGUMENT | tm.SIZE):
             return True
         seen.add(term)
-        if values := self._stated_bounds(term, no_masks):
+        if (values := self._stated_bounds(term, no_masks)) and self._stands_alone(term):
             own = subjects(self.trace, term)
             if all(own.isdisjoint(subjects(self.trace, other)) for other in self.free):
                 self.free[term] = values
@@ -241,6 +248,17 @@ class _Search(Sample):
                 self.free.setdefault(parts.pop(0), [0, 1])
         known = [self._collect(part, seen, no_masks) for part in parts]
         return all(known) or type(term) in (tm.Choice, tm.Product, tm.Carried)
+
+    def _stands_alone(self, part: Term) -> bool:
+        """Whether its ids say nothing else, as they do in `gid - (gid & 7)`: then it is chosen."""
+        ids = {x for x in subjects(self.trace, part) if isinstance(x, _CHOSEN)}
+        chosen = tm.make(tm.Apply, (), (t.INT, "chosen"), tm.DATA)
+        # The bounds of the part already follow a test such as `gid < n`.
+        tests = [x for x in self.at.guard if not _is_plain_bound(x)]
+        return not ids or all(
+            ids.isdisjoint(subjects(self.trace, al.substitute(x, {part: chosen})))
+            for x in (self.term, *tests)
+        )
 
     def _stated_bounds(self, term: Term, no_masks: bool) -> list[int]:
         """The bounds that the source sets for a piece of data."""
@@ -267,7 +285,7 @@ class _Search(Sample):
             return [high] if high <= t.UCHAR.max and t.UINT.max <= widest < INF else []
         is_field = type(operand) is tm.Div and type(operand.args[1]) is not Const
         is_mask = term in self.trace.masks and not is_field
-        return [0, high] if is_mask and widest >= high == limit.value - 1 else []
+        return [low, high] if is_mask and widest >= high == limit.value - 1 else []
 
     def _related(self) -> tuple[set[Term], tuple[Term, ...] | None]:
         """What has to be chosen, and the conditions to evaluate; None if another is in doubt."""
@@ -393,9 +411,12 @@ class _Search(Sample):
         grid, item = self.trace.grid, self.items[index]
         said: dict[str, int] = {}
         certain = not self.free
+        free = {x for part in self.free for x in subjects(self.trace, part)}
         for d in DIMENSIONS:
             size, local, group = grid.local_size[d], item.local[d], item.group[d]
             has_item, has_group = grid.items[d] in self.subjects, grid.groups[d] in self.subjects
+            if grid.groups[d] in free:
+                continue
             if has_group and (has_item or size == 1):
                 said[f"get_global_id({d})"] = group * (size or 0) + local + grid.offsets[d].lo
             elif has_item or has_group:

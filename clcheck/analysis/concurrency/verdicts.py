@@ -43,7 +43,9 @@ def prove(job: Job) -> Verdict:
     """Race-free or unknown."""
     try:
         if job.unit.stream.incomplete:
-            raise GaveUpError("a file that it includes is missing")
+            raise GaveUpError(
+                "its text is not whole: an included file is missing, or an `#error` is reached"
+            )
         with execute(job._replace(for_proof=True)) as trace:
             return _prove(job, trace)
     except GaveUpError as error:
