@@ -34,6 +34,7 @@ class Overshoot(NamedTuple):
     limit: Limit
     added: Term  # to the coordinate after the test; zero if the test itself is off by one
     careful: Access | None = None  # an access to the same buffer that does mind its edge
+    is_latent: bool = False  # the loop that adds it has only one round
 
 
 class _Reach(NamedTuple):
@@ -61,16 +62,18 @@ def _overshoots(trace: Trace) -> Iterator[Overshoot]:
                 reaches += filter(None, [_reach(trace, use, limit)])
     for reach in reaches:
         (access, _, _), limit, shift, _, last = reach
-        if last + limit.slack <= 0 or _is_tested_again(trace, reach):
+        is_strided = bool(shift.mask & tm.SIZE)
+        if (last + limit.slack <= 0 and not is_strided) or _is_tested_again(trace, reach):
             continue
         if not Ranges.at(trace, access.at).is_possible:
             continue
         same = [it for it in reaches if it.limit.anchor is limit.anchor]
         if limit.slack == 1 and _is_length(trace, limit, same):
             yield Overshoot(access, limit, ZERO)
-        elif last == 0:
-            continue
-        elif shift.mask & tm.SIZE or _steps_by_groups(trace, reach):
+        elif last <= 0:
+            if is_strided and last == 0 and _counts_elements(trace, reach):
+                yield Overshoot(access, limit, shift, is_latent=True)
+        elif is_strided or _steps_by_groups(trace, reach):
             if _counts_elements(trace, reach):
                 yield Overshoot(access, limit, shift)
         elif careful := _minds_the_edge(trace, reach, same):

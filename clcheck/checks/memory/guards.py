@@ -90,7 +90,7 @@ def unguarded_access(trace: Trace, ctx: Context) -> Iterator[Problem]:
 @rule("guard-off-by-one", Trace)
 def guard_off_by_one(trace: Trace, ctx: Context) -> Iterator[Problem]:
     found = set()
-    for access, limit, added, _ in overshoots(trace):
+    for access, limit, added, _, _ in overshoots(trace):
         if added is tm.ZERO and limit.test not in found:
             found.add(limit.test)
             coordinate = sides_of(limit, ctx)[0]
@@ -114,10 +114,23 @@ def guard_off_by_one(trace: Trace, ctx: Context) -> Iterator[Problem]:
             )
 
 
+def _rounds_macro(access: Access, added: Term, ctx: Context) -> str | None:
+    """The macro that bounds the loop of a stride. It is there to be tuned, whatever it is now."""
+    for loop in access.at.loops:
+        test = loop.node.condition if isinstance(loop.node, n.Loop) else None
+        if test and loop.bit & added.mask and type(test := n.as_written(test)) is n.Binary:
+            if ctx.stream.macro(test.right.start) and not ctx.stream.macro(test.start):
+                return ctx.stream.text(test.right)
+    return None
+
+
 @rule("index-past-guard", Trace)
 def index_past_guard(trace: Trace, ctx: Context) -> Iterator[Problem]:
     found: set[object] = set()
-    for access, limit, added, careful in overshoots(trace):
+    for access, limit, added, careful, is_latent in overshoots(trace):
+        macro = _rounds_macro(access, added, ctx) if is_latent else None
+        if is_latent and not macro:
+            continue
         if added is tm.ZERO or (limit.test, careful and access.region) in found:
             continue
         found.add((limit.test, careful and access.region))
@@ -134,7 +147,9 @@ def index_past_guard(trace: Trace, ctx: Context) -> Iterator[Problem]:
             access.node,
             f"`{ctx.stream.text(access.node)}` adds to `{coordinate}` after it is tested: the last "
             f"work-item that passes {'writes' if access.changes else 'reads'} "
-            f"`{access.region.name}` at position `{beyond}`",
+            f"`{access.region.name}` at position `{beyond}`"
+            + f", as soon as `{macro}` is above 1"
+            * is_latent,
             "test the index that is used, after the addition",
             notes + call_notes(access.at),
         )
