@@ -20,7 +20,7 @@ from clcheck.symbolic.terms import INF, Term
 from clcheck.symbolic.trace import Access, Region, Subscript, Trace, call_notes
 from clcheck.syntax.problems import Problem
 
-RULE = "launch-out-of-bounds"
+OVERRUN = "launch-out-of-bounds"
 _MOST_SEARCHES = 12  # for each buffer
 _AXES = ("column", "row", "layer")
 
@@ -158,7 +158,7 @@ class Bounds:
         message = f"{who} {verb} {what}, which has {has}"
         message += ", if the data leads it there" * example.needs_data
         problem = Problem(limit.node, message, help, call_notes(limit.at), None, severity, picture)
-        return Fault(RULE, problem, f"it {verb} it here", parameters)
+        return Fault(OVERRUN, problem, f"it {verb} it here", parameters)
 
     def _in_buffer(self, access: Access, limit: Limit, offset: int) -> tuple[str, str, int, int]:
         size = access.size.lo if type(access.size) is tm.Const else 1
@@ -185,7 +185,7 @@ class Bounds:
                 message = f"{global_id(self._trace, example.item)} {verb} {names}, which is null"
                 help = "pass a buffer, or test the pointer in the kernel"
                 problem = Problem(access.node, message, help, call_notes(access.at))
-                yield Fault(RULE, problem, f"it {verb} it here", (named[0],))
+                yield Fault(OVERRUN, problem, f"it {verb} it here", (named[0],))
                 return
 
 

@@ -9,7 +9,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from clcheck.analysis.launches.setups import Setup
 from clcheck.analysis.witness import subjects
+from clcheck.project.launches import known_sizes
 from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
@@ -123,6 +125,24 @@ class _NothingChosen(Inputs):
         raise UnsureError
 
     contents = result = argument
+
+
+class Numbers(Sample):
+    """Evaluates a formula over the arguments and the sizes, such as a contract's, for a launch."""
+
+    def __init__(self, trace: Trace, setup: Setup, local_size: tuple[int, ...]) -> None:
+        total, local = ((*sizes, 1, 1)[:3] for sizes in (known_sizes(setup.global_size) or (), local_size))
+        shape = Shape(local, tuple(-(-n // size) for n, size in zip(total, local, strict=True)))
+        items = [WorkItem((0, 0, 0), (0, 0, 0))]
+        super().__init__(trace, shape, items, _NothingChosen(0, [], set()), rough=False)
+        self._values = dict(setup.values)
+
+    def compute(self, term: Term, at: Iteration) -> Value:
+        if isinstance(term, tm.Argument) and term.name in self._values:
+            return self._values[term.name]
+        if type(term) is tm.SubGroupSize:
+            raise UnsureError
+        return super().compute(term, at)
 
 
 class _RealLaunch(Sample):

@@ -6,13 +6,16 @@ from math import prod
 from clcheck.analysis.concurrency.proof import Proof
 from clcheck.analysis.concurrency.verdicts import reason_for
 from clcheck.analysis.launches import buffer_use, overflow
-from clcheck.analysis.launches.bounds import Bounds
+from clcheck.analysis.launches.bounds import OVERRUN, Bounds
 from clcheck.analysis.launches.limits import Limit, rests_on
 from clcheck.analysis.launches.outcome import Doubt, Fault, Outcome
 from clcheck.analysis.launches.races import Races
 from clcheck.analysis.launches.setups import Setup, ignores_groups, job_of, local_sizes
-from clcheck.analysis.launches.trials import Trial, Trials
+from clcheck.analysis.launches.trials import Trials
 from clcheck.ir.outline import outline
+from clcheck.analysis.launches.requirements import Requirements
+from clcheck.project.program import Program
+from clcheck.semantics.tree import Function
 from clcheck.semantics.unit import Unit
 from clcheck.symbolic import invariants
 from clcheck.symbolic.execution import execute
@@ -26,29 +29,43 @@ _FEW_LOCAL_SIZES = 4  # that are searched, once there can be no proof
 
 
 class Judge:
-    """For the launches of one program. Only a `thorough` one loads z3."""
+    """For the launches of one program. It loads z3 only for recorded ones."""
 
-    def __init__(self, unit: Unit, *, thorough: bool) -> None:
-        self._unit, self._thorough = unit, thorough
+    def __init__(self, unit: Unit, program: Program) -> None:
+        self._unit, self._program = unit, program
+        self._thorough = program.host.recorded
         self._judged: dict[tuple[Setup, bool], Outcome] = {}
+        self._requirements: dict[Function, Requirements] = {}
 
     def judge(self, setup: Setup) -> Outcome:
         trials = Trials(setup)
-        ordinary = trials.ordinary()
-        concrete = None if ordinary is None else trials.put_in(ordinary)
-        if not trials.unknowns:
-            return self._with_numbers(concrete, True) if concrete else Outcome((), _NO_WORK)
-        doubt = Doubt(f"its sizes depend on `{trials.unknowns[0].name}`, which is not known")
-        if ordinary is None or concrete is None:
-            return Outcome((), doubt)
-        faults = self._with_numbers(concrete, False).faults
-        for trial in trials.extremes(ordinary):
-            if faults and (extreme := trials.put_in(trial)):
-                again = {
-                    (it.rule, it.parameters) for it in self._with_numbers(extreme, False).faults
-                }
-                faults = [it for it in faults if (it.rule, it.parameters) in again]
-        return Outcome([as_when(fault, ordinary) for fault in faults], doubt)
+        if trials.unknowns:
+            name = trials.unknowns[0].name
+            doubt: Doubt | None = Doubt(f"its sizes depend on `{name}`, which is not known")
+            faults = trials.in_all(lambda it: self._with_numbers(it, False).faults)
+        elif concrete := trials.put_in({}):
+            faults, doubt = self._with_numbers(concrete, True)
+        else:
+            return Outcome((), Doubt("its global size is zero"))
+        faults = faults or trials.in_all(lambda it: self._needs(it.kernel).broken(it))
+        return Outcome(faults or trials.in_all(self._uncovered, rounded_down=True), doubt)
+
+    def _needs(self, kernel: Function) -> Requirements:
+        if kernel not in self._requirements:
+            assumptions = self._program.assumptions(kernel.name)
+            self._requirements[kernel] = Requirements(self._unit, kernel, assumptions)
+        return self._requirements[kernel]
+
+    def _uncovered(self, setup: Setup) -> list[Fault]:
+        """Unless the host works in parts: it gives offsets, or a buffer with no room for more."""
+        launches = self._program.host.launches
+        for fault, larger in self._needs(setup.kernel).uncovered(setup):
+            if any(it.kernel == setup.kernel.name and any(it.global_offset or ()) for it in launches):
+                break
+            overruns = [it for it in self._with_numbers(larger, False).faults if it.rule == OVERRUN]
+            if not any(it.parameters == fault.parameters for it in overruns):
+                return [fault]
+        return []
 
     def _with_numbers(self, setup: Setup, proving: bool) -> Outcome:
         if (setup, proving) not in self._judged:
@@ -116,9 +133,6 @@ class Judge:
         return Outcome((), _solve(job, trace, limits, races))
 
 
-_NO_WORK = Doubt("its global size is zero")
-
-
 def _unknown_name(trace: Trace) -> Doubt | None:
     return next((Doubt(f"`{name}` is not defined") for name in trace.unknown_names), None)
 
@@ -147,15 +161,6 @@ def _solve(job: Job, trace: Trace, limits: list[Limit], races: Races) -> Doubt |
         return doubt and Doubt(reason_for(job, trace, doubt))
 
 
-def _with_message(fault: Fault, more: str) -> Fault:
-    return fault._replace(problem=fault.problem._replace(message=fault.problem.message + more))
-
-
 def _chosen(fault: Fault, local_size: tuple[int, ...]) -> Fault:
     shown = " x ".join(map(str, local_size)) if prod(local_size) > 1 else 1
-    return _with_message(fault, f", if the driver chooses a local size of {shown}")
-
-
-def as_when(fault: Fault, trial: Trial) -> Fault:
-    values = " and ".join(f"`{unknown.name}` is {value}" for unknown, value in trial.items())
-    return _with_message(fault, f", as when {values}" if trial else "")
+    return fault.saying(f", if the driver chooses a local size of {shown}")

@@ -13,6 +13,9 @@ class Fault(NamedTuple):
     here: str  # what a note on that line says
     parameters: tuple[Variable, ...] = ()  # that it is about
 
+    def saying(self, more: str) -> "Fault":
+        return self._replace(problem=self.problem._replace(message=self.problem.message + more))
+
 
 class Doubt(NamedTuple):
     """Why a launch cannot be called safe."""

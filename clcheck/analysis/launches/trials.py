@@ -5,9 +5,11 @@ and very large, so that it rests on no relation between them that the host's tex
 Values are round, unless the host itself rounds them: it then expects any.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
+from clcheck.analysis.launches.outcome import Fault
 from clcheck.analysis.launches.setups import Memory, Setup
 from clcheck.project.host_numbers import evaluate, unknowns_in
 from clcheck.project.launches import Formula, HostValue, Number, Sizes, known_sizes
@@ -27,24 +29,34 @@ class Trials:
         self._of_group = unknowns_in(*(setup.local_size or ()))
         self.unknowns = list(dict.fromkeys([*unknowns_in(*grid), *self._of_memory]))
 
-    def ordinary(self, *, rounded_down: bool = False) -> Trial | None:
+    def in_all(
+        self, search: Callable[[Setup], Iterable[Fault]], *, rounded_down: bool = False
+    ) -> Sequence[Fault]:
         """With `rounded_down`, what the global size is a quotient of is not round either."""
+        ordinary = self._ordinary(rounded_down)
+        setup = self.put_in(ordinary) if len(ordinary) <= _MOST_UNKNOWNS else None
+        faults = [*search(setup)] if setup else []
+        for extreme in self._extremes(ordinary) if faults else ():
+            again = {(it.rule, it.parameters) for it in search(extreme)} if faults else set()
+            faults = [it for it in faults if (it.rule, it.parameters) in again]
+        values = " and ".join(f"`{unknown.name}` is {n}" for unknown, n in ordinary.items())
+        return [it.saying(f", as when {values}") for it in faults] if values else faults
+
+    def _ordinary(self, rounded_down: bool) -> Trial:
         uneven = [x for size in self._setup.global_size for x in _divided(size, rounded_down)]
-        trial = {
+        return {
             x: _GROUP if x in self._of_group else _ROUND * (1 + i) + (x in uneven)
             for i, x in enumerate(self.unknowns)
         }
-        return trial if len(trial) <= _MOST_UNKNOWNS and self.put_in(trial) else None
 
-    def extremes(self, ordinary: Trial) -> Iterator[Trial]:
+    def _extremes(self, ordinary: Trial) -> Iterator[Setup]:
         for unknown, usual in ordinary.items():
             odd = usual % 2
             small = [1] * (unknown not in self._of_memory) + [(1 << n) + odd for n in range(1, 9)]
             large = [_ROUND if unknown in self._of_group else _HUGE + odd]
             for values in (small, large):
-                trials = (ordinary | {unknown: value} for value in values)
-                if trial := next((it for it in trials if self.put_in(it)), None):
-                    yield trial
+                setups = (self.put_in(ordinary | {unknown: value}) for value in values)
+                yield from islice(filter(None, setups), 1)
 
     def put_in(self, trial: Trial) -> Setup | None:
         """None if no driver would take such a launch."""

@@ -15,10 +15,12 @@ from clcheck.semantics.tree import Function
 from clcheck.syntax.problems import Problem, Where
 
 RULES = (
+    "broken-contract",
     "buffer-access-flags",
     "launch-divergence",
     "launch-out-of-bounds",
     "launch-race",
+    "uncovered-elements",
     "unwritten-buffer",
 )
 _SAME_FAULT = {  # the rule or the family that finds it with no host
@@ -29,7 +31,7 @@ _SAME_FAULT = {  # the rule or the family that finds it with no host
 
 
 def _judge(ctx: Context) -> Judge:
-    return Judge(ctx.unit, thorough=ctx.program.host.recorded)
+    return Judge(ctx.unit, ctx.program)
 
 
 def _problems(ctx: Context) -> dict[KernelCall, list[tuple[str, Problem]]]:
