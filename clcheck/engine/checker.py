@@ -102,8 +102,7 @@ def _run_with_host(
             finding for rule in rules.get(key, ()) for finding in _apply(rule, [thing], context)
         ]
 
-    findings, launches = check_host(context, apply)
-    found += findings
+    found[:], launches = check_host(context, apply, found)
     return launches
 
 

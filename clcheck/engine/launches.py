@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from clcheck.checks.launch.calls import AFTER_OTHERS, KernelCall, kernels_by_name
 from clcheck.checks.registry import Context
-from clcheck.findings import Finding, Span
+from clcheck.findings import Finding, Note, Span
 from clcheck.project.launches import FailedCall, Hazard, HostUse, KernelRequest, Sizes
 from clcheck.project.review import stops_reading
 from clcheck.result import CheckedLaunch
@@ -16,7 +16,10 @@ from clcheck.semantics.unit import Unit
 Apply = Callable[[object, object], list[Finding]]  # runs the rules for a key on one thing
 
 
-def check_host(context: Context, apply: Apply) -> tuple[list[Finding], list[CheckedLaunch]]:
+def check_host(
+    context: Context, apply: Apply, of_kernels: list[Finding]
+) -> tuple[list[Finding], list[CheckedLaunch]]:
+    """All findings, of which a kernel's own gain the line of a launch that runs into them."""
     host, kernels = context.program.host, context.shared(kernels_by_name)
     found = [finding for it in host.requests for finding in apply(KernelRequest, it)]
     found += [finding for it in host.failures for finding in apply(FailedCall, it)]
@@ -26,6 +29,7 @@ def check_host(context: Context, apply: Apply) -> tuple[list[Finding], list[Chec
         found += findings
         hazards.setdefault((hazard.second.kernel, hazard.second.span), []).extend(findings)
     checked = []
+    amended: dict[Finding, Finding | None] = {}
     for launch in host.launches:
         verdict: tuple[str, str | None] = "unknown", "the program has no kernel of this name"
         if kernel := kernels.get(launch.kernel):
@@ -33,6 +37,10 @@ def check_host(context: Context, apply: Apply) -> tuple[list[Finding], list[Chec
             for key in (KernelCall, AFTER_OTHERS):
                 call.faults += apply(key, call)
             found += call.faults
+            amended |= dict.fromkeys(call.explained)
+            for it in call.inherited if launch.span else ():
+                note = Note(f"this launch of `{launch.kernel}` runs into it", launch.span)
+                amended.setdefault(it, it._replace(notes=(*it.notes, note)))
             call.faults += hazards.get((launch.kernel, launch.span), [])
             verdict = call.verdict
         if launch.enqueued:
@@ -40,7 +48,8 @@ def check_host(context: Context, apply: Apply) -> tuple[list[Finding], list[Chec
             sizes = _numbers(launch.global_size), _numbers(launch.local_size)
             entry = CheckedLaunch(launch.kernel, launch.times, *sizes, *verdict, program)
             checked.append(entry._replace(span=launch.span, recorded=host.recorded))
-    return _once(found), checked
+    kept = [amended.get(it, it) for it in of_kernels] if amended else of_kernels
+    return [*filter(None, kept), *_once(found)], checked
 
 
 def _numbers(sizes: Sizes | None) -> tuple[int | None, ...] | None:

@@ -34,6 +34,7 @@ class Condition(NamedTuple):
     reason: str
     node: Node | None = None
     regions: tuple[Region, ...] = ()  # of "apart": one that is written, and those it must avoid
+    extent: tuple[int, Term] | None = None  # of "covers": the dimension, and the size it needs
 
 
 def conditions(job: Job, trace: Trace) -> list[Condition]:
@@ -45,6 +46,14 @@ def conditions(job: Job, trace: Trace) -> list[Condition]:
         trace.memo[conditions] = [*_tidied(trace, found), *_apart(trace)]
     result: list[Condition] = trace.memo[conditions]
     return result
+
+
+def about_results(trace: Trace) -> list[Condition]:
+    """Those that a launch can break with no overrun, race or divergence to show for it."""
+    found = [it for store in _stores(trace) for it in _tiles(trace, store) if it.kind == "gaps"]
+    if None in trace.grid.local_size:
+        found += _filled(trace)
+    return [*_halved(trace), *_tree_shaped(trace), *found, *_covered(trace)]
 
 
 def local_size(d: int) -> Term:
@@ -165,14 +174,20 @@ def _first(accesses: list[Access], write: Access) -> float:
 # Rows and tiles
 
 
-def _rows(trace: Trace) -> Iterator[Condition]:
-    """The rows that `out[y * pitch + x]` or `out[group * 64 + lid]` writes must not overlap."""
+def _stores(trace: Trace) -> list[Access]:
     stores = [a for a in trace.accesses if a.kind == "write" and not a.copy]
     stores = [a for a in stores if a.region.space != t.LOCAL and type(a.region.type) is t.Pointer]
-    for store in distinct(stores):
+    return [
+        store
+        for store in distinct(stores)
+        if not trace.kinds(store.offset) & (tm.DATA | tm.UNMODELLED) and type(store.size) is Const
+    ]
+
+
+def _rows(trace: Trace) -> Iterator[Condition]:
+    """The rows that `out[y * pitch + x]` or `out[group * 64 + lid]` writes must not overlap."""
+    for store in _stores(trace):
         offset = al.unwrap(store.offset)
-        if trace.kinds(offset) & (tm.DATA | tm.UNMODELLED) or type(store.size) is not Const:
-            continue
         parts = {m: f for m, f in al.linear(offset)[1].items() if m.mask & VARIES}
         row = {m: f for m, f in parts.items() if not m.mask & tm.ARGUMENT}
         across = al.polynomial(0, row)
@@ -182,9 +197,7 @@ def _rows(trace: Trace) -> Iterator[Condition]:
                 test = at_most(al.add(al.add(high, low), store.size), pitch)
                 why = f"or the rows of `{store.region.name}` overlap"
                 yield Condition("rows", test, why, store.node)
-        siblings = {a.offset for a in stores if a.region is store.region}
-        for d in DIMENSIONS:
-            yield from _tiles(trace, store, d, is_alone=len(siblings) == 1)
+        yield from _tiles(trace, store)
 
 
 def _pitches(down: Term, across: Term) -> list[Term]:
@@ -216,7 +229,13 @@ def step_of(term: Term, variable: Term) -> Term | None:
     return step if step is not ZERO and is_plain(step) else None
 
 
-def _tiles(trace: Trace, store: Access, d: int, is_alone: bool) -> Iterator[Condition]:
+def _tiles(trace: Trace, store: Access) -> Iterator[Condition]:
+    siblings = {a.offset for a in trace.accesses if a.changes and a.region is store.region}
+    for d in DIMENSIONS:
+        yield from _tiles_along(trace, store, d, is_alone=len(siblings) == 1)
+
+
+def _tiles_along(trace: Trace, store: Access, d: int, is_alone: bool) -> Iterator[Condition]:
     """`get_group_id(0) * 64 + get_local_id(0)` takes a group to have 64 work-items."""
     item, group, size = trace.grid.items[d], trace.grid.groups[d], trace.grid.sizes[d]
     offset = al.unwrap(store.offset)
@@ -329,20 +348,31 @@ def _whole_groups(trace: Trace) -> Iterator[Condition]:
 
 def _covered(trace: Trace) -> Iterator[Condition]:
     """One work-item for each element below the bound that the kernel tests its id against."""
-    stores = [a for a in trace.accesses if a.changes and a.region.space != t.LOCAL]
+    buffers: dict[Region, list[Access]] = {}
+    for access in sorted(trace.accesses, key=lambda access: not access.changes):
+        if access.region.space != t.LOCAL:
+            buffers.setdefault(access.region, []).append(access)
     everything = leaves(*[x for a in trace.accesses for x in (a.offset, *a.at.guard)])
     strided = {x.dimension for x in ingredients(*everything) if type(x) is tm.GroupCount}
-    common = set.intersection(*[set(store.at.guard) for store in stores]) if stores else set()
-    extents = [(test, _extent(trace, test)) for test in stores[0].at.guard] if stores else []
-    for test, extent in extents:
-        if test in common and extent and extent[0] not in strided:
-            d, n = extent
-            # With `gid + first < n`, or with two bounds, the host may mean to do only a part.
-            is_only = sum(other is not None and other[0] == d for _, other in extents) == 1
-            if is_only and min(coefficients(n)) > 0:
-                why = "or some elements get no work-item"
-                node = trace.causes.get(test) or trace.causes.get(al.negate(test))
-                yield Condition("covers", at_most(n, _global_size(trace, d)), why, node)
+    for region, accesses in buffers.items():
+        accesses = [it for it in accesses if it.changes == accesses[0].changes]
+        tests = dict.fromkeys(test for access in accesses for test in access.at.guard)
+        for test in tests:
+            extent = _extent(trace, test) if all(test in it.at.guard for it in accesses) else None
+            if extent and extent[0] not in strided:
+                d, n = extent
+                # With `gid + first < n`, or with two bounds, the host may mean to do only a part.
+                group = trace.grid.groups[d]
+                bounds = [x for x in tests if x.mask & tm.ARGUMENT and group in leaves(x)]
+                is_only = all(
+                    x is test or not (x.mask & tm.COUNTERS or _extent(trace, x)) for x in bounds
+                )
+                is_used = accesses[0].changes or group in leaves(accesses[0].offset)
+                if is_only and is_used and min(coefficients(n)) > 0:
+                    why = "or some elements get no work-item"
+                    node = trace.causes.get(test) or trace.causes.get(al.negate(test))
+                    enough = at_most(n, _global_size(trace, d))
+                    yield Condition("covers", enough, why, node, (region,), extent)
 
 
 def _flat(trace: Trace) -> Iterator[Condition]:

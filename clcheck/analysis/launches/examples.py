@@ -131,7 +131,9 @@ class Numbers(Sample):
     """Evaluates a formula over the arguments and the sizes, such as a contract's, for a launch."""
 
     def __init__(self, trace: Trace, setup: Setup, local_size: tuple[int, ...]) -> None:
-        total, local = ((*sizes, 1, 1)[:3] for sizes in (known_sizes(setup.global_size) or (), local_size))
+        total, local = (
+            (*sizes, 1, 1)[:3] for sizes in (known_sizes(setup.global_size) or (), local_size)
+        )
         shape = Shape(local, tuple(-(-n // size) for n, size in zip(total, local, strict=True)))
         items = [WorkItem((0, 0, 0), (0, 0, 0))]
         super().__init__(trace, shape, items, _NothingChosen(0, [], set()), rough=False)

@@ -10,10 +10,10 @@ from clcheck.analysis.launches.bounds import OVERRUN, Bounds
 from clcheck.analysis.launches.limits import Limit, rests_on
 from clcheck.analysis.launches.outcome import Doubt, Fault, Outcome
 from clcheck.analysis.launches.races import Races
+from clcheck.analysis.launches.requirements import Requirements
 from clcheck.analysis.launches.setups import Setup, ignores_groups, job_of, local_sizes
 from clcheck.analysis.launches.trials import Trials
 from clcheck.ir.outline import outline
-from clcheck.analysis.launches.requirements import Requirements
 from clcheck.project.program import Program
 from clcheck.semantics.tree import Function
 from clcheck.semantics.unit import Unit
@@ -52,7 +52,7 @@ class Judge:
 
     def _needs(self, kernel: Function) -> Requirements:
         if kernel not in self._requirements:
-            assumptions = self._program.assumptions(kernel.name)
+            assumptions = self._program.launch(kernel.name).assumptions
             self._requirements[kernel] = Requirements(self._unit, kernel, assumptions)
         return self._requirements[kernel]
 
@@ -60,7 +60,9 @@ class Judge:
         """Unless the host works in parts: it gives offsets, or a buffer with no room for more."""
         launches = self._program.host.launches
         for fault, larger in self._needs(setup.kernel).uncovered(setup):
-            if any(it.kernel == setup.kernel.name and any(it.global_offset or ()) for it in launches):
+            if any(
+                it.kernel == setup.kernel.name and any(it.global_offset or ()) for it in launches
+            ):
                 break
             overruns = [it for it in self._with_numbers(larger, False).faults if it.rule == OVERRUN]
             if not any(it.parameters == fault.parameters for it in overruns):

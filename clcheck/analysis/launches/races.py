@@ -163,7 +163,7 @@ class Races:
 
         def offset(hit: Hit, access: Access) -> int:
             moved = al.constant_of(hit.access.offset) - al.constant_of(access.offset)
-            return max(race.first.offset, race.second.offset) - moved
+            return max(it.offset(race.sample) for it in hits) - moved
 
         def element(hit: Hit, access: Access) -> str:
             name = access.region.name

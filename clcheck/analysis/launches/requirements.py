@@ -3,6 +3,7 @@
 Such a launch stays in bounds and has no race, and yet its result is wrong.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -11,14 +12,14 @@ from clcheck.analysis.contracts.conditions import Condition, about_results
 from clcheck.analysis.contracts.formulas import formula
 from clcheck.analysis.launches.examples import Numbers
 from clcheck.analysis.launches.outcome import Fault
-from clcheck.analysis.launches.setups import Setup, local_sizes
+from clcheck.analysis.launches.setups import Setup, job_of, local_sizes
 from clcheck.findings import BufferPicture, Touch
 from clcheck.project.launches import Launch
 from clcheck.semantics.tree import Function
 from clcheck.semantics.unit import Unit
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.execution import execute
-from clcheck.symbolic.job import job_for
+from clcheck.symbolic.job import Job, job_for
 from clcheck.symbolic.sampling import UnsureError
 from clcheck.symbolic.trace import GaveUpError
 from clcheck.syntax.problems import Problem
@@ -32,13 +33,16 @@ class Requirements:
     def __init__(self, unit: Unit, kernel: Function, assumptions: tuple[str, ...]) -> None:
         self._unit, self._kernel = unit, kernel
         self._conditions: list[tuple[Condition, str]] = []
-        job = job_for(unit, kernel, Launch(), assumptions=assumptions)
-        with suppress(GaveUpError), execute(job, sliced=True) as self._trace:
-            found = about_results(job, self._trace)
+        self._assumptions = job_for(unit, kernel, Launch(assumptions=assumptions)).assumptions
+        with suppress(GaveUpError), execute(Job(unit, kernel), sliced=True) as self._trace:
+            found = about_results(self._trace)
             self._conditions = [(it, formula(it.test)) for it in found if it.test]
 
     def broken(self, setup: Setup) -> Iterator[Fault]:
         """The first that the launch breaks, with any local size that the driver may choose."""
+        if fault := self._false_assumption(setup):
+            yield fault
+            return
         conditions = [pair for pair in self._conditions if pair[0].kind != "covers"]
         for local_size in local_sizes(self._unit, setup)[:_MOST_LOCAL_SIZES] if conditions else ():
             numbers = Numbers(self._trace, setup, local_size)
@@ -49,20 +53,40 @@ class Requirements:
                         yield self._fault(condition, text, numbers, setup)
                         return
 
+    def _false_assumption(self, setup: Setup) -> Fault | None:
+        for assumption in self._assumptions:
+            job = job_of(self._unit, setup, local_sizes(self._unit, setup)[0])
+            if not setup.local_size and re.search("_local_|_groups?", assumption.text):
+                continue  # the local size of this job is a stand-in
+            with (
+                suppress(GaveUpError),
+                execute(job._replace(assumptions=(assumption,)), sliced=True) as trace,
+            ):
+                if tm.FALSE in trace.facts:
+                    words = re.findall(r"\w+", assumption.text)
+                    given = [
+                        f"`{name}` is {value}" for name, value in setup.values if name in words
+                    ]
+                    message = f"the assumption `{assumption.text}` does not hold"
+                    message += f", as {' and '.join(given)}" * bool(given)
+                    help = "pass what the kernel is made for, or correct the assumption"
+                    problem = Problem(self._kernel.prototype, message, help)
+                    return Fault("broken-contract", problem, "the kernel is declared here")
+        return None
+
     def _fault(self, condition: Condition, text: str, numbers: Numbers, setup: Setup) -> Fault:
         assert condition.test
         named = leaves(condition.test)
         given = " and ".join(f"`{formula(x)}` is {numbers.value(x)}" for x in named)
         if not setup.local_size and any(type(x) is tm.LocalSize for x in named):
-            given = f"the driver may choose so that {given}"
+            given = f"the driver may choose that {given}"
         if condition.kind == "power-of-two":
-            text = f"`{' * '.join(formula(x) for x in named)}` must be a power of two"
+            text = f"{'it' if len(named) == 1 else 'their product'} must be a power of two"
         else:
             text = f"`{text}` must hold"
-        reason = "as its source assumes" if condition.kind == "stated" else condition.reason
         problem = Problem(
             condition.node or self._kernel.prototype,
-            f"{text}, {reason}; but {given}",
+            f"{given}, but {text}, {condition.reason}",
             "launch it with sizes that it is made for, or make it handle these",
         )
         return Fault("broken-contract", problem, "the kernel relies on that here")

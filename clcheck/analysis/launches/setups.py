@@ -27,7 +27,7 @@ from clcheck.semantics import types as t
 from clcheck.semantics.layout import size_of
 from clcheck.semantics.tree import Function, Variable
 from clcheck.semantics.unit import Unit
-from clcheck.symbolic.job import Job
+from clcheck.symbolic.job import Job, job_for
 
 _ABOUT_GROUPS = ("get_local", "get_group", "get_num_groups", "get_enqueued")
 _LARGEST_GROUP = 1024  # on a device that is not known
@@ -80,7 +80,9 @@ def setup_of(unit: Unit, kernel: Function, launch: Launch) -> Setup:
     offset = (0,) * dimensions
     # A slice follows just what steers an access, but not the coordinates of an image read.
     has_image = any(isinstance(parameter.type, t.Image) for parameter in kernel.parameters)
-    sliced = None if has_image else slice_of(unit, kernel)
+    sliced = (
+        None if has_image or job_for(unit, kernel, launch).assumptions else slice_of(unit, kernel)
+    )
     values: list[Value] = [("get_work_dim()", dimensions)]
     memories = []
     for position, parameter in enumerate(kernel.parameters):

@@ -34,22 +34,25 @@ def _judge(ctx: Context) -> Judge:
     return Judge(ctx.unit, ctx.program)
 
 
-def _problems(ctx: Context) -> dict[KernelCall, list[tuple[str, Problem]]]:
+def _faults(ctx: Context) -> dict[KernelCall, list[Fault]]:
     return {}
 
 
 def _report(name: str, call: KernelCall, ctx: Context) -> list[Problem]:
-    known = ctx.shared(_problems)
+    known = ctx.shared(_faults)
     if call not in known:
         known[call] = list(_analyse(call, ctx))
-    return [problem for rule, problem in known[call] if rule == name]
+    faults = [fault for fault in known[call] if fault.rule == name]
+    for fault in faults if name == "broken-contract" else ():
+        call.explained += _at_its_lines(call, fault, "uninitialized-local", ctx)
+    return [_on_host(call, fault) for fault in faults]
 
 
 for _name in RULES:
     rule(_name, AFTER_OTHERS)(partial(_report, _name))
 
 
-def _analyse(call: KernelCall, ctx: Context) -> Iterator[tuple[str, Problem]]:
+def _analyse(call: KernelCall, ctx: Context) -> Iterator[Fault]:
     # Where the arguments do not fit the parameters, all else would only follow from that.
     if call.faults or call.launch.error or not call.launch.enqueued:
         return
@@ -58,17 +61,18 @@ def _analyse(call: KernelCall, ctx: Context) -> Iterator[tuple[str, Problem]]:
         unread[call.kernel] = _why_unread(call, ctx)
     outcome = Outcome((), unread[call.kernel])
     if not outcome.doubt:
-        outcome = ctx.shared(_judge).judge(setup_of(ctx.unit, call.kernel, call.launch))
+        launch = call.launch._replace(assumptions=ctx.program.launch(call.kernel.name).assumptions)
+        outcome = ctx.shared(_judge).judge(setup_of(ctx.unit, call.kernel, launch))
     doubt = outcome.doubt or _unchecked_launch(call)
     call.doubt = doubt and doubt.reason
     if doubt and doubt.node:
         call.doubt = f"line {ctx.stream.span(doubt.node).line}: {doubt.reason}"
     for fault in outcome.faults:
         call.doubt = fault.problem.message  # which stands if its rule is not selected
-        if finding := _found_in_any_launch(call, fault, ctx):
-            call.inherited.append(finding)
+        if same := _at_its_lines(call, fault, _SAME_FAULT.get(fault.rule), ctx):
+            call.inherited.append(same[0])
         else:
-            yield fault.rule, _on_host(call, fault)
+            yield fault
 
 
 def _unread(ctx: Context) -> dict[Function, Doubt | None]:
@@ -103,17 +107,17 @@ def _unchecked_launch(call: KernelCall) -> Doubt | None:
     return None
 
 
-def _found_in_any_launch(call: KernelCall, fault: Fault, ctx: Context) -> Finding | None:
-    """The finding that a rule on the kernel alone has made of the same fault."""
+def _at_its_lines(call: KernelCall, fault: Fault, kind: str | None, ctx: Context) -> list[Finding]:
+    """What a rule or a family has found in the kernel by itself, at the lines of a fault."""
     places = [fault.problem.where, *[where for where, _ in fault.problem.notes]]
     lines = {ctx.stream.span(where)[:2] for where in places}
-    for function in ctx.unit.reachable(call.kernel):
-        for it in ctx.faults.get(function, ()):
-            spans = [it.span, *[note.span for note in it.notes]]
-            if _SAME_FAULT.get(fault.rule) in (it.rule, it.family):
-                if not lines.isdisjoint(span[:2] for span in spans if span):
-                    return it
-    return None
+    return [
+        it
+        for function in ctx.unit.reachable(call.kernel)
+        for it in ctx.faults.get(function, ())
+        if kind in (it.rule, it.family)
+        if any(at.span and at.span[:2] in lines for at in (it, *it.notes))
+    ]
 
 
 def _on_host(call: KernelCall, fault: Fault) -> Problem:

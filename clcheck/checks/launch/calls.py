@@ -34,6 +34,7 @@ class KernelCall:
         self.arguments = {argument.position: argument for argument in launch.arguments}
         self.faults: list[Finding] = []  # what the rules have found in it so far
         self.inherited: list[Finding] = []  # of the kernel itself, which this launch runs into
+        self.explained: list[Finding] = []  # of the kernel itself, which only follow from a fault
         # Why it cannot be called safe. An analysis that proves it in bounds and free of races sets
         # this to None, and one that gives up puts its own reason here.
         self.doubt: str | None = "its memory accesses were not analysed"
