@@ -262,27 +262,28 @@ class Generator:
         return text, Launch(local_size, (*[1] * last, self.one(1, 2, 3)))
 
 
+def words(seed: int, count: int) -> str:
+    """Contents for a buffer, of the kind that makes arithmetic wrap."""
+    telling = (0, 1, -1, 1 << 30, -(1 << 31), (1 << 31) - 1, 0xFF00, 1 << 16, -2)
+    return " ".join(map(str, random.Random(seed).choices(telling, k=count)))
+
+
 def simulate(text: str, launch: Launch, n: int, odd: str) -> str:
-    """What Oclgrind sees: a `fault`, nothing (`clean`), or an `invalid` access."""
-    local_size, groups = ((*sizes, 1, 1)[:3] for sizes in launch[:2])
-    total = [size * count for size, count in zip(local_size, groups, strict=True)]
-    words = (0, 1, -1, 1 << 30, -(1 << 31), (1 << 31) - 1, 0xFF00, 1 << 16, -2)
-    drawn = "> " + " ".join(map(str, random.Random(n).choices(words, k=LENGTH)))
+    total = [size * count for size, count in zip(*launch[:2], strict=True)]
     contents = {"all": "fill=1>", "none": "fill=0>", "some": f"range=0:1:{LENGTH - 1}>"}
+    fills = ("fill=0>", contents.get(odd, f"> {words(n, LENGTH)}"), "fill=0>")
+    arguments = [*[f"<size={4 * LENGTH} {how}" for how in fills], f"<size=4> {n}"]
+    return oclgrind(text, total, launch.local_size, arguments, f"-DT=int -DSTEP={1 + n % 3}")
+
+
+def oclgrind(text: str, global_size, local_size, arguments: list[str], macros: str = "") -> str:
+    """What Oclgrind sees: a `fault`, nothing (`clean`), or an `invalid` access."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test.cl").write_text(text)
-        fills = ("fill=0>", contents.get(odd, drawn), "fill=0>")
-        buffers = [f"<size={4 * LENGTH} {how}" for how in fills]
-        sizes = [" ".join(map(str, sizes)) for sizes in (total, local_size)]
-        lines = ["test.cl", "test", *sizes, *buffers, f"<size=4> {n}", ""]
-        Path(folder, "test.sim").write_text("\n".join(lines))
+        sizes = [" ".join(map(str, (*sizes, 1, 1)[:3])) for sizes in (global_size, local_size)]
+        Path(folder, "test.sim").write_text("\n".join(["test.cl", "test", *sizes, *arguments, ""]))
         options = ["--data-races", "--num-threads", "1", "--local-mem-size", "65536"]
-        options += [
-            "--max-errors",
-            "20",
-            "--build-options",
-            f"-cl-opt-disable -w -DT=int -DSTEP={1 + n % 3}",
-        ]
+        options += ["--max-errors", "20", "--build-options", f"-cl-opt-disable -w {macros}".strip()]
         run = subprocess.run(
             ["oclgrind-kernel", *options, "test.sim"], cwd=folder, capture_output=True, text=True
         )

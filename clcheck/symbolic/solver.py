@@ -26,14 +26,14 @@ class Example(NamedTuple):
 
 
 class Solver:
-    def __init__(self, trace: Trace, facts: list[Term]) -> None:
+    def __init__(self, trace: Trace, facts: list[Term], budget: int = _KERNEL_BUDGET) -> None:
         self.trace, self.facts = trace, facts
         self.laws: Laws = {}
         self.ending: set[LoopRun] = set()
         self.cases = CaseSplits(trace, self._most)
         self._lengths: dict[LoopRun, int] = {}
         self._context: Any = None
-        self._left = _KERNEL_BUDGET
+        self._left = budget
         self._used = 0  # z3 counts on from one question to the next
 
     def close(self) -> None:

@@ -48,7 +48,9 @@ class Bounds:
 
     def _subscripts(self) -> Iterator[_Reach]:
         for it in self._trace.subscripts:
-            if not it.node.place & t.GLOBAL:  # an array in a buffer may be longer than it says
+            if type(it.length) is not tm.Const:
+                self.doubts.append(Doubt(f"the length of `{it.array}` is not known", it.node))
+            elif not it.node.place & t.GLOBAL:  # an array in a buffer may be longer than it says
                 why = f"an index may be outside `{it.array}`"
                 yield _Reach(Limit(it.node, it.at, it.index, 0, it.length.lo - 1, why), it)
 

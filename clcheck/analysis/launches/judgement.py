@@ -18,12 +18,14 @@ from clcheck.project.program import Program
 from clcheck.semantics.tree import Function
 from clcheck.semantics.unit import Unit
 from clcheck.symbolic import invariants
+from clcheck.symbolic import terms as tm
 from clcheck.symbolic.execution import execute
 from clcheck.symbolic.job import Job
 from clcheck.symbolic.solver import Solver
 from clcheck.symbolic.trace import GaveUpError, Trace
 
 _HEAVY = 3000  # the weight of a kernel that only a recording is worth running whole
+_BUDGET = 6_000_000  # of z3's steps for one launch
 _MOST_LOCAL_SIZES = 64  # that are each proved, where the driver chooses
 _FEW_LOCAL_SIZES = 4  # that are searched, once there can be no proof
 
@@ -153,8 +155,9 @@ def _unproved(trace: Trace, limit: Limit) -> Doubt:
 
 
 def _solve(job: Job, trace: Trace, limits: list[Limit], races: Races) -> Doubt | None:
-    with closing(Solver(trace, trace.facts)) as solver:
-        for limit in limits:
+    with closing(Solver(trace, trace.facts, _BUDGET)) as solver:
+        # An index from data is likeliest to end the attempt.
+        for limit in sorted(limits, key=lambda it: not trace.kinds(it.term) & tm.DATA):
             conditions = [*limit.at.guard, limit.broken]
             if not solver.is_impossible(*conditions):
                 if not (invariants.learn(solver, conditions) and solver.is_impossible(*conditions)):
