@@ -53,6 +53,12 @@ def is_serious(finding):
     return finding.severity != "note" or finding.rule in ("double-literal", "inline-without-static")
 
 
+def serious_places(findings):
+    """Each line that a serious finding or one of its notes points at, with the rule."""
+    serious = filter(is_serious, findings)
+    return {(place.span.line, it.rule) for it in serious for place in (it, *it.notes)}
+
+
 def need(tool):
     """The path of a real program. Without it a test is skipped, but never in CI."""
     path = shutil.which(tool)

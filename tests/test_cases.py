@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import is_serious, lint
+from tests.helpers import expected_in, lint, serious_places
 
 KINDS = sorted(path for path in (Path(__file__).parent / "cases").iterdir() if path.is_dir())
 each_kind = pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
@@ -17,9 +17,8 @@ def findings_in(text):
 @each_kind
 def test_the_fault_is_found_on_its_line(kind):
     text = (kind / "bad.cl").read_text()
-    marked = {number for number, line in enumerate(text.split("\n"), 1) if "// expect" in line}
-    serious = [finding for finding in findings_in(text) if is_serious(finding)]
-    assert marked & {place.span.line for found in serious for place in (found, *found.notes)}
+    assert expected_in(text)
+    assert expected_in(text) <= serious_places(findings_in(text))
 
 
 @each_kind

@@ -1,7 +1,8 @@
 """Each kind of fault in many shapes, under the default rules. The programs are model-labelled.
 
 In `shapes/`, a line `=== title | options` opens a program. A warning or an error, or one of its
-notes, must point at each line marked `// !`. A program with no mark must get no finding at all.
+notes, must point at each line marked `// expect: rule-name`, under that rule. A program with no
+mark must get no finding at all.
 """
 
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import is_serious, lint
+from tests.helpers import expected_in, is_serious, lint, serious_places
 
 PROGRAMS = [
     pytest.param(text, options, id=f"{path.stem}: {title.strip()}")
@@ -22,9 +23,10 @@ PROGRAMS = [
 
 @pytest.mark.parametrize(("text", "options"), PROGRAMS)
 def test_shape(text, options):
-    marked = {number for number, line in enumerate(text.split("\n"), 1) if "// !" in line}
-    found = lint(text, options)
+    wanted, found = expected_in(text), lint(text, options)
     said = [f"{it.span.line}: {it.severity} {it.rule}: {it.message}" for it in found]
-    lines = [{place.span.line for place in (it, *it.notes)} for it in found if is_serious(it)]
-    assert marked <= set().union(*lines), said
-    assert all(marked & places for places in lines) if marked else not found, said
+    assert wanted <= serious_places(found), said
+    if wanted:
+        assert all(wanted & serious_places([it]) for it in found if is_serious(it)), said
+    else:
+        assert not found, said
