@@ -9,6 +9,9 @@ from clcheck.files import read_text
 # An identifier with this prefix stands for a template's placeholder: an unknown value or type.
 PLACEHOLDER = "__clcheck_unknown_"
 
+# A comment of C and its relatives. One that is never closed runs to the end.
+COMMENT = r"(?://[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z))"
+
 # What comes before a kernel's name.
 # Also under a macro's name, such as `KERNEL_FQ void`, and with `#endif` or comments in between.
 _GAP = r"(?:\s|(?:#|//).*|/\*[^*]{0,400}\*/)"

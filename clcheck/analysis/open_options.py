@@ -2,6 +2,7 @@
 
 import re
 
+from clcheck.project.kernel_text import without_comments
 from clcheck.project.program import Program
 from clcheck.project.suppressions import conditional_lines
 from clcheck.semantics import types as t
@@ -10,7 +11,6 @@ from clcheck.syntax.stream import Stream
 
 _WORD = re.compile(r"\w+")
 _DEFINITION = re.compile(r"#\s*define\s+(\w+)(.*)|\btypedef\b(.*?)(\w+)\s*;")
-_COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 
 
 class OpenOptions:
@@ -60,4 +60,4 @@ class OpenOptions:
         return "#" in text or not self._names.isdisjoint(re.findall(r"(\w+)\s*(?:[,()]|$)", text))
 
     def _text(self, node: Located) -> str:
-        return _COMMENT.sub(" ", self._stream.whole_text(node))
+        return without_comments(self._stream.whole_text(node))

@@ -16,7 +16,7 @@ from clcheck.files import read_text
 from clcheck.findings import Finding, Note, Span
 from clcheck.project.paths import shown
 from clcheck.project.program import Source
-from clcheck.sources import Places
+from clcheck.sources import COMMENT, Places
 
 # What drivers call the text that they were given.
 _MAIN = re.compile(
@@ -28,7 +28,7 @@ _LINE_DIRECTIVE = re.compile(r'[ \t]*#[ \t]*(?:line)?[ \t]+(\d{1,9})(?:[ \t]+"(.
 _CONDITIONAL = re.compile(r"[ \t]*#[ \t]*(if|endif)")
 _LINE_END = re.compile(r"\r\n|\n|\r")
 _TOKEN = re.compile(r"\d[\w.]*|\w+|\S|")
-_NOT_CODE = re.compile(r"//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_NOT_CODE = re.compile(COMMENT)
 
 
 def obeys_line_directives(platform: str, extensions: Iterable[str]) -> bool:

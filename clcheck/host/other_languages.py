@@ -16,8 +16,9 @@ from clcheck.project.embedded.text import (
     unescape,
     verbatim,
 )
+from clcheck.sources import COMMENT
 
-_PASSED_OVER = r"//[^\r\n]*|/\*(?s:.*?)(?:\*/|\Z)|'(?:\\.[^'\n]{0,9}|[^'\\\n])'"
+_PASSED_OVER = COMMENT + r"|'(?:\\.[^'\n]{0,9}|[^'\\\n])'"
 _PLAIN = r'"(?P<plain>(?:\\(?s:.)|[^"\\])*+)"'
 # The group `raw` has no escapes, `quoted` has only `""`, and `prefix` may ask for interpolation.
 _LITERALS = {

@@ -7,13 +7,14 @@ from markupsafe import Markup, escape
 
 from clcheck.findings import Span
 from clcheck.output.terminal import printable
+from clcheck.sources import COMMENT
 
 LINE_LIMIT = 400  # a longer line is shown only around its first mark
 
 # Each group's name is a class of the style sheet.
 _TOKEN = re.compile(
-    r"""
-      (?P<c> //.* | /\*(?s:.*?)(?:\*/|\Z) )
+    rf"""
+      (?P<c> {COMMENT} )
     | (?P<s> "(?:\\.|[^"\\\n])*+" | '(?:\\.|[^'\\\n])*+' )
     | (?P<p> ^[ \t]*+\#[ \t]*+\w+ )
     | (?P<n> \b\d[\w.]*+ )

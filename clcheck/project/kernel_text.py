@@ -2,7 +2,7 @@
 
 import re
 
-from clcheck.sources import KERNEL_HEAD, NAMED_KERNEL
+from clcheck.sources import COMMENT, KERNEL_HEAD, NAMED_KERNEL
 
 DIRECTIVE = r"#(?:.*\\\r?\n)*.*"
 
@@ -29,4 +29,4 @@ def has_conditional_kernel(text: str) -> bool:
 
 
 def without_comments(text: str) -> str:
-    return re.sub(r"//.*|/\*(?s:.*?)(?:\*/|\Z)", " ", text)
+    return re.sub(COMMENT, " ", text)

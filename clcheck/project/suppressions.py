@@ -10,10 +10,10 @@ from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Span
 from clcheck.project.includes import is_wrapped
 from clcheck.project.paths import C_SUFFIXES, PYTHON_SUFFIXES
+from clcheck.sources import COMMENT
 
 FORMS = ("ignore", "ignore-next-line", "ignore-file", "ignore-begin", "ignore-end")
 _DIRECTIVE = r"(?<![\w`-])clcheck:[ \t]*([\w-]+)(?:[ \t]*\[([^\]\n]*)\])?"
-_COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _LITERAL = r"""'(?:\\.|[^'\\\n]){1,4}'|"(?:\\.|[^"\\\n])*+\""""
 # Other linters' words for the same thing, which would otherwise do nothing, silently.
 _FOREIGN = ("disable", "noqa", "nolint", "off", "skip", "suppress", "allow")
@@ -131,10 +131,10 @@ class Suppressions:
 
 def _code_lines(path: str, text: str) -> list[str]:
     """A file's lines, with spaces in place of the comments."""
-    pattern = f"{_LITERAL}|({_COMMENT})"
+    pattern = f"{_LITERAL}|({COMMENT})"
     if path.lower().endswith(PYTHON_SUFFIXES + C_SUFFIXES) or is_wrapped(text):
         # A kernel's comments stand in strings here, and `/*` may be a wildcard of the host's.
-        pattern = rf"((?!/\*[.\"'])(?:{_COMMENT})|#[^\n]*clcheck:.*|(?<!\S)# .*)"
+        pattern = rf"((?!/\*[.\"'])(?:{COMMENT})|#[^\n]*clcheck:.*|(?<!\S)# .*)"
 
     def blank(match: re.Match[str]) -> str:
         return re.sub(r"[^\n]", " ", match[0]) if match[1] else match[0]

@@ -16,9 +16,10 @@ from clcheck.project.embedded.text import IN_STEP, Lines, Text
 from clcheck.project.includes import is_wrapped
 from clcheck.project.paths import C_SUFFIXES, HOST_SUFFIXES
 from clcheck.project.program import Anchor, Source
+from clcheck.sources import COMMENT
 from clcheck.syntax.tokens import QUOTED
 
-_COMMENT = r"//(?:\\\r?\n|[^\n])*|/\*(?s:.*?)(?:\*/|\Z)"
+_COMMENT = rf"//(?:\\\r?\n|[^\n])*|{COMMENT}"  # a backslash carries a `//` on to the next line
 _LINE = re.compile(rf"""(?:[^\n/"'\\]+|{_COMMENT}|{QUOTED}|\\\r?\n|[^\n])*+\n?""", re.VERBOSE)
 _COMMENT_OR_QUOTED = re.compile(rf"{_COMMENT}|({QUOTED})", re.VERBOSE)
 _SHORTEST_STRING = 24

@@ -13,14 +13,14 @@ from typing import Any
 
 from clcheck.files import read_text
 from clcheck.findings import Span
-from clcheck.sources import NAMED_KERNEL, Places, Source
+from clcheck.sources import COMMENT, NAMED_KERNEL, Places, Source
 from clcheck.syntax.tokens import QUOTED, SPACE, TOKEN, Token
 
 _TRIGRAPHS = dict(zip("=/'()!<>-", "#\\^[]|{}~", strict=True))
 _SPLICE_OR_TRIGRAPH = re.compile(r"\\[ \t]*\r?\n|\?\?(?:/\r?\n|[=/'()!<>-])")
 # The last is a long line with an open quote, which each later quote would scan to its end again.
 _COMMENT_OR_QUOTED = re.compile(
-    rf"""//[^\n]* | /\*(?s:.*?)(?:\*/|\Z) | {QUOTED} | "[^\n]{{999,}}() | '[^\n]{{999,}}()""",
+    rf"""{COMMENT} | {QUOTED} | "[^\n]{{999,}}() | '[^\n]{{999,}}()""",
     re.VERBOSE,
 )
 _DIRECTIVE = re.compile(r"\n[ \t\f\v\r]*+(#|%:)[ \t]*([A-Za-z_]\w*|)[^\n]*")

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from clcheck.project.embedded.text import Candidate, Text, join, unescape, verbatim
 from clcheck.project.kernel_text import has_kernel
+from clcheck.sources import COMMENT
 
-_COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _TOKEN = (
-    rf"{_COMMENT}"
+    rf"{COMMENT}"
     r'|(?:\b(?:u8|[uUL]))?(?:R"(?P<fence>[^\s()\\]{0,16})\((?P<raw>(?s:.*?))\)(?P=fence)"'
     r'|"(?P<plain>(?:\\(?:\r\n|(?s:.))|[^"\\\n])*+)")(?:sv?\b)?'
     r"|(?<!\w)'(?:\\.|[^'\\\n]){1,8}'"

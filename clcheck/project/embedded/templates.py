@@ -6,10 +6,11 @@ from typing import NamedTuple
 from clcheck.project.embedded.text import CLOSE, OPEN, Candidate, Text, hole, join
 from clcheck.project.kernel_text import without_comments
 from clcheck.project.program import PLACEHOLDER
+from clcheck.sources import COMMENT
 
 _HOLE = f"{OPEN}[^{CLOSE}]*{CLOSE}"
 _CONVERSION = r"[-+#0]*\d*(?:\.\d+)?(?:hh?|ll?|z)?[sdiuxXofFeEgGrc]"
-_COMMENT_OR_STRING = r'//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"'
+_COMMENT_OR_STRING = rf'{COMMENT}|"(?:\\.|[^"\\\n])*"'
 _BRACED = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
 # What shows that a template has code of its own, in each language.
 _LANGUAGES = {
