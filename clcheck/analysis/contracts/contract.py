@@ -7,6 +7,7 @@ from clcheck.analysis.contracts.conditions import conditions
 from clcheck.analysis.contracts.formulas import formula
 from clcheck.analysis.contracts.lengths import Length, lengths
 from clcheck.findings import Span
+from clcheck.ir.outline import outline
 from clcheck.project.launches import Launch
 from clcheck.result import BufferNeed, Contract, Requirement
 from clcheck.semantics.tree import Function, Node
@@ -16,14 +17,19 @@ from clcheck.symbolic.execution import execute
 from clcheck.symbolic.job import Job, job_for
 from clcheck.symbolic.trace import Trace
 
+_HEAVIEST = 30_000  # nodes in a kernel, with its calls inlined, that is still run whole
 _LONGEST = 1500  # characters of a length
 
 
 @contextmanager
 def whole_trace(job: Job) -> Iterator[Trace]:
-    """A trace that shows every access with its index. For most kernels a slice does."""
+    """A trace that shows every access with its index, unless the kernel is very large.
+
+    For most kernels a slice does.
+    """
     with execute(job, sliced=True) as trace:
-        if not any(a.partial or trace.kinds(a.offset) & tm.SKIPPED for a in trace.accesses):
+        has_gaps = any(a.partial or trace.kinds(a.offset) & tm.SKIPPED for a in trace.accesses)
+        if not has_gaps or outline(job.unit, job.function).weight > _HEAVIEST:
             yield trace
             return
     with execute(job) as trace:

@@ -48,7 +48,7 @@ def unseen_uses(job: Job, trace: Trace) -> dict[Variable, tuple[Node, str]]:
                     note(_leads_to(job, function, name), node, why)
     for access in trace.accesses:
         if access.partial and access.region.variable:
-            note([access.region.variable], access.node, "the analysis cannot follow this use of it")
+            note([access.region.variable], access.node, "it goes to code that is not followed")
     for access in trace.lost:
         node = access.node
         targets = _leads_to(job, around(node), node) if isinstance(node, tree.Expr) else []
