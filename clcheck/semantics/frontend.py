@@ -5,7 +5,7 @@ is remembered with the program-scope names that it read and those that it declar
 that comes to the same runs, with those names meaning the same, takes the section as it is.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from itertools import chain
 from typing import Any
 
@@ -125,8 +125,13 @@ def _note_functions(known: _Remembered, definitions: list[Definition]) -> None:
                 known.kernels.append(definition)
 
 
-def parse_expression(text: str, unit: Unit, variables: Iterable[Variable] = ()) -> Expr:
-    """An expression that is no part of the program, with its names and macros in scope."""
+def parse_expression(
+    text: str, unit: Unit, variables: Iterable[Variable] = (), macros: Container[str] = ()
+) -> Expr:
+    """An expression that is no part of the program, with its names and macros in scope.
+
+    It may also use the `macros` that are left to the host.
+    """
     files, stream = SourceFiles(), Stream(unit.stream.path)
     chunk = files.generated(f"void __clcheck(void) {{ {' '.join(text.split())}\n; }}").chunks[0]
     expander = Expander(unit.stream.final_macros, lambda name, _: "0")
@@ -146,8 +151,8 @@ def parse_expression(text: str, unit: Unit, variables: Iterable[Variable] = ()) 
     finished = reader.settle()
     for variable, count in uses:
         variable.uses = count
-    if actions.complaints:
-        raise ClcheckError(actions.complaints[0].problem.message)
+    if complaints := [it for it in actions.complaints if it.name not in macros]:
+        raise ClcheckError(complaints[0].problem.message)
     if finished and len(actions.definitions) == 1 and not expander.findings:
         function = actions.definitions[0]
         if isinstance(function, Function) and len(function.body.statements) == 1:

@@ -16,7 +16,7 @@ from clcheck.semantics.tree import Expr, Function, Variable
 from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem
 
-_LENGTH = re.compile(r"elements\s*\(\s*(\w+)\s*\)\s*(?:==|>=)(.*)")
+_LENGTH = re.compile(r"elements\s*\(\s*(\w+)\s*\)\s*(==|>=)(.*)")
 _WORDS = re.compile(r"\b(?:min|max)\s*\(|&&|\|\||[(),?]")
 
 
@@ -27,6 +27,7 @@ class Assumption(NamedTuple):
     fact: Expr | None  # None if it cannot be used
     error: str = ""
     buffer: Variable | None = None  # of `elements(buffer) == n`; then `fact` is the n
+    is_least: bool = False  # it says `>=`, so the buffer may be longer
 
 
 class _NotForKernelError(ClcheckError):
@@ -74,10 +75,10 @@ def read_assumption(text: str, span: Span, unit: Unit, kernel: Function) -> list
             buffer = next((p for p in kernel.parameters if p.name == length[1]), None)
             if buffer is None or not isinstance(buffer.type, t.Pointer):
                 raise _NotForKernelError(f"`{length[1]}` is no buffer of `{kernel.name}`")
-            count = _parse(length[2], unit, kernel)
+            count = _parse(length[3], unit, kernel)
             if count.type.is_float or _is_per_item(count):
                 raise ClcheckError("a length is an integer, and the same for every work-item")
-            found.append(Assumption(part, span, kernel, count, buffer=buffer))
+            found.append(Assumption(part, span, kernel, count, "", buffer, length[2] == ">="))
         elif re.search(r"\belements\s*\(", part):
             raise ClcheckError("state a length as `elements(buffer) == n` or `>= n`")
         else:
@@ -175,14 +176,14 @@ def _parse(text: str, unit: Unit, kernel: Function) -> Expr:
     }
     known = {*macros, *unit.names, *unit.stream.final_macros, *(p.name for p in kernel.parameters)}
     try:
-        fact = parse_expression(text, unit, kernel.parameters)
+        fact = parse_expression(text, unit, kernel.parameters, macros)
     except ClcheckError:
         for name in re.findall(r"(?<![.\w])[A-Za-z_]\w*\b(?!\s*\()", text):
             if name not in known and _is_no_word_of_c(name, unit):
                 raise _NotForKernelError(
                     f"`{name}` is not an argument of `{kernel.name}`"
                 ) from None
-        fact = parse_expression(_with_long_operands(text), unit, kernel.parameters)
+        fact = parse_expression(_with_long_operands(text), unit, kernel.parameters, macros)
     for node in fact.walk():
         if isinstance(node, tree.Assign | tree.Increment):
             raise ClcheckError("it changes a variable; `==` compares")

@@ -56,6 +56,7 @@ def summarise(loop: LoopRun, heads: list[tm.Carried]) -> None:
             head.site.closed = _formula(loop, head, resolve(head.site.sources[1], done))
         if all(head.site.closed is None for head in waiting):
             _alternate(loop, waiting, done)
+            _stop_at_limit(loop, waiting, done)
         left = [head for head in waiting if head.site.closed is None]
         waiting = left if len(left) < len(waiting) else []
     loop.back = resolve(loop.back, {})
@@ -130,6 +131,26 @@ def _alternate(loop: LoopRun, heads: list[tm.Carried], done: dict[Term, Term]) -
             third = al.substitute(following, {head: second})
             if third is starts[head]:
                 head.site.closed = al.choice(even, third, second)
+
+
+def _stop_at_limit(loop: LoopRun, heads: list[tm.Carried], done: dict[Term, Term]) -> None:
+    """Find variables that advance until one meets a limit: `if (y < rows) { y++; at += step; }`."""
+    steps: dict[Term, dict[tm.Carried, Term]] = {}  # by the test under which they are taken
+    for head in heads:
+        following = resolve(head.site.sources[1], done)
+        if type(following) is tm.Choice and following.args[2] is head and not head.site.closed:
+            step = al.sub(al.unwrap(following.args[1]), head)
+            if not step.mask & loop.bit and (head.type.is_integer or head.mask & tm.BUFFER):
+                steps.setdefault(following.args[0], {})[head] = step
+    for test, moving in steps.items():
+        for counter in moving if type(test) is tm.NotNegative else ():
+            limit = al.add(test.args[0], counter)
+            if moving[counter] is ONE and not limit.mask & loop.bit:
+                room = al.plus(al.sub(limit, counter.site.sources[0]), 1)
+                times = al.minimum(loop.counter, al.maximum(room, ZERO))
+                for head, step in moving.items():
+                    value = al.add(head.site.sources[0], al.mul(step, times))
+                    head.site.closed = operators.exact(value, head.type)
 
 
 def _log2(term: Term) -> int:

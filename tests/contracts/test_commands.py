@@ -78,10 +78,15 @@ def test_the_api():
         (f"{XY} out[x + nx * y] = x;", "nx >= get_global_size(0)"),
         (f"{XY} if (x < nx && y < ny) out[x + pitch * y] = x;", "pitch >= nx"),
         (
-            f"{XY} out[x + nx * y + nx * ny * get_global_id(2)] = x;",
+            f"{XY} out[x + nx * y + nx * ny * get_global_id(2)] = x + y;",
             "nx >= get_global_size(0) && ny >= get_global_size(1)",
         ),
-        ("int x = get_global_id(0); out[x * STEP] = x;", "STEP >= 1"),
+        (f"{XY} out[x + y * WIDTH] = x;", "WIDTH >= get_global_size(0)"),
+        (
+            f"{XY} y *= 4; int at = y * pitch + x; if (x < nx) for (int i = 0; i < 4; i++)"
+            "if (y < ny) { out[at] = x; y++; at += pitch; }",
+            "pitch >= nx",
+        ),
         ("int x = get_global_id(0); out[x % nx] = x;", None),
     ],
 )

@@ -14,7 +14,7 @@ HALVING = "for (int d = ls / 2; d > 0; d >>= 1)"
     [
         ("a[x] = 0;", []),
         ("if (x < n) a[x] = 0;", ["G >= n"]),
-        ("if (4 * x < n) a[4 * x] = 0;", ["4 * G >= n"]),
+        ("if (4 * x < n) a[4 * x] = 0;", ["G >= ((n + 3) / 4)"]),
         ("if (x + p < n) a[x + p] = 0;", []),  # the host may go through it in parts
         ("for (int i = x; i < n; i += get_global_size(0)) a[i] = 0;", []),
         ("if (x < n) for (int i = x; i < n; i += get_global_size(0)) a[i] = 0;", []),

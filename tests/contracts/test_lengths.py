@@ -42,7 +42,7 @@ def short(text):
         (f"{ROWS} a[y * p + x] = 0;", "min(n, G) + p * (min(m, G1) - 1)"),
         ("if (lx == 0) a[get_group_id(0)] = 0;", "N"),
         ("if (x < n) a[n - 1 - x] = 0;", "n"),
-        ("a[clamp(x + 1, 0, n - 1)] = 0;", "min(n - 1, G) + 1"),
+        ("a[clamp(x + 1, 0, n - 1)] = 0;", "min(n, G + 1)"),
         ("if ((uint)(x - 1) < n) a[x - 1] = 0;", "min(n + 1, G) - 1"),
         ("if (4 * x + 3 < n) vstore4((int4)0, x, a);", "4 * min(n / 4, G)"),
         ("((global char *)a)[x] = 0;", "(G + 3) / 4"),

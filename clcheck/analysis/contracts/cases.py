@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from clcheck.analysis.contracts.signs import VARIES, exact_quotient, replace
+from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.ranges import Ranges
@@ -12,6 +13,7 @@ from clcheck.symbolic.trace import ingredients
 
 _MOST_CASES = 12
 _MOST_CHOICES = 4  # in one index; more are taken as any value between their arms
+_MOST_PARTS = 150  # of one test, or of one operand in an index
 _FOREIGN = tm.LATE | tm.BUFFER | tm.OBJECT | tm.DATA | tm.UNMODELLED
 _OPAQUE = (tm.Unknown, tm.Trips, tm.Running, tm.Address, tm.Real, tm.Table, tm.SubGroupSize)
 
@@ -51,11 +53,34 @@ def is_plain(term: Term) -> bool:
 def cases_of(value: Term, guard: Sequence[Term], most: int = _MOST_CASES) -> list[Case]:
     """Beyond so many, conditions with alternatives are left out."""
     tests, exact = _without_running(guard)
+    if any(map(_is_intricate, tests)):
+        tests, exact = [test for test in tests if not _is_intricate(test)], False
+    value = _outline(value)
+    for part in ingredients(value, through_loads=False) if value.mask & tm.COUNTERS else ():
+        # The closed form of such a variable as `_counted` finds is hard to eliminate.
+        if type(part) is tm.Min and [*map(type, part.args)] == [tm.Counter, tm.Max]:
+            k = part.args[0]
+            times = tm.make(tm.Counter, (), (part,), k.mask, 0)
+            value, *tests = (replace(term, part, times) for term in (value, *tests))
+            tests, exact = [*tests, al.not_negative(al.sub(k, times))], False
     if any(term.mask & tm.CARRIED for term in (value, *tests)):
         counted, limits = _counted(leaves(value, *tests))
         value, *tests = (al.substitute(x, counted, tm.CARRIED) for x in (value, *tests, *limits))
         exact &= not limits
     return list(_Splitter(most).split(value, tests, Case(value, (), (), exact)))
+
+
+def _is_intricate(term: Term) -> bool:
+    return term.depth > 8 and len(ingredients(term, through_loads=False)) > _MOST_PARTS
+
+
+def _outline(value: Term) -> Term:
+    """With an unknown number of the same range for each part such as a hash."""
+    if type(value) in (tm.Sum, tm.Product):
+        return al.rebuild(value, [_outline(arg) for arg in value.args])
+    if is_foreign(value) or not _is_intricate(value):
+        return value
+    return tm.make(tm.Apply, (value,), (t.LONG, "intricate"), tm.LATE, value.lo, value.hi)
 
 
 def _counted(parts: list[Term]) -> tuple[dict[Term, Term], list[Term]]:

@@ -20,6 +20,7 @@ from clcheck.symbolic import terms as tm
 from clcheck.symbolic.grid import DIMENSIONS
 from clcheck.symbolic.inputs import Inputs
 from clcheck.symbolic.job import Job
+from clcheck.symbolic.operators import argument
 from clcheck.symbolic.sampling import Sample, Shape, WorkItem, of
 from clcheck.symbolic.terms import INF, ONE, TRUE, ZERO, Const, Term, const
 from clcheck.symbolic.trace import Access, Point, Region, Trace, ingredients
@@ -117,6 +118,14 @@ def _stated(job: Job, trace: Trace) -> Iterator[Condition]:
             yield Condition("required", fact, "`reqd_work_group_size` says so", required[0])
         elif not any(type(part) in (tm.Not, tm.Choice) for part in ingredients(*fact.args)):
             yield Condition("stated", al.unwrap(fact), "it is assumed")
+    # What an assumption pins down is a number in the trace, and so is no longer among the facts.
+    pinned = [(argument(p.name, p.type, p.name), value) for p, value in trace.parameters.items()]
+    for d in trace.grid.asks.items | trace.grid.asks.groups if job.assumptions else ():
+        count = tm.make(tm.GroupCount, (), (d,), tm.SIZE, 1, INF)
+        pinned += [(count, trace.grid.counts[d]), (local_size(d), trace.grid.sizes[d])]
+    for name, value in pinned if job.assumptions else ():
+        if type(value) is Const:
+            yield Condition("stated", al.equal(name, value), "it is assumed")
 
 
 # Arrays of a fixed size

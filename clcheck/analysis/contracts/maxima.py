@@ -29,6 +29,7 @@ from clcheck.symbolic.terms import INF, ONE, ZERO, Const, Term, const
 from clcheck.symbolic.trace import Trace, ingredients
 
 _WIDEST = 1 << 24  # data that may be larger than this has no bound worth the name
+_MOST_ODD = 16
 _MOST_GAPS = 60
 _WORTH_EXACTNESS = 12  # words more in a formula
 _MOST_TERMS = 400  # in the objective
@@ -250,7 +251,8 @@ class _System:
         while odd := [
             x for x in ingredients(self.value, *self.gaps) if _is_odd(x) and x not in seen
         ]:
-            term = min(odd, key=lambda x: x.depth)
+            # Beyond a few, the outermost is bounded first, which does away with the others.
+            term = (min if len(odd) < _MOST_ODD else max)(odd, key=lambda x: x.depth)
             seen.add(term)
             self._tame(term)
 

@@ -140,7 +140,7 @@ def _rank(axis: _Axis) -> tuple[int, ...]:
 
 def _axes(trace: Trace, store: Access) -> Iterator[_Axis]:
     grid, offset = trace.grid, al.unwrap(store.offset)
-    if offset.mask & tm.CARRIED and (cases := cases_of(offset, (), 0)):
+    if offset.mask & tm.COUNTERS and (cases := cases_of(offset, (), 0)):
         offset = cases[0].value
     found = [(k, step_of(offset, k), -1) for k in leaves(offset) if type(k) is tm.Counter]
     for d in DIMENSIONS:
@@ -151,7 +151,10 @@ def _axes(trace: Trace, store: Access) -> Iterator[_Axis]:
             found += [(grid.items[d], near, d), (grid.groups[d], far, d + 3)]
     for variable, step, dimension in found:
         if step and min(coefficients(step)) > 0:
-            ends = [it.value for it in maxima(trace, al.plus(variable, 1), store.at.guard)]
+            # A count of some of a loop's iterations goes no further than the loop's own.
+            counters = [k for k in store.at.counters if k.mask == variable.mask]
+            last = al.plus(counters[0] if counters else variable, 1)
+            ends = [it.value for it in maxima(trace, last, store.at.guard)]
             bounded = [_plainer(end) for end in ends if end]
             is_bounded = bounded and len(bounded) == len(ends)
             extent = greatest(Signs([]).smallest(bounded, -1)) if is_bounded else None

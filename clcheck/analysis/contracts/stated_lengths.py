@@ -47,6 +47,7 @@ def overruns(job: Job, trace: Trace) -> Iterator[Overrun]:
     """
     covering = [it.test for it in conditions(job, trace) if it.test and it.kind == "covers"]
     found: set[Variable | None] = set(unseen_uses(job, trace))
+    found |= {it.buffer for it in job.assumptions if it.buffer and it.is_least}
     for access, end, stated in _stated(job, trace):
         for it in (
             maxima(trace, end, access.at.guard) if access.region.variable not in found else ()
