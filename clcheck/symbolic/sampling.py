@@ -155,6 +155,7 @@ class Sample:
         self.inputs, self.rough = inputs, rough
         self.group_size = sum(item.group == items[0].group for item in items)  # in the sample
         self.width = inputs.sub_group_size or widest_sub_group(trace, shape)
+        self.brief = False  # the first iterations will do, of a loop that the data ends
         self.comparisons = 0  # of stored values, so far
         self._known: dict[tuple[object, Iteration], Value] = {}
         self._regions: dict[object, int] = {}
@@ -451,9 +452,9 @@ class Sample:
         if open_ended and self.inputs.small and loop.monotone:
             return list(range(self.inputs.rounds))
         try:
-            if self.rough and (
-                kinds & (tm.SCATTERED | tm.UNMODELLED) or (open_ended and self.inputs.small)
-            ):
+            if (self.rough or self.brief) and kinds & (tm.SCATTERED | tm.UNMODELLED):
+                raise UnsureError
+            if self.rough and open_ended and self.inputs.small:
                 raise UnsureError
             lengths = self.length(loop, outer)
         except UnsureError:

@@ -50,6 +50,11 @@ TWINS = {
         "out[(get_group_id(0) > 1 ? 4096 : 0) + lid] = gid;",
         "out[(get_group_id(0) ? 4096 : 0) + lid] = gid;",
     ),
+    "groups that are numbered by division": (
+        "race-between-groups",
+        "if (!lid) out[get_group_id(0) / 32] = gid;",
+        "if (!lid) out[gid / 32] = gid;",
+    ),
     "one group across": (
         "race-between-groups",
         "if (!lid) out[get_global_id(1)] = in[get_group_id(0)];",
@@ -126,6 +131,20 @@ def test_a_message_states_each_guess():
     assert found.message.endswith("(with a local size of 8, `TILE` = 8)")
     (found,) = races("out[lid] = gid;")
     assert found.message.endswith("(with a local size of 8, 4 groups)")
+
+
+def test_a_length_that_overruns_a_member_is_no_race():
+    text = """
+    typedef struct { uchar v[32]; } Key;
+    kernel void k(global Key *out, global const uint *length)
+    {
+        const int gid = get_global_id(0);
+        for (int round = 0, j = 0; j < *length; round++)
+            for (int i = 0; i < 20 && j < *length; i++)
+                out[%s].v[j++] = gid;
+    }"""
+    assert not lint(text % "gid", select="concurrency")
+    assert lint(text % "gid / 2", select="concurrency")
 
 
 def test_a_race_has_a_picture():

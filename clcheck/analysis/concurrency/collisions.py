@@ -14,7 +14,7 @@ from clcheck.symbolic import terms as tm
 from clcheck.symbolic.sampling import Iteration, Sample, UnsureError, Value, each, meet, of
 from clcheck.symbolic.state import Barriers
 from clcheck.symbolic.terms import Term
-from clcheck.symbolic.trace import Access, shared_loops
+from clcheck.symbolic.trace import Access, Trace, ingredients, shared_loops
 
 _MOST_CELLS = 4096
 _FEW_PAIRS = 6
@@ -141,6 +141,18 @@ def _equal(sample: Sample, a: Hit, b: Hit, x: Term, y: Term) -> bool:
     return bool(of(sample.value(x, a.at), one) == of(sample.value(y, b.at), other))
 
 
+def _is_accumulated(trace: Trace, value: Term) -> bool:
+    """Whether a loop builds a value up from data."""
+    key = _is_accumulated, value
+    if key not in trace.memo:
+        parts = ingredients(value) if trace.kinds(value) & (tm.DATA | tm.UNMODELLED) else []
+        trace.memo[key] = any(
+            isinstance(x, tm.Carried) or (isinstance(x, tm.Opaque) and x.site.gathers)
+            for x in parts
+        )
+    return bool(trace.memo[key])
+
+
 def _same_value(sample: Sample, a: Hit, b: Hit, scope: str) -> bool:
     """Whether two writes leave the same bytes, for all that can be told."""
     x, y = a.access.value, b.access.value
@@ -150,6 +162,8 @@ def _same_value(sample: Sample, a: Hit, b: Hit, scope: str) -> bool:
         return x is y and isinstance(x, tm.Const)
     if sample.rough and scope == ACROSS and x.mask & tm.GROUP and sample.trace.kinds(x) & tm.DATA:
         return False  # a rough sample gives every group the same data
+    if sample.rough and _is_accumulated(sample.trace, x) and _is_accumulated(sample.trace, y):
+        return False  # stepping through its loops is left to the search for a witness
     try:
         return _equal(sample, a, b, x, y)
     except UnsureError:

@@ -172,6 +172,12 @@ class LikelyLaunches:
                 if (is_diagonal and one[d] != other[d]) or self._may_be_one(d, pair):
                     counts.append(_with(shape.num_groups, d, 1))
             found += [shape._replace(num_groups=some) for some in counts]
+            # `get_global_id(0) / 32` may be the author's way to number groups of 32.
+            for x, d in product(ingredients(*[access.offset for access in pair]), self._free):
+                if type(x) is tm.Div and trace.grid.items[d] in x.args[0].args:
+                    if x.mask & tm.GROUP and shape.local_size[d] < x.args[1].hi <= LARGEST_GROUP:
+                        size = _with(shape.local_size, d, x.args[1].hi)
+                        found.append(shape._replace(local_size=size))
         elif len(self._free) > 1:
             used = ingredients(*[access.offset for access in pair])
             for d in self._free:

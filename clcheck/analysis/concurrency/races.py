@@ -269,7 +269,7 @@ class Search:
 
     def ordinary_shape(self, race: Race) -> Shape | None:
         """A launch to show it in, if it happens whatever the sizes and the arguments."""
-        if is_excused(self.trace, *race.accesses):
+        if is_excused(self.trace, *race.accesses) or _overruns_member(race):
             return None
         pair = list(race.accesses)
         shape, *others = self._shapes(pair)
@@ -347,8 +347,10 @@ class Search:
                 [0, 1, *edges] if seed % 2 else [0, 1, 2, 3, 7, -1, inputs.large, *edges]
             )
             sample = self._sample(shape, pair, race.scope, inputs, False)
-            if sample and (found := self._again(race, sample)):
-                return found
+            if sample:
+                sample.brief = True  # as in the rough sample that showed the race
+                if found := self._again(race, sample):
+                    return found
         return None
 
 
@@ -381,6 +383,14 @@ def _unexplained(accesses: list[Access], scope: str, reported: list[Race]) -> li
         return []
     explained = {last.barrier for access in found for last in access.since}
     return [a for a in accesses if not explained >= {last.barrier for last in a.since}]
+
+
+def _overruns_member(race: Race) -> bool:
+    """As `out[gid].key[i]` runs into the next struct only if the host gives too great a length."""
+    return race.crosses_iterations and all(
+        _walks_member(access) and any(x.kinds & (tm.ARGUMENT | tm.DATA) for x in access.at.loops)
+        for access in race.accesses
+    )
 
 
 def _walks_member(access: Access) -> bool:
