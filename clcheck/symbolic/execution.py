@@ -31,11 +31,29 @@ def execute(job: Job, *, sliced: bool = False) -> Iterator[Trace]:
     """The trace and its terms are of use only inside the `with` block. Raises `GaveUpError`."""
     written = outline(job.unit, job.function).writes
     with tm.fresh_terms():
+        if job.ranges:
+            _make_with_bounds(job)
         trace = _run(job, {*written, *job.aliased}, sliced)
         changed = [access for access in trace.accesses if access.changes]
         if job.launch and (trace.lost or any(access.region.frozen for access in changed)):
             trace = _run(job, set(job.function.parameters), sliced)  # the outline missed a way
         yield trace
+
+
+def _make_with_bounds(job: Job) -> None:
+    """Terms are interned, so whoever makes one of these later gets it with the job's bounds."""
+    ranges = {name: (low, high) for name, low, high in job.ranges}
+    for it in job.function.parameters:
+        if it.type.is_integer and it.name in ranges:
+            tm.make(tm.Argument, (), (it.type, it.name, it.name, 0), tm.ARGUMENT, *ranges[it.name])
+    for d in DIMENSIONS:
+        for name, size, id, mask in (
+            ("get_local_size", tm.LocalSize, tm.LocalId, tm.ITEM),
+            ("get_num_groups", tm.GroupCount, tm.GroupId, tm.GROUP),
+        ):
+            if ends := ranges.get(f"{name}({d})"):
+                tm.make(size, (), (d,), tm.SIZE, *ends)
+                tm.make(id, (), (d, None), mask, 0, ends[1] - 1)
 
 
 def _summary_of(caller: Job, helper: Function) -> Summary | None:

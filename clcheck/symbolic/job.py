@@ -27,6 +27,9 @@ class Job(NamedTuple):
     # nothing on trust. Then every call is inlined, and `Trace.operands` and `pixel_reads` are kept.
     aliased: tuple[Variable, ...] = ()
     is_real: bool = False
+    # The least and the greatest value of integer parameters, `get_local_size(d)` and
+    # `get_num_groups(d)`, by those names.
+    ranges: tuple[tuple[str, int, int], ...] = ()
     any_offset: bool = False  # `get_global_offset` is a symbol, and not the launch's number or 0
 
 

@@ -5,5 +5,6 @@
 - `bounds`, `buffer_use`, `races` and `requirements` each clear what they can, and show a fault with
   a work-item that `examples` finds;
 - `overflow` checks that the integers are the whole numbers that the engine takes them for;
-- `judgement` runs them all, and asks z3 about what is left.
+- `proving` asks z3 about what is left, and `series` does all that once for launches that are alike;
+- `judgement` runs them all.
 """

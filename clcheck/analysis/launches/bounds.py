@@ -34,11 +34,13 @@ class _Reach(NamedTuple):
 
 
 class Bounds:
-    def __init__(self, job: Job, trace: Trace, setup: Setup) -> None:
+    def __init__(self, job: Job, trace: Trace, setup: Setup, *, eliminating: bool = True) -> None:
         self._job, self._trace, self._setup = job, trace, setup
         self.doubts: list[Doubt] = []  # that no solver can settle
         reaches = (*self._subscripts(), *self._accesses(), *self._pixels())
-        self._open = [it for it in reaches if not stays_within(trace, *it.limit[1:5])]
+        self._open = [
+            it for it in reaches if not stays_within(trace, *it.limit[1:5], eliminating=eliminating)
+        ]
 
     @property
     def open_limits(self) -> list[Limit]:
@@ -65,16 +67,15 @@ class Bounds:
             if access.partial or not isinstance(high, int):
                 self._doubt(access, f"the size of `{region.name}` is not known")
                 continue
-            node, at, why = access.node, access.at, f"an access may be outside `{region.name}`"
+            why, buffer = f"an access may be outside `{region.name}`", memory and memory.parameter
+            limit = Limit(access.node, access.at, access.offset, low, INF, why, buffer)
             if type(access.size) is tm.Const:
-                yield _Reach(
-                    Limit(node, at, access.offset, low, high - access.size.lo, why), access
-                )
+                yield _Reach(limit._replace(high=high - access.size.lo), access)
             else:  # a copy, which may also be of nothing
-                at = at._replace(guard=(*at.guard, al.less(tm.ZERO, access.size)))
-                yield _Reach(Limit(node, at, access.offset, low, INF, why), access)
+                at = access.at._replace(guard=(*access.at.guard, al.less(tm.ZERO, access.size)))
                 last = al.plus(al.add(access.offset, access.size), -1)
-                yield _Reach(Limit(node, at, last, -INF, high - 1, why), access)
+                yield _Reach(limit._replace(at=at), access)
+                yield _Reach(limit._replace(at=at, term=last, low=-INF, high=high - 1), access)
 
     def _pixels(self) -> Iterator[_Reach]:
         trace = self._trace
@@ -120,7 +121,7 @@ class Bounds:
         yield from self._null_accesses()
 
     def _outside(self, limit: Limit) -> Example | None:
-        _, at, term, low, high, _ = limit
+        at, term, low, high = limit[1:5]
         trace = self._trace
         if not stays_within(trace, at, term, -INF, high):
             found = farthest(trace, at, term, lambda value: value > high)

@@ -1,31 +1,25 @@
 """The faults of a launch; or, if none is found, a proof that it is safe or the reason for none."""
 
-from contextlib import closing
 from math import prod
 
-from clcheck.analysis.concurrency.proof import Proof
-from clcheck.analysis.concurrency.verdicts import reason_for
-from clcheck.analysis.launches import buffer_use, overflow
+from clcheck.analysis.launches import buffer_use, overflow, proving
 from clcheck.analysis.launches.bounds import OVERRUN, Bounds
-from clcheck.analysis.launches.limits import Limit, rests_on
 from clcheck.analysis.launches.outcome import Doubt, Fault, Outcome
 from clcheck.analysis.launches.races import Races
 from clcheck.analysis.launches.requirements import Requirements
-from clcheck.analysis.launches.setups import Setup, ignores_groups, job_of, local_sizes
+from clcheck.analysis.launches.series import proved_together
+from clcheck.analysis.launches.setups import Setup, ignores_groups, job_of, local_sizes, setup_of
 from clcheck.analysis.launches.trials import Trials
 from clcheck.ir.outline import outline
+from clcheck.project.launches import Launch
 from clcheck.project.program import Program
 from clcheck.semantics.tree import Function
 from clcheck.semantics.unit import Unit
-from clcheck.symbolic import invariants
-from clcheck.symbolic import terms as tm
 from clcheck.symbolic.execution import execute
 from clcheck.symbolic.job import Job
-from clcheck.symbolic.solver import Solver
 from clcheck.symbolic.trace import GaveUpError, Trace
 
 _HEAVY = 3000  # the weight of a kernel that only a recording is worth running whole
-_BUDGET = 6_000_000  # of z3's steps for one launch
 _MOST_LOCAL_SIZES = 64  # that are each proved, where the driver chooses
 _FEW_LOCAL_SIZES = 4  # that are searched, once there can be no proof
 
@@ -37,20 +31,39 @@ class Judge:
         self._unit, self._program = unit, program
         self._thorough = program.host.recorded
         self._judged: dict[tuple[Setup, bool], Outcome] = {}
+        self._trials: dict[Function, dict[Launch, Trials]] = {}
         self._requirements: dict[Function, Requirements] = {}
 
-    def judge(self, setup: Setup) -> Outcome:
-        trials = Trials(setup)
+    def judge(self, kernel: Function, launch: Launch) -> Outcome:
+        """The launch must be one of the program's."""
+        if kernel not in self._trials:
+            self._prepare(kernel)
+        trials = self._trials[kernel][launch]
         if trials.unknowns:
             name = trials.unknowns[0].name
             doubt: Doubt | None = Doubt(f"its sizes depend on `{name}`, which is not known")
             faults = trials.in_all(lambda it: self._with_numbers(it, False).faults)
-        elif concrete := trials.put_in({}):
-            faults, doubt = self._with_numbers(concrete, True)
+        elif trials.known:
+            faults, doubt = self._with_numbers(trials.known, True)
         else:
             return Outcome((), Doubt("its global size is zero"))
         faults = faults or trials.in_all(lambda it: self._needs(it.kernel).broken(it))
         return Outcome(faults or trials.in_all(self._uncovered, rounded_down=True), doubt)
+
+    def _prepare(self, kernel: Function) -> None:
+        unit, assumed = self._unit, self._program.launch(kernel.name).assumptions
+        trials = self._trials[kernel] = {
+            launch: Trials(setup_of(unit, kernel, launch._replace(assumptions=assumed)))
+            for launch in self._program.host.launches
+            if launch.kernel == kernel.name
+        }
+        if not self._is_heavy(kernel):
+            known = filter(None, (it.known for it in trials.values()))
+            for setup in proved_together(unit, known, with_solver=self._thorough):
+                self._judged[setup, True] = Outcome()
+
+    def _is_heavy(self, kernel: Function) -> bool:
+        return not self._thorough and outline(self._unit, kernel).weight > _HEAVY
 
     def _needs(self, kernel: Function) -> Requirements:
         if kernel not in self._requirements:
@@ -71,12 +84,12 @@ class Judge:
                 return [fault]
         return []
 
-    def _with_numbers(self, setup: Setup, proving: bool) -> Outcome:
-        if (setup, proving) not in self._judged:
-            self._judged[setup, proving] = self._in_any_groups(setup, proving)
-        return self._judged[setup, proving]
+    def _with_numbers(self, setup: Setup, for_proof: bool) -> Outcome:
+        if (setup, for_proof) not in self._judged:
+            self._judged[setup, for_proof] = self._in_any_groups(setup, for_proof)
+        return self._judged[setup, for_proof]
 
-    def _in_any_groups(self, setup: Setup, proving: bool) -> Outcome:
+    def _in_any_groups(self, setup: Setup, for_proof: bool) -> Outcome:
         choices = local_sizes(self._unit, setup)
         if any(map(int.__mod__, setup.global_size, choices[0])):  # type: ignore[arg-type]
             return Outcome((), Doubt("its work-groups are not all of one size"))
@@ -88,9 +101,9 @@ class Judge:
             doubt = Doubt("the driver may choose work-groups that are not all of one size")
         # Faults show soonest in the largest groups and in the smallest.
         for n, local_size in enumerate(dict.fromkeys([choices[0], choices[-1], *choices])):
-            if n >= _FEW_LOCAL_SIZES and (doubt or not proving):
+            if n >= _FEW_LOCAL_SIZES and (doubt or not for_proof):
                 break
-            outcome = self._run(setup, local_size, proving and not doubt)
+            outcome = self._run(setup, local_size, for_proof and not doubt)
             if outcome.faults:
                 return Outcome(
                     [_chosen(it, local_size) if is_free else it for it in outcome.faults]
@@ -98,16 +111,16 @@ class Judge:
             doubt = doubt or outcome.doubt
         return Outcome((), doubt)
 
-    def _run(self, setup: Setup, local_size: tuple[int, ...], proving: bool) -> Outcome:
-        is_heavy = not self._thorough and outline(self._unit, setup.kernel).weight > _HEAVY
-        proving = proving and not is_heavy
+    def _run(self, setup: Setup, local_size: tuple[int, ...], for_proof: bool) -> Outcome:
+        is_heavy = self._is_heavy(setup.kernel)
+        for_proof = for_proof and not is_heavy
         job = job_of(self._unit, setup, local_size)._replace(
-            for_proof=proving, is_real=not is_heavy
+            for_proof=for_proof, is_real=not is_heavy
         )
         try:
             with execute(job, sliced=is_heavy) as trace:
                 if "type" in trace.unknown_names.values():
-                    return Outcome((), _unknown_name(trace))
+                    return Outcome((), proving.unknown_name(trace))
                 return self._examine(job, trace, setup)
         except GaveUpError as error:
             return Outcome((), Doubt(str(error), error.node))
@@ -126,44 +139,10 @@ class Judge:
             return Outcome(faults)
         if not job.for_proof:
             return Outcome((), Doubt("the kernel is too large to prove without a recording"))
-        if doubt := _unmodelled(trace) or next(iter([*bounds.doubts, *races.doubts]), None):
+        if doubt := proving.unmodelled(trace) or next(iter([*bounds.doubts, *races.doubts]), None):
             return Outcome((), doubt)
         limits += overflow.open_limits(trace)
-        if not limits and races.is_clear:
-            return Outcome()
-        if not self._thorough:
-            unproved = Doubt("it takes a recording to prove it free of races")
-            return Outcome((), _unproved(trace, limits[0]) if limits else unproved)
-        return Outcome((), _solve(job, trace, limits, races))
-
-
-def _unknown_name(trace: Trace) -> Doubt | None:
-    return next((Doubt(f"`{name}` is not defined") for name in trace.unknown_names), None)
-
-
-def _unmodelled(trace: Trace) -> Doubt | None:
-    for node, what in trace.unmodelled:
-        return Doubt(f"the analysis cannot follow {what}", node)
-    if trace.grid.reads_sub_groups:
-        return Doubt("the device decides which work-items make a sub-group")
-    return _unknown_name(trace)
-
-
-def _unproved(trace: Trace, limit: Limit) -> Doubt:
-    why = rests_on(trace, limit.term) or rests_on(trace, *limit.at.guard)
-    return Doubt(limit.otherwise + why, limit.node)
-
-
-def _solve(job: Job, trace: Trace, limits: list[Limit], races: Races) -> Doubt | None:
-    with closing(Solver(trace, trace.facts, _BUDGET)) as solver:
-        # An index from data is likeliest to end the attempt.
-        for limit in sorted(limits, key=lambda it: not trace.kinds(it.term) & tm.DATA):
-            conditions = [*limit.at.guard, limit.broken]
-            if not solver.is_impossible(*conditions):
-                if not (invariants.learn(solver, conditions) and solver.is_impossible(*conditions)):
-                    return _unproved(trace, limit)
-        doubt = None if races.is_clear else Proof(solver).doubt()
-        return doubt and Doubt(reason_for(job, trace, doubt))
+        return Outcome((), proving.settle(job, trace, limits, races, with_solver=self._thorough))
 
 
 def _chosen(fault: Fault, local_size: tuple[int, ...]) -> Fault:

@@ -2,8 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from clcheck.analysis.contracts.maxima import maxima
-from clcheck.semantics.tree import Node
+from clcheck.analysis.contracts.cases import is_plain
+from clcheck.analysis.contracts.maxima import Maximum, maxima
+from clcheck.semantics.tree import Node, Variable
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.ranges import Ranges
@@ -22,6 +23,7 @@ class Limit(NamedTuple):
     low: Any
     high: Any
     otherwise: str  # the reason to give if it cannot be shown
+    buffer: Variable | None = None  # the parameter whose size gives `high`
 
     @property
     def broken(self) -> Term:
@@ -30,7 +32,9 @@ class Limit(NamedTuple):
         return al.either(below, above)
 
 
-def stays_within(trace: Trace, at: Point, term: Term, low: Any, high: Any) -> bool:
+def stays_within(
+    trace: Trace, at: Point, term: Term, low: Any, high: Any, *, eliminating: bool = True
+) -> bool:
     if low <= term.lo and term.hi <= high:
         return True
     ranges = Ranges.at(trace, at)
@@ -39,17 +43,24 @@ def stays_within(trace: Trace, at: Point, term: Term, low: Any, high: Any) -> bo
     constant = al.constant_of(term)
     base = al.plus(term, -constant)  # neighbours such as `a[i]` and `a[i + 1]` share the work
     least, most = ranges.of(base)
-    return (least + constant >= low or -_greatest(trace, at, base, -1) + constant >= low) and (
-        most + constant <= high or _greatest(trace, at, base, 1) + constant <= high
-    )
+    if eliminating and term.depth <= _DEEPEST and at.guard:
+        if least + constant < low:
+            least = -_greatest(trace, at, al.scale(base, -1))
+        if least + constant >= low and most + constant > high:
+            most = _greatest(trace, at, base)
+    return bool(low <= least + constant and most + constant <= high)
 
 
-def _greatest(trace: Trace, at: Point, term: Term, sign: int) -> Any:
-    if term.depth > _DEEPEST or not at.guard:
-        return INF
-    found = maxima(trace, al.scale(term, sign), at.guard)
+def _greatest(trace: Trace, at: Point, term: Term) -> Any:
+    found = greatest_values(trace, at, term)
     ends = [it.value.hi if it.value and not it.premises else INF for it in found]
     return max(ends, default=-INF)
+
+
+def greatest_values(trace: Trace, at: Point, term: Term) -> list[Maximum]:
+    # A contract takes it that arithmetic on arguments does not wrap, which a proof may not.
+    guard = [test for test in at.guard if not (test.mask & tm.WRAPPED and is_plain(test))]
+    return maxima(trace, term, guard)
 
 
 def is_unreachable(trace: Trace, at: Point) -> bool:

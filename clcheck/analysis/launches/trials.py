@@ -28,19 +28,22 @@ class Trials:
         self._of_memory = unknowns_in(*[n for it in memories for n in _numbers(it)])
         self._of_group = unknowns_in(*(setup.local_size or ()))
         self.unknowns = list(dict.fromkeys([*unknowns_in(*grid), *self._of_memory]))
+        self.known = None if self.unknowns else self._put_in({})  # if there is nothing to choose
 
     def in_all(
         self, search: Callable[[Setup], Iterable[Fault]], *, rounded_down: bool = False
     ) -> Sequence[Fault]:
         """With `rounded_down`, what the global size is a quotient of is not round either."""
+        if self.known:
+            return [*search(self.known)]
         ordinary = self._ordinary(rounded_down)
-        setup = self.put_in(ordinary) if len(ordinary) <= _MOST_UNKNOWNS else None
+        setup = self._put_in(ordinary) if len(ordinary) <= _MOST_UNKNOWNS else None
         faults = [*search(setup)] if setup else []
         for extreme in self._extremes(ordinary) if faults else ():
             again = {(it.rule, it.parameters) for it in search(extreme)} if faults else set()
             faults = [it for it in faults if (it.rule, it.parameters) in again]
         values = " and ".join(f"`{unknown.name}` is {n}" for unknown, n in ordinary.items())
-        return [it.saying(f", as when {values}") for it in faults] if values else faults
+        return [it.saying(f", as when {values}") for it in faults]
 
     def _ordinary(self, rounded_down: bool) -> Trial:
         uneven = [x for size in self._setup.global_size for x in _divided(size, rounded_down)]
@@ -55,10 +58,10 @@ class Trials:
             small = [1] * (unknown not in self._of_memory) + [(1 << n) + odd for n in range(1, 9)]
             large = [_ROUND if unknown in self._of_group else _HUGE + odd]
             for values in (small, large):
-                setups = (self.put_in(ordinary | {unknown: value}) for value in values)
+                setups = (self._put_in(ordinary | {unknown: value}) for value in values)
                 yield from islice(filter(None, setups), 1)
 
-    def put_in(self, trial: Trial) -> Setup | None:
+    def _put_in(self, trial: Trial) -> Setup | None:
         """None if no driver would take such a launch."""
 
         def each(sizes: Sizes | None) -> Any:

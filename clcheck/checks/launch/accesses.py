@@ -5,7 +5,6 @@ from functools import partial
 
 from clcheck.analysis.launches.judgement import Judge
 from clcheck.analysis.launches.outcome import Doubt, Fault, Outcome
-from clcheck.analysis.launches.setups import setup_of
 from clcheck.checks.launch.calls import AFTER_OTHERS, KernelCall, extent, on_host, open_options
 from clcheck.checks.registry import Context, rule
 from clcheck.findings import Finding
@@ -61,8 +60,7 @@ def _analyse(call: KernelCall, ctx: Context) -> Iterator[Fault]:
         unread[call.kernel] = _why_unread(call, ctx)
     outcome = Outcome((), unread[call.kernel])
     if not outcome.doubt:
-        launch = call.launch._replace(assumptions=ctx.program.launch(call.kernel.name).assumptions)
-        outcome = ctx.shared(_judge).judge(setup_of(ctx.unit, call.kernel, launch))
+        outcome = ctx.shared(_judge).judge(call.kernel, call.launch)
     doubt = outcome.doubt or _unchecked_launch(call)
     call.doubt = doubt and doubt.reason
     if doubt and doubt.node:
