@@ -99,6 +99,9 @@ class Ranges:
                 return low, high
             case tm.Wrap():
                 return 0, term.modulus - 1
+            case tm.Signed():
+                half = term.modulus // 2
+                return (low, high) if -half <= low and high < half else (-half, half - 1)
             case tm.Min() | tm.Max():
                 pick = min if type(term) is tm.Min else max
                 return pick(low, least), pick(high, most)

@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 from clcheck.analysis.contracts.cases import is_plain
 from clcheck.analysis.contracts.maxima import Maximum, maxima
+from clcheck.semantics import types as t
 from clcheck.semantics.tree import Node, Variable
 from clcheck.symbolic import algebra as al
+from clcheck.symbolic import operators
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.ranges import Ranges
 from clcheck.symbolic.terms import INF, Term, const
@@ -58,9 +60,24 @@ def _greatest(trace: Trace, at: Point, term: Term) -> Any:
 
 
 def greatest_values(trace: Trace, at: Point, term: Term) -> list[Maximum]:
-    # A contract takes it that arithmetic on arguments does not wrap, which a proof may not.
-    guard = [test for test in at.guard if not (test.mask & tm.WRAPPED and is_plain(test))]
+    """A contract takes it that numbers do not wrap, so whatever may is hidden from its analysis."""
+    guard = [test for test in at.guard if _is_literal(test)]
+    hidden: dict[Term, Term] = {}
+    if any(it.mask & tm.WORD for it in (term, *guard)):
+        ranges = Ranges()
+        for part in ingredients(term, *guard, through_loads=False):
+            if part.mask & tm.WORD and isinstance(part, tm.Wrap | tm.Signed | tm.Carried):
+                fields = t.LONG, f"number {part.serial}"
+                hidden[part] = tm.make(tm.Apply, (), fields, operators.DATA, *ranges.of(part))
+    term, *guard = (al.substitute(it, hidden, tm.WORD) for it in (term, *guard))
     return maxima(trace, term, guard)
+
+
+def _is_literal(test: Term) -> bool:
+    """Whether a contract's analysis reads no more into a condition than it says."""
+    if isinstance(test, tm.Running):
+        return test.loop.monotone and not test.loop.back.mask & (tm.WORD | tm.WRAPPED)
+    return not (test.mask & tm.WRAPPED and is_plain(test))
 
 
 def is_unreachable(trace: Trace, at: Point) -> bool:
