@@ -51,6 +51,12 @@ class Inputs:
         self._memory: dict[object, Any] = {}
         self._places: dict[object, int] = {}
 
+    def settings(self) -> tuple[object, ...]:
+        """Two with the same settings give the same values."""
+        sizes = self.large, self.order, self.small, self.rounds, self.sub_group_size
+        terms = tuple(self.strides), frozenset(self.shifts), frozenset(self.arguments.items())
+        return sizes, terms, self.seed, tuple(self.choices)
+
     def fix(self, values: dict[Term, int]) -> "Inputs":
         self.arguments.update(values)
         self.fixed.update(values)

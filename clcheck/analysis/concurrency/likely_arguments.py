@@ -91,6 +91,19 @@ def tune(trace: Trace, shape: Shape, inputs: Inputs, accesses: list[Access], rou
     tests, bounds = _wishes(trace, accesses)
     if not tests and not bounds:
         return
+    # A stride, as in `t[y * pitch + x]`, is lowered only to stay within the array. Lowering it to
+    # pass a test would fold rows onto each other, and invent a race.
+    rows = {
+        factor
+        for access in accesses
+        for monomial in al.linear(access.offset)[1]
+        if monomial.mask & (tm.ITEM | tm.COUNTERS)
+        for factor in al.factors_of(monomial)
+    }
+    key = tune, shape, rough, inputs.settings(), frozenset(rows), *tests, *bounds
+    if key in trace.memo:
+        inputs.arguments.update(trace.memo[key])
+        return
     items = sample_items(shape, groups=0, most_items=36)
     depth = max(len(access.at.loops) for access in accesses)
 
@@ -101,15 +114,6 @@ def tune(trace: Trace, shape: Shape, inputs: Inputs, accesses: list[Access], rou
         inputs.arguments[argument] = value
         return sum(share + bool(share) for share in shares(wishes))
 
-    # A stride, as in `t[y * pitch + x]`, is lowered only to stay within the array. Lowering it to
-    # pass a test would fold rows onto each other, and invent a race.
-    rows = {
-        factor
-        for access in accesses
-        for monomial in al.linear(access.offset)[1]
-        if monomial.mask & (tm.ITEM | tm.COUNTERS)
-        for factor in al.factors_of(monomial)
-    }
     edges = [int(n) for n in thresholds(tests)][:6]
     choices = sorted({*_CHOICES, *edges, *shape.local_size, prod(shape.local_size)}, reverse=True)
     for _ in range(2):
@@ -124,6 +128,7 @@ def tune(trace: Trace, shape: Shape, inputs: Inputs, accesses: list[Access], rou
                 first = inputs.argument(argument)
                 values = [first, *[n for n in choices if argument.lo <= n < first]]
                 inputs.arguments[argument] = _best(values, partial(score, argument, wishes))
+    trace.memo[key] = dict(inputs.arguments)
 
 
 def _best(values: list[int], score: Callable[[int], float]) -> int:

@@ -47,6 +47,7 @@ class Search:
         self.blind = False  # a slice has left out an index that matters
         self.gave_up = False
         self._suspects: list[tuple[list[Access], str]] = []
+        self._samples: dict[object, Sample | None] = {}
         self._crowding: dict[Shape, bool] = {}
         self._find_suspects()
 
@@ -192,9 +193,16 @@ class Search:
         """None if the assumptions rule it out."""
         terms = [x for access in accesses for x in (access.offset, *access.at.guard)]
         groups = 2 * bool(self.trace.kinds_of(terms) & tm.GROUP)
+        groups = 5 if scope == ACROSS else groups
         if accesses[0].region.space == t.LOCAL and not inputs.small:
             tune(self.trace, shape, inputs, accesses, rough)
-        return self.launches.sample(shape, inputs, 5 if scope == ACROSS else groups, rough=rough)
+        # Pairs in one loop share their conditions, so they share a sample where they can.
+        key = shape, groups, rough, inputs.settings()
+        if key not in self._samples:
+            self._samples[key] = self.launches.sample(shape, inputs, groups, rough=rough)
+        if sample := self._samples[key]:
+            sample.brief, sample.comparisons = True, 0
+        return sample
 
     def _races(self, shape: Shape, accesses: list[Access], scope: str) -> Iterator[Race]:
         if (
@@ -347,10 +355,8 @@ class Search:
                 [0, 1, *edges] if seed % 2 else [0, 1, 2, 3, 7, -1, inputs.large, *edges]
             )
             sample = self._sample(shape, pair, race.scope, inputs, False)
-            if sample:
-                sample.brief = True  # as in the rough sample that showed the race
-                if found := self._again(race, sample):
-                    return found
+            if sample and (found := self._again(race, sample)):
+                return found
         return None
 
 
