@@ -38,6 +38,12 @@ def open_dimensions(trace: Trace) -> Iterator[OpenDimension]:
         if not access.changes:
             continue
         limits = [it for it in limits_at(trace, access) if it.extent is not ZERO]
+        tested = {
+            ZERO,
+            *[it.id for it in limits if it.anchor.depth <= 2 and type(it.anchor) is not tm.Div],
+        }
+        if tested.issuperset(grid.groups):
+            continue
         used = [it for it in limits if stride_of(trace, access, it)]
         own = subjects(trace, access.offset) if used else frozenset()
         for d, (group, item) in enumerate(zip(grid.groups, grid.items, strict=True)):

@@ -23,10 +23,25 @@ def wrong_scales(trace: Trace) -> Iterator[WrongScale]:
         offset = offset_of(trace, access)
         if offset.mask & tm.SIZE and offset not in seen:
             seen.add(offset)
-            for found in _in_offset(trace, access, offset):
+            for found in _in_offset(trace, access, offset) if _is_unusual(trace, offset) else ():
                 if found[1:] not in seen:
                     seen.add(found[1:])
                     yield found
+
+
+def _is_unusual(trace: Trace, offset: Term) -> bool:
+    """Whether an offset has a size in it other than that by which each global id is made."""
+    grid = trace.grid
+    for part in al.linear(offset)[1]:
+        factors = al.factors_of(part) if part.mask & tm.SIZE else ()
+        for factor in factors:
+            if type(factor) is tm.GroupCount or (
+                type(factor) is tm.LocalSize
+                and part.mask & tm.GROUP
+                and grid.groups[factor.dimension] not in factors
+            ):
+                return True
+    return False
 
 
 def _in_offset(trace: Trace, access: Access, offset: Term) -> Iterator[WrongScale]:

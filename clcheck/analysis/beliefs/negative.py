@@ -38,9 +38,9 @@ def negative_indices(trace: Trace) -> Iterator[tuple[Access, Witness, dict[Term,
 
 def _may_start_below_zero(offset: Term) -> bool:
     """Something is subtracted, and the host adds nothing that could make up for it."""
-    constant, parts = al.linear(offset)
     if offset.mask & tm.LATE or not offset.mask & tm.IDS:
         return False
+    constant, parts = al.linear(offset)
     fixed = [f for m, f in parts.items() if not m.mask & (tm.IDS | tm.COUNTERS)]
     moving = [f for m, f in parts.items() if m.mask & tm.COUNTERS and not m.mask & tm.IDS]
     return max(fixed, default=0) <= 0 and min(constant, *fixed, *moving, 0) < 0

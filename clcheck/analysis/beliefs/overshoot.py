@@ -20,6 +20,7 @@ from clcheck.analysis.beliefs.limits import (
 from clcheck.analysis.beliefs.names import may_be_last_index
 from clcheck.analysis.witness import subjects
 from clcheck.semantics import types as t
+from clcheck.semantics.tree import Call
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.ranges import Ranges
@@ -55,8 +56,11 @@ def overshoots(trace: Trace) -> list[Overshoot]:
 
 
 def _overshoots(trace: Trace) -> Iterator[Overshoot]:
+    accesses = buffer_accesses(trace)
+    if not any(_may_overshoot(it, limit) for it in accesses for limit in limits_at(trace, it)):
+        return
     reaches: list[_Reach] = []
-    for access in buffer_accesses(trace):
+    for access in accesses:
         for limit in limits_at(trace, access):
             if limit.extent is not ZERO and (use := use_of(trace, access, limit)):
                 reaches += filter(None, [_reach(trace, use, limit)])
@@ -80,6 +84,17 @@ def _overshoots(trace: Trace) -> Iterator[Overshoot]:
             yield Overshoot(access, limit, shift, careful)
         elif _is_lane(reach) and limit.is_whole and _is_flat(reach):
             yield Overshoot(access, limit, shift)
+
+
+def _may_overshoot(access: Access, limit: Limit) -> bool:
+    """Most accesses are at just the ids that are tested, and that is quick to see."""
+    if limit.slack > 0 or (type(access.node) is Call and access.size is not ONE):
+        return True
+    constant, parts = al.linear(access.offset)
+    is_added = any(
+        part.mask & (tm.COUNTERS | tm.WRAPPED) or not part.mask & tm.IDS for part in parts
+    )
+    return constant > 0 or is_added
 
 
 def _reach(trace: Trace, use: Use, limit: Limit) -> _Reach | None:
