@@ -235,6 +235,19 @@ def test_a_read_that_does_not_block(project, between, found):
     assert rules(project, {"host.c": c(body)}) == found
 
 
+@pytest.mark.parametrize(
+    "guard, found", [("", ["launch-divergence"]), ("if (count % 64 != 0) return 1;", [])]
+)
+def test_a_size_that_the_host_tests_is_taken_to_be_round(project, guard, found):
+    kernel = """kernel void scale(global float *data, float factor, int count) {
+        if (get_global_id(0) >= count) return;
+        barrier(CLK_GLOBAL_MEM_FENCE);
+    }"""
+    run = RUN.replace("&size, NULL", "&size, &group")
+    body = f"{guard} size_t group = 64; size = (count + 63) / 64 * 64; {CREATE} {SET} {run}"
+    assert rules(project, {"host.c": c(body)}, kernel) == found
+
+
 def test_functions_that_cannot_matter_are_not_parsed(monkeypatch):
     parsed = []
     monkeypatch.setattr(lower_cpp, "lower_cpp", lambda code: parsed.append(code.text) or [])

@@ -53,7 +53,9 @@ class Judge:
     def _prepare(self, kernel: Function) -> None:
         unit, assumed = self._unit, self._program.launch(kernel.name).assumptions
         trials = self._trials[kernel] = {
-            launch: Trials(setup_of(unit, kernel, launch._replace(assumptions=assumed)))
+            launch: Trials(
+                setup_of(unit, kernel, launch._replace(assumptions=assumed)), launch.round_values
+            )
             for launch in self._program.host.launches
             if launch.kernel == kernel.name
         }

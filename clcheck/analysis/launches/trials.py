@@ -2,7 +2,8 @@
 
 A fault is reported only if it shows with ordinary values, and again with each unknown very small
 and very large, so that it rests on no relation between them that the host's text does not state.
-Values are round, unless the host itself rounds them: it then expects any.
+Values are round, unless the host itself rounds them: it then expects any, if it
+never tests their remainders.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,7 +21,8 @@ _MOST_UNKNOWNS = 8
 
 
 class Trials:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, round_values: Sequence[HostValue] = ()) -> None:
+        self._round_values = round_values
         grid = (*setup.global_size, *(setup.local_size or ()), *setup.offset)
         steering = unknowns_in(*grid, *[value for _, value in setup.values])
         memories = tuple(_related(memory, steering) for memory in setup.memories)
@@ -47,6 +49,7 @@ class Trials:
 
     def _ordinary(self, rounded_down: bool) -> Trial:
         uneven = [x for size in self._setup.global_size for x in _divided(size, rounded_down)]
+        uneven = [x for x in uneven if x not in self._round_values]
         return {
             x: _GROUP if x in self._of_group else _ROUND * (1 + i) + (x in uneven)
             for i, x in enumerate(self.unknowns)

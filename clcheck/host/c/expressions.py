@@ -30,12 +30,14 @@ from clcheck.host.c.values import (
     Value,
     Variable,
     alternatives,
+    is_null,
     is_symbolic,
     test,
     unknown,
 )
+from clcheck.project.host_numbers import unknowns_in
 from clcheck.project.kernel_text import has_kernel
-from clcheck.project.launches import HostValue
+from clcheck.project.launches import Formula, HostValue
 
 _LVALUES = (n.Name, n.Member, n.Index)
 _COMPARISONS = ("==", "!=", "<", ">", "<=", ">=")
@@ -304,6 +306,8 @@ class Expressions(Names):
     def combine(self, operator: str, left: Operand, right: Operand) -> Operand:
         one, other = left.value, right.value
         if operator in _COMPARISONS:
+            if isinstance(one, Formula) and one.operator == "%" and is_null(other):
+                self.session.tested_as_multiples.update(unknowns_in(one.left))
             return Operand(operate(self.state, operator, one, other), n.BOOL)
         if (operator == "<<" and _is_text(left)) or (
             operator == "+" and self.frame.unit.cplusplus and _are_joined(left, right)

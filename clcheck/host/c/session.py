@@ -62,6 +62,7 @@ class Session:
         self.handed_over: dict[Span, set[KernelObject]] = {}  # to code that is not followed
         self.escaped: set[Closure] = set()
         self.given_up: set[Item] = set()  # that were not evaluated in full
+        self.tested_as_multiples: set[HostValue] = set()  # `n` in `n % 4 == 0`
         self.launch_lines: set[int] = set()
         self.has_gaps = False  # some use of a kernel was not followed
 

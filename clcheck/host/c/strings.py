@@ -126,7 +126,7 @@ def _gap(rows: list[tuple[Part, ...]]) -> list[Part]:
     # An optional " -D FAST" does not change the value of the option before it.
     texts = [text for row in rows if (text := String(row).value)]
     before, after = (all(text[at].isspace() for text in texts) for at in (0, -1))
-    return [" "] * before + [Hole("a choice")] + [" "] * after if texts else []
+    return [*" " * before, Hole("a choice"), *" " * after] if texts else []
 
 
 @lru_cache(maxsize=4096)

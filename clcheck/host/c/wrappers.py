@@ -100,7 +100,9 @@ def _names_in(call: Invocation, operand: Operand) -> list[String]:
     is_pointer = isinstance(value, Pointer | HostValue)
     held = machine.load(machine.whole_target(value)) if is_pointer else value
     fields = held.fields if isinstance(held, Record) else {}
-    items = list(takewhile(lambda item: not is_null(item), map(fields.get, range(len(fields)))))
+    items: list[Value] = list(
+        takewhile(lambda item: not is_null(item), map(fields.get, range(len(fields))))
+    )
     is_whole = isinstance(held, Record) and (len(items) < len(fields) or held.length == len(items))
     are_names = all(
         isinstance(each, String) and (each.known or "").isidentifier() for each in items
