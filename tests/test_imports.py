@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent.parent
 # Each may import those before it. The modules at the package's top come before all of them.
 LAYERS = [
     *("syntax", "project", "semantics", "ir", "symbolic", "host", "recording"),
-    *("analysis", "checks", "engine"),
+    *("analysis", "checks", "engine", "init"),
     *("doctor", "devices", "recorder", "output", "api", "server", "cli", "__init__", "__main__"),
 ]
 

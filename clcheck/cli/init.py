@@ -12,7 +12,7 @@ from clcheck.project.discovery import configuration_in
 from clcheck.project.paths import shown
 
 if TYPE_CHECKING:
-    from clcheck.project.draft import Draft
+    from clcheck.init.proposal import Draft
 
 
 @click.command()
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--force", is_flag=True, help="Write it even if there is a configuration.")
 def init(folder: str, printing: bool, force: bool) -> None:
     """Look at a project, and write a clcheck.toml to start from."""
-    from clcheck.engine.starter import draft_for
+    from clcheck.init.trials import draft_for
 
     root = os.path.abspath(folder)
     if not (printing or force) and (existing := configuration_in(root)):
@@ -41,7 +41,7 @@ def _summary(draft: "Draft") -> str:
     from clcheck.catalogue import Selection
     from clcheck.engine.plan import make_plan
     from clcheck.engine.project import lint_plan
-    from clcheck.engine.starter import request_for
+    from clcheck.init.trials import request_for
     from clcheck.output.wording import count
 
     reading = Selection(("syntax", "language"))

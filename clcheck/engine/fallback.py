@@ -18,6 +18,46 @@ from clcheck.syntax.limits import LimitExceeded
 def check_with_fallback(
     session: Session, program: Program, selection: Selection, then: Sequel | None = None
 ) -> Outcome:
+    if program.options.optional and not program.host.recorded:
+        return _check_each_build(session, program, selection, then)
+    return _check(session, program, selection, then)
+
+
+def _check_each_build(
+    session: Session, program: Program, selection: Selection, then: Sequel | None
+) -> Outcome:
+    from clcheck.engine.optional_macros import BuildSearch
+
+    search = BuildSearch(session, program)
+    try:
+        first, *others = search.every()
+    except (ClcheckError, LimitExceeded):
+        return _check(session, program, selection, then)  # which reports it
+    outcome = _check(session, first.program, selection, then)
+    for build in others:
+        unlaunched = build.program._replace(host=HostUse(), fallback=None)
+        new = check_program(session, unlaunched, selection, then)
+        # The macros are those of one kernel, and may make nonsense of the file's others.
+        checked = {(kernel.path, kernel.line) for kernel in outcome.kernels}
+        stream = build.unit.stream
+        old = [
+            stream.span(k) for k in build.unit.kernels if stream.span(k.prototype)[:2] in checked
+        ]
+        findings = [
+            item
+            for item in new.findings
+            if not any(
+                s.path == item.span.path and s.line <= item.span.line <= s.end_line for s in old
+            )
+        ]
+        outcome = _with(outcome, new._replace(findings=findings))
+    inputs = {path: digest for it in search.streams for path, digest in inputs_of(it).items()}
+    return outcome._replace(inputs=inputs | outcome.inputs)
+
+
+def _check(
+    session: Session, program: Program, selection: Selection, then: Sequel | None
+) -> Outcome:
     if program.fallback is None:
         return check_program(session, program, selection, then)
     errors, kernels, inputs = _read(session, program)
@@ -28,7 +68,7 @@ def check_with_fallback(
         fewest, _, more_inputs = _read(session, last)
         inputs |= more_inputs
     if errors > fewest and not program.certain:
-        outcome = check_with_fallback(session, program.fallback, selection, then)
+        outcome = _check(session, program.fallback, selection, then)
     else:
         outcome = check_program(session, program, selection, then)
         symbols = any(PLACEHOLDER in (value or "") for _, value in program.options.defines)
@@ -51,12 +91,11 @@ def _read(session: Session, program: Program) -> tuple[float, set[str], dict[str
 def _with(first: Outcome, second: Outcome) -> Outcome:
     """A kernel counts as analysed if it was in either."""
     said = {(finding.span, finding.rule) for finding in first.findings}
-    kernels = {kernel.name: kernel for kernel in first.kernels}
+    kernels = {kernel[:3]: kernel for kernel in first.kernels}  # by name and place
     for kernel in second.kernels:
-        if kernel.name not in kernels or (
-            kernels[kernel.name].reason and not kernel.reason and not kernel.verdict
-        ):
-            kernels[kernel.name] = kernel
+        old = kernels.get(kernel[:3])
+        if old is None or (old.reason and not kernel.reason and not kernel.verdict):
+            kernels[kernel[:3]] = kernel
     return first._replace(
         findings=first.findings + [f for f in second.findings if (f.span, f.rule) not in said],
         kernels=list(kernels.values()),

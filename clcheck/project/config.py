@@ -31,6 +31,7 @@ RECIPE_KEYS = (
     "defines",
     "undefines",
     "host-macros",
+    "optional-macros",
     "include-dirs",
     "options",
     "targets",
@@ -211,6 +212,7 @@ def _options(table: Table) -> Options:
         (*unknown, *_defines(table), *table.each("undefines", parse_undefine)),
         table.each("include-dirs", folder),
         None if std is None else table.parse("std", parse_version, std),
+        optional=tuple(name for name, _ in table.each("optional-macros", parse_undefine)),
     )
     return combine(written, own)
 

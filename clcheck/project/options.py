@@ -145,4 +145,5 @@ def combine(base: Options, over: Options) -> Options:
         tuple(dict.fromkeys(over.include_dirs + base.include_dirs)),
         over.std or base.std,
         base.flags if base.flags == over.flags else base.flags + over.flags,
+        tuple(dict.fromkeys(base.optional + over.optional)),
     )

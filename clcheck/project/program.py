@@ -17,6 +17,7 @@ class Options(NamedTuple):
     include_dirs: tuple[str, ...] = ()
     std: str | None = None  # "CL1.2"
     flags: tuple[str, ...] = ()  # the rest, such as "-cl-fast-relaxed-math"
+    optional: tuple[str, ...] = ()  # macros that the host defines for some of its builds only
 
 
 class Program(NamedTuple):

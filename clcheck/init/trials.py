@@ -16,13 +16,13 @@ from clcheck.engine.session import Session
 from clcheck.engine.workers import run_all
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, merge
+from clcheck.init.project_files import Survey
+from clcheck.init.proposal import Draft, Needs
 from clcheck.project.config import read_settings
-from clcheck.project.draft import Draft, Needs
 from clcheck.project.paths import shown
 from clcheck.project.predefined import predefined_macros
 from clcheck.project.program import PLACEHOLDER, Options, Program
 from clcheck.project.settings import Request
-from clcheck.project.survey import Survey
 from clcheck.project.tables import Table
 from clcheck.project.targets import dialect_for, load_target
 from clcheck.syntax.limits import LimitExceeded

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
-from clcheck.project.survey import Survey
+from clcheck.init.project_files import Survey
 
 WIDTH = 100
 LONG_LIST = 10

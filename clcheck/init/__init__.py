@@ -1,0 +1,1 @@
+"""`clcheck init`: works out a project's first configuration."""

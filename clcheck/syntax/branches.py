@@ -1,0 +1,36 @@
+"""Where a chunk lies among its file's `#if`s, whether or not the preprocessor reached it."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from clcheck.syntax.source import Chunk, SourceFile
+
+
+class Condition(NamedTuple):
+    """An `#if`, `#elif` or `#else`, and whether its branch has to be taken."""
+
+    chunk: Chunk
+    taken: bool
+
+
+def conditions_around(chunk: Chunk) -> tuple[Condition, ...]:
+    """What must hold for a chunk to be read, in the order in which it is tested."""
+    return _conditions(chunk.file)[chunk]
+
+
+@lru_cache(maxsize=256)
+def _conditions(file: SourceFile) -> dict[Chunk, tuple[Condition, ...]]:
+    found: dict[Chunk, tuple[Condition, ...]] = {}
+    current: tuple[Condition, ...] = ()
+    outer = []
+    for chunk in file.chunks:
+        found[chunk] = current
+        directive = chunk.directive or ""
+        if directive in ("if", "ifdef", "ifndef"):
+            outer.append(current)
+            current = (*current, Condition(chunk, True))
+        elif outer and directive in ("elif", "elifdef", "elifndef", "else"):
+            current = (*current[:-1], current[-1]._replace(taken=False), Condition(chunk, True))
+        elif outer and directive == "endif":
+            current = outer.pop()
+    return found

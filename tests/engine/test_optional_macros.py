@@ -1,0 +1,64 @@
+"""`optional-macros` are defined only where a program needs them."""
+
+import json
+
+import pytest
+
+from tests.projects import kernel, using
+
+RACY = "kernel void {}(global int *p) {{ p[0] = get_global_id(0); }}\n"
+
+
+def lint(project, source, *names):
+    project.write({"a.cl": source, "clcheck.toml": f"optional-macros = {json.dumps(names)}"})
+    return project.found()
+
+
+def test_a_name_is_a_symbol_only_where_it_is_not_declared(project):
+    project.write({"b.cl": "#ifdef cn\n#error\n#endif\n" + kernel(), "c.cl": using("oops")})
+    assert lint(project, using("cn"), "cn") == ["c.cl:2 undeclared-name"]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "#ifndef N\n#error\n#endif\n#if !defined(A) || !defined B\n#error\n#endif\n#define V 1",
+        "#if N == 3\n#define V 1\n#elif N == 4\n#define V 2\n#else\n#error\n#endif",
+        "#if defined A\n#define V 1\n#elif defined B\n#define V 2\n#endif",
+        "#define WIDE (N > 4)\n#if WIDE && defined A\nconstant int V = 1;\n#endif",
+    ],
+)
+def test_values_are_chosen_that_build(project, head):
+    source = f"{head}\n{using('V')}"
+    assert lint(project, source, "A", "B", "N") == []
+    assert lint(project, source, "OTHER") != []
+
+
+def test_an_error_that_no_listed_macro_avoids_stays(project):
+    assert lint(project, "#ifndef B\n#error\n#endif\n" + kernel(), "A") == [
+        "a.cl:2 error-directive"
+    ]
+
+
+def test_each_kernel_is_checked_in_a_build_of_its_own(project):
+    source = f"#ifdef A\n{RACY.format('a')}#elif MODE == 2\n{RACY.format('a')}#endif\n"
+    found = lint(project, source, "A", "MODE")
+    assert [line.split()[0] for line in found] == ["a.cl:2", "a.cl:4"]
+    assert all("race" in line for line in found)
+
+
+def test_a_kernel_that_does_not_build_so_is_said_to_be_unchecked(project):
+    source = f"{kernel()}\n#ifdef A\nkernel void b(global int *p) {{ oops; }}\n#endif\n"
+    assert [line.split()[1] for line in lint(project, source, "A")] == ["unchecked-kernel"]
+
+
+def test_one_kernels_macros_give_no_finding_in_another(project):
+    source = """#ifdef A
+        #define AT 0
+        kernel void a(global int *p) { p[get_global_id(0)] = AT; }
+        #else
+        #define AT get_global_id(0)
+        #endif
+        kernel void b(global int *p) { p[AT] = get_global_id(0); }
+    """
+    assert lint(project, source, "A") == []
