@@ -32,8 +32,8 @@ def clang(files: list[str], *options: str) -> list[Command]:
     return [["clang-19", *LANGUAGE, "-fsyntax-only", *options, file] for file in files]
 
 
-def clang_tidy(files: list[str]) -> list[Command]:
-    return [["clang-tidy-19", "--quiet", CHECKS, file, "--", *LANGUAGE] for file in files]
+def clang_tidy(files: list[str], *options: str) -> list[Command]:
+    return [["clang-tidy-19", "--quiet", CHECKS, file, "--", *LANGUAGE, *options] for file in files]
 
 
 def lint(files: list[str], *options: str) -> list[Command]:

@@ -20,6 +20,7 @@ class Cost(NamedTuple):
     seconds: float
     cpu: float
     mebibytes: int  # the peak of the largest process
+    each: Sequence[float] = ()  # the processor time of each command, in the last run
 
     def __str__(self) -> str:
         return f"{self.seconds:.3f} s, {self.mebibytes} MiB"
@@ -43,8 +44,8 @@ def cost(commands: Sequence[Command], folder: Path, runs: int = 1) -> Cost:
         started = time.perf_counter()
         with ThreadPoolExecutor(2) as pool:
             usages = list(pool.map(lambda command: _run(command, folder), commands))
-        cpu = sum(usage.ru_utime + usage.ru_stime for usage in usages)
+        each = [usage.ru_utime + usage.ru_stime for usage in usages]
         peak = max(usage.ru_maxrss for usage in usages) >> 10
-        found.append(Cost(time.perf_counter() - started, cpu, peak))
+        found.append((time.perf_counter() - started, sum(each), peak))
     seconds, cpu, peak = (median(column) for column in zip(*found, strict=True))
-    return Cost(seconds, cpu, int(peak))
+    return Cost(seconds, cpu, int(peak), each)
