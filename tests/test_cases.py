@@ -1,4 +1,4 @@
-"""Sixty kinds of fault, each beside its nearest correct kernel. They are model-labelled."""
+"""Eighty kinds of fault, each beside its nearest correct kernel. They are model-labelled."""
 
 from pathlib import Path
 
@@ -6,7 +6,8 @@ import pytest
 
 from tests.helpers import expected_in, lint, serious_places
 
-KINDS = sorted(path for path in (Path(__file__).parent / "cases").iterdir() if path.is_dir())
+FOLDERS = [Path(__file__).with_name(name) for name in ("cases", "history-cases")]
+KINDS = sorted(path for folder in FOLDERS for path in folder.iterdir() if path.is_dir())
 each_kind = pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
 
 
