@@ -1,7 +1,9 @@
 """What a kernel needs from its host, read from its trace.
 
-- `lengths` gives each buffer's least length: `cases` splits an access into systems of inequalities,
-  and `maxima` eliminates their ids and loop counters, with `signs` to compare polynomials;
+- `maxima` gives the greatest value of a term: `cases` splits a path condition into `inequalities`,
+  and `elimination` removes their `variables`, with `signs` to compare polynomials;
+- `lengths` gives each buffer's least length, helped by `trees` and `unseen`;
 - `conditions` gives what the launch and the arguments must satisfy;
-- `contract` puts both into words and C for the result.
+- `contract` puts both into words and `formulas` for the result;
+- `verifying` adds `proposals` and proofs of `stated_lengths` to `verify`.
 """
