@@ -187,8 +187,9 @@ def read_request(given: dict[str, Any]) -> Request:
     """What the `checking_options` ask for."""
     if given["config"] and given["isolated"]:
         raise ClcheckError("give --config or --isolated, not both")
+    select, extend, ignore = (_rules(given[key]) for key in ("select", "extend_select", "ignore"))
     return Request(
-        selection=Selection(*(_rules(given[key]) for key in ("select", "extend_select", "ignore"))),
+        selection=Selection(select, extend, ignore),
         config=given["config"],
         isolated=given["isolated"],
         baseline=given["baseline"],

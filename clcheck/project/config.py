@@ -78,9 +78,8 @@ def read_settings(table: Table, extending: tuple[str, ...] = ()) -> Settings:
     table.allow(TOP_KEYS + RECIPE_KEYS)
     base = _extended(table, (*extending, os.path.realpath(path)))
     variants = tuple(dict(base.variants + _variants(table.table("variants"))).items())
-    selection = Selection(
-        *(table.each(key, _rule) for key in ("select", "extend-select", "ignore"))
-    )
+    select, extend, ignore = (table.each(k, _rule) for k in ("select", "extend-select", "ignore"))
+    selection = Selection(select, extend, ignore)
     severity, per_file = table.table("severity"), table.table("per-file-ignores")
     gitignore, baseline = table.get("respect-gitignore", bool), _one(table, "baseline")
     hosts = table.get("read-hosts", bool)

@@ -88,7 +88,8 @@ def _counted(parts: list[Term]) -> tuple[dict[Term, Term], list[Term]]:
 
     Gives such variables in terms of those numbers, and the limits of the numbers.
     """
-    formulas, limits = {}, []
+    formulas: dict[Term, Term] = {}
+    limits = []
     for part in parts:
         if type(part) is tm.Carried and part is part.site.head and len(part.site.sources) == 2:
             first, following = part.site.sources[0], al.unwrap(part.site.sources[1])

@@ -428,7 +428,7 @@ def _moves(offset: Term, written: set[Term]) -> bool:
     """Whether a read is at another place than the writes, even with like pitches and offsets."""
 
     def shape(term: Term) -> Term:
-        ones = {x: ONE for x in leaves(term) if type(x) is tm.Argument}
+        ones: dict[Term, Term] = {x: ONE for x in leaves(term) if type(x) is tm.Argument}
         return al.substitute(term, ones, tm.ARGUMENT)
 
     return offset not in written and shape(offset) not in map(shape, written)

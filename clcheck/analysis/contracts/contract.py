@@ -40,7 +40,7 @@ def contract_of(unit: Unit, kernel: Function, assumptions: tuple[str, ...] = ())
     """For any launch. `assumptions` are the configuration's. Raises `GaveUpError`."""
 
     def span(node: Node | None) -> Span | None:
-        return node and unit.stream.span(node)
+        return unit.stream.span(node) if node else None
 
     job = job_for(unit, kernel, Launch(assumptions=assumptions))
     job = job._replace(
@@ -50,7 +50,7 @@ def contract_of(unit: Unit, kernel: Function, assumptions: tuple[str, ...] = ())
         found = lengths(job, trace)
         buffers = tuple(_need(length)._replace(span=span(length.node)) for length in found)
         requirements = [
-            Requirement(it.test and formula(it.test), it.reason, span(it.node))
+            Requirement(formula(it.test) if it.test else None, it.reason, span(it.node))
             for it in conditions(job, trace)
         ]
         premises = dict.fromkeys(formula(test) for length in found for test in length.premises)
@@ -61,7 +61,7 @@ def contract_of(unit: Unit, kernel: Function, assumptions: tuple[str, ...] = ())
 
 
 def _need(length: Length) -> BufferNeed:
-    name, elements = length.parameter.name, length.elements and formula(length.elements)
+    name, elements = length.parameter.name, formula(length.elements) if length.elements else None
     if elements and len(elements) > _LONGEST:
         return BufferNeed(name, length.access, None, reason="its formula is too long to be of use")
     return BufferNeed(name, length.access, elements, length.exact, length.reason)

@@ -115,7 +115,8 @@ class Inequalities:
 
     def _parts(self, term: Term, variable: Term) -> tuple[Term, dict[Term, Term]]:
         """What is free of a variable, and the coefficient of each piece that is not."""
-        free, pieces = [], {}
+        free = []
+        pieces: dict[Term, Term] = {}
         for part, factor in monomials(term).items():
             if self._has(part, variable):
                 inside = [x for x in al.factors_of(part) if self._has(x, variable)]

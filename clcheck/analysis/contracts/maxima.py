@@ -68,7 +68,7 @@ def _solve(trace: Trace, case: Case) -> Maximum | None:
 
 def _with_any_power(case: Case) -> Case | None:
     """In a loop that doubles `d`, nothing bounds the counter, but the tests bound `d` itself."""
-    done = {}
+    done: dict[Term, Term] = {}
     for part in ingredients(case.value, *case.tests, through_loads=False):
         if type(part) is tm.PowerOfTwo and part.mask & tm.COUNTERS and not part.mask & tm.LATE:
             shift = max(al.constant_of(part.args[0]), 0)

@@ -142,6 +142,7 @@ def _axes(trace: Trace, store: Access) -> Iterator[_Axis]:
     grid, offset = trace.grid, al.unwrap(store.offset)
     if offset.mask & tm.COUNTERS and (cases := cases_of(offset, (), 0)):
         offset = cases[0].value
+    found: list[tuple[Term, Term | None, int]]
     found = [(k, step_of(offset, k), -1) for k in leaves(offset) if type(k) is tm.Counter]
     for d in DIMENSIONS:
         near, far = step_of(offset, grid.items[d]), step_of(offset, grid.groups[d])

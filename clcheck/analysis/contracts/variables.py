@@ -107,7 +107,7 @@ class Variables(Inequalities):
             positive = [x for x in term.args if self._is_at_least(x, 0)]
             if term.operator == "&":
                 return positive
-            return [al.add(*positive)] if len(positive) == 2 else []
+            return [al.add(positive[0], positive[1])] if len(positive) == 2 else []
         return []
 
     def _divide(self, remainder: Term) -> bool:
