@@ -54,7 +54,7 @@ def _judge_slice(job: Job, trace: Trace) -> Outcome | None:
         return None
     launches = LikelyLaunches(trace)
     search = Search(trace, launches)
-    if search.blind or any(map(search.ordinary_shape, search.candidates([]))):
+    if search.suspects.blind or any(map(search.ordinary_shape, search.candidates([]))):
         return None
     gave_up = [(job.function.prototype, _TOO_MANY)] * search.gave_up
     return Outcome(divergences=_once(divergences(trace, launches)), unchecked=gave_up)

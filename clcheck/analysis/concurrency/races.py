@@ -5,7 +5,6 @@ from itertools import chain
 from math import prod
 
 from clcheck.analysis.concurrency.collisions import Race, collisions
-from clcheck.analysis.concurrency.diagnosis import other_half
 from clcheck.analysis.concurrency.likely_arguments import (
     reversals,
     reversed_lengths,
@@ -17,12 +16,10 @@ from clcheck.analysis.concurrency.likely_macros import macros_in
 from clcheck.analysis.concurrency.overlap import (
     ACROSS,
     IN_FLIGHT,
-    LARGEST_GROUP,
     WITHIN,
-    Arithmetic,
-    by_region,
 )
 from clcheck.analysis.concurrency.specialised import still_suspect
+from clcheck.analysis.concurrency.suspects import Suspects
 from clcheck.analysis.concurrency.waiting import is_excused
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import size_of
@@ -30,11 +27,9 @@ from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.inputs import Inputs, thresholds, unknowns
 from clcheck.symbolic.sampling import Sample, Shape, widest_sub_group
-from clcheck.symbolic.trace import Access, Trace, ingredients
+from clcheck.symbolic.trace import Access, Trace
 
 MOST_EFFORT = 1_200_000  # a few seconds
-_PATIENCE = 60  # pairs in one buffer to try arithmetic on, beyond which a search is cheaper
-_MOST_SCATTERED = 8
 _SEEDS = 14
 _FIRST_FEW = 8
 _SMALL_MACRO = 4  # a radius, or the elements that each work-item takes
@@ -44,12 +39,10 @@ _HUGE = 1 << 30
 class Search:
     def __init__(self, trace: Trace, launches: LikelyLaunches) -> None:
         self.trace, self.launches = trace, launches
-        self.blind = False  # a slice has left out an index that matters
         self.gave_up = False
-        self._suspects: list[tuple[list[Access], str]] = []
+        self.suspects = Suspects(trace, is_single=launches.is_single)
         self._samples: dict[object, Sample | None] = {}
         self._crowding: dict[Shape, bool] = {}
-        self._find_suspects()
 
     def candidates(self, reported: list[Race]) -> Iterator[Race]:
         """The pairs that collide in a first, rough sample or two; in the order of the code.
@@ -58,11 +51,11 @@ class Search:
         caller adds to `reported`, all others up to the next barrier have the same cause.
         """
         seen: set[object] = set()
-        heads = [(_first_few(accesses), scope) for accesses, scope in self._suspects]
+        heads = [(_first_few(accesses), scope) for accesses, scope in self.suspects.groups]
         yield from self._candidates(heads, seen)
         rest = [
             (_unexplained(accesses, scope, reported), scope)
-            for (accesses, scope), (head, _) in zip(self._suspects, heads, strict=True)
+            for (accesses, scope), (head, _) in zip(self.suspects.groups, heads, strict=True)
             if len(head) < len(accesses)
         ]
         yield from self._candidates(rest, seen)
@@ -78,7 +71,7 @@ class Search:
             for shape in dict.fromkeys(shapes):
                 for race in self._races(shape, accesses, scope):
                     key = scope, frozenset(race.accesses)
-                    if key not in seen and self._is_telling(*race.accesses):
+                    if key not in seen and self.suspects.is_telling(*race.accesses):
                         seen.add(key)
                         found.append(race)
         for race in sorted(found, key=_position):
@@ -86,99 +79,6 @@ class Search:
                 self.gave_up = True
                 break
             yield race
-
-    def _is_telling(self, a: Access, b: Access) -> bool:
-        """Two indices from data meet only for special data, unless they count in a histogram."""
-        if not (self._is_scattered(a) and self._is_scattered(b)):
-            return True
-        return a.offset is b.offset and a.node is b.node and self._is_tally(a if a.changes else b)
-
-    def _is_tally(self, write: Access) -> bool:
-        """As in `bins[data[gid]]++`, where work-items are expected to pick the same element.
-
-        `row[column[k]] += x` is none: a table of indices may well have each only once.
-        """
-        if write.kind != "write" or write.region.space != t.LOCAL or not _is_lookup(write):
-            return False
-        if (
-            not (read := other_half(self.trace, write))
-            or self.trace.kinds(write.offset) & tm.ATOMIC
-        ):
-            return False
-        indices = [x for x in al.linear(write.offset)[1] if self.trace.kinds(x) & tm.SCATTERED]
-        if not all(isinstance(x, tm.Load) and x.hi > LARGEST_GROUP for x in indices):
-            return True
-        if write.value is None or read.value is None:
-            return True  # a slice does not say
-        return isinstance(al.sub(al.unwrap(write.value), read.value), tm.Const)
-
-    def _find_suspects(self) -> None:
-        trace = self.trace
-        typical, strict = (Arithmetic(trace, typical=x) for x in (True, False))
-        for buffer, accesses in by_region(trace.accesses).items():
-            if buffer.space == t.LOCAL and self.launches.is_single and not trace.syncs:
-                continue
-            # An index from data is suspect only against a plain one in local memory, as in a lookup
-            # in a table that is still being filled.
-            plain = [access for access in accesses if not self._is_scattered(access)]
-            for write in accesses if buffer.space == t.LOCAL else ():
-                if self._is_scattered(write) and self._is_tally(write):
-                    self._suspect([other_half(trace, write) or write, write], WITHIN)
-            if buffer.space != t.LOCAL or not plain:
-                accesses = plain
-            elif len(accesses) - len(plain) > _MOST_SCATTERED:
-                accesses = plain + self._lookups(accesses)
-            if all(a.kind == "atomic" for a in accesses) or not any(a.changes for a in accesses):
-                continue
-            # An argument or a macro in the index of a small array cannot be large.
-            is_small = buffer.size or isinstance(buffer.type, t.Array)
-            kinds = trace.kinds_of([access.offset for access in accesses])
-            arithmetic = strict if is_small and kinds & tm.ARGUMENT else typical
-            suspects: dict[str, dict[Access, None]] = {}
-            for a, b, scope in arithmetic.suspects(accesses, _PATIENCE):
-                if not (self._is_scattered(a.first) and self._is_scattered(b.first)):
-                    suspects.setdefault(scope, {}).update(dict.fromkeys(a.members + b.members))
-            for read, write, _ in reversals(plain):
-                for scope in arithmetic.scopes(buffer):
-                    suspects.setdefault(scope, {}).update({read: None, write: None})
-            for scope, some in suspects.items():
-                self._suspect(list(some), scope)
-
-    def _suspect(self, accesses: list[Access], scope: str) -> None:
-        self.blind |= any(a.partial or self.trace.kinds(a.offset) & tm.SKIPPED for a in accesses)
-        known = [access for access in accesses if self._is_known(access, scope)]
-        if any(access.changes for access in known):
-            self._suspects.append((known, scope))
-
-    def _lookups(self, accesses: list[Access]) -> list[Access]:
-        """Of the accesses whose index is data alone, a few after each barrier."""
-        found: dict[object, list[Access]] = {}
-        for access in filter(self._is_scattered, accesses):
-            some = found.setdefault(access.since[0].barrier if access.since else None, [])
-            if len(some) < _MOST_SCATTERED:
-                some.append(access)
-        return [access for some in found.values() for access in some if _is_lookup(access)]
-
-    def _is_scattered(self, access: Access) -> bool:
-        return bool(self.trace.kinds(access.offset) & tm.SCATTERED)
-
-    def _is_known(self, access: Access, scope: str) -> bool:
-        kinds = self.trace.kinds
-        if kinds(access.offset) & (tm.UNMODELLED | tm.ATOMIC):
-            return False
-        for part in (
-            ingredients(access.offset) if kinds(access.offset) & (tm.DATA | tm.ARGUMENT) else ()
-        ):
-            if isinstance(part, tm.Load) and scope == ACROSS and kinds(part) & tm.GROUP:
-                return False
-            # `packed >> 4 * lid` looks up a table in an argument, which is data like any other.
-            if (
-                isinstance(part, tm.Div)
-                and isinstance(part.args[0], tm.Argument)
-                and kinds(part) & tm.IDS
-            ):
-                return False
-        return True
 
     def _inputs(self, shape: Shape, accesses: list[Access], order: int = 0) -> Inputs:
         offsets = [term for access in accesses for term in (access.offset, access.size)]
@@ -229,11 +129,11 @@ class Search:
         if shape not in self._crowding:
             self._crowding[shape] = any(
                 any(self._races(shape, [access], WITHIN))
-                for accesses, _ in self._suspects
+                for accesses, _ in self.suspects.groups
                 for access in accesses
                 if access.region.space == t.LOCAL
                 and access.kind == "write"
-                and not self._is_scattered(access)
+                and not self.suspects.is_scattered(access)
             )
         return self._crowding[shape]
 
@@ -269,7 +169,7 @@ class Search:
     def across(self, race: Race) -> Race | None:
         """The same two accesses, made by different groups."""
         pair = list(dict.fromkeys(race.accesses))
-        if not any(scope == ACROSS and {*pair} <= {*some} for some, scope in self._suspects):
+        if not any(scope == ACROSS and {*pair} <= {*some} for some, scope in self.suspects.groups):
             return None
         found = self._races(self.launches.likely[0], pair, ACROSS)
         wider = next((other for other in found if {*other.accesses} == {*pair}), None)
@@ -307,7 +207,7 @@ class Search:
             changes.append({"small": True, "rounds": 1 if any(map(_walks_member, pair)) else 2})
         if strides:  # `i & (n - 1)` wraps around only if n is too small
             changes.append({"large": _HUGE})
-        if any(self._is_scattered(access) for access in pair):
+        if any(self.suspects.is_scattered(access) for access in pair):
             changes += [{"choices": [0]}, {"choices": [1]}]
         for change in changes:
             inputs = self._inputs(shape, pair)
@@ -364,13 +264,6 @@ def _happens(sample: Sample, access: Access) -> bool:
     """Whether some work-item makes an access, and all that do stay within its array."""
     room = room_left(sample, access.at, access.offset, tm.const(access.region.size or _HUGE**4))
     return room is not None and room > 0
-
-
-def _is_lookup(access: Access) -> bool:
-    """Whether no local id is added to the data that an index is made of."""
-    return not any(
-        isinstance(x, tm.LocalId) for x in ingredients(access.offset, through_loads=False)
-    )
 
 
 def _first_few(accesses: list[Access]) -> list[Access]:
