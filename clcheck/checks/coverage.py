@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from clcheck.checks.registry import Context, rule
-from clcheck.semantics import tree
 from clcheck.semantics.unit import Unit
 from clcheck.syntax.problems import Problem, Tokens
 
@@ -12,9 +11,9 @@ from clcheck.syntax.problems import Problem, Tokens
 def not_analysed(unit: Unit, ctx: Context) -> Iterator[Problem]:
     errors = [finding.span for finding in unit.findings if finding.severity == "error"]
     said = set()
-    for node, (function, what) in ctx.unchecked.items():
-        if isinstance(node, tree.Unparsed | tree.Invalid):
-            span = ctx.stream.span(node)
+    for where, (function, (what, is_misread)) in ctx.unchecked.items():
+        if is_misread:
+            span = ctx.stream.span(where)
             if any(e.path == span.path and span.line <= e.line <= span.end_line for e in errors):
                 continue  # the error is the one cause, and has its own finding
             help = "mend it, or define the macros that it uses with `-D`"
@@ -27,4 +26,4 @@ def not_analysed(unit: Unit, ctx: Context) -> Iterator[Problem]:
         if function not in said:
             said.add(function)
             message = f"`{function.name}` is not fully checked for races and bounds: {what}"
-            yield Problem(Tokens(node.start, node.start), message, help)
+            yield Problem(Tokens(where.start, where.start), message, help)

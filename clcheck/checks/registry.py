@@ -14,9 +14,16 @@ from clcheck.semantics.tree import Definition, Function, Node
 from clcheck.semantics.unit import Unit
 from clcheck.symbolic.job import Job
 from clcheck.symbolic.trace import Point, Trace
-from clcheck.syntax.problems import Located, Problem
+from clcheck.syntax.problems import Located, Problem, Tokens
 
 T = TypeVar("T")
+
+
+class Gap(NamedTuple):
+    """Something that the engine left out."""
+
+    what: str
+    is_misread: bool  # the front end could make no sense of it
 
 
 class Context:
@@ -31,7 +38,7 @@ class Context:
         self.definition: Definition  # the one that a node rule's node is in
         self.job: Job  # what a rule on `Trace` or on a `Watch` has been run for
         self.trace: Trace
-        self.unchecked: dict[Node, tuple[Function, str]] = {}  # what the engine left out, and why
+        self.unchecked: dict[Tokens, tuple[Function, Gap]] = {}
         self.faults: dict[Function, list[Finding]] = {}  # that were found in the trace of each
         self.verdicts: dict[str, tuple[str, str | None, tuple[str, ...]]] = {}  # of `verify`
         self.gave_up: dict[str, str] = {}  # why an analysis did not finish, by kernel name
@@ -99,7 +106,8 @@ def rule(name: str, *on: object) -> Callable[[C], C]:
     `program.requires`. For the rules on a host's calls, see `clcheck.checks.launch`.
 
     A rule on `Trace` reads the symbolic trace of each function in use. A rule on a `Watch` is given
-    an `Operation` each time the engine runs one of the nodes that it watches.
+    an `Operation` each time the engine runs one of the nodes that it watches. What both find is
+    cached across edits, so they must read neither `program` nor a function that is not called.
     """
 
     def register(check: C) -> C:

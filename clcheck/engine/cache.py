@@ -25,7 +25,7 @@ from clcheck.records import from_json, to_json
 from clcheck.result import CheckedLaunch, Kernel
 
 MAX_BYTES = 64 << 20
-_ENTRY_NAME = r"[0-9a-f]{32}\.(json|host)"
+_ENTRY_NAME = r"[0-9a-f]{32}\.(json|pickle)"
 _BLOCK = 4096  # the least that a file takes on disk
 
 

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from clcheck import catalogue
 from clcheck.catalogue import Selection
 from clcheck.checks.registry import RULES, Context, Rule
-from clcheck.engine.outcome import Outcome, digest_of_file, digest_of_text
+from clcheck.engine.outcome import Outcome, digest_of_file, inputs_of
 from clcheck.engine.session import Session
+from clcheck.engine.trace_cache import TraceCache
 from clcheck.engine.traces import check_traces
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Span
@@ -22,7 +23,6 @@ from clcheck.result import CheckedLaunch, Kernel
 from clcheck.semantics.tree import Definition
 from clcheck.semantics.unit import Section, Unit
 from clcheck.syntax.limits import LimitExceeded
-from clcheck.syntax.stream import Stream
 
 Rules = dict[object, list[Rule]]  # by what they run on
 Sequel = Callable[[Context], list[Finding]]  # more work on a program, after the rules
@@ -63,9 +63,9 @@ def check_program(
             context = Context(program, target, session.parse(program, target))
             found += [f for f in context.unit.findings if selection.enables(f.rule)]
             if program.host == HostUse():
-                _run_rules(context, selection, found)
+                _run_rules(context, selection, found, session)
             else:
-                launches = _run_with_host(context, selection, found)
+                launches = _run_with_host(context, selection, found, session)
                 outcome = outcome._replace(launches=_worse(outcome.launches, launches))
             found += then(context) if then else ()
             if selection.contracts:
@@ -87,14 +87,14 @@ def check_program(
 
 
 def _run_with_host(
-    context: Context, selection: Selection, found: list[Finding]
+    context: Context, selection: Selection, found: list[Finding], session: Session
 ) -> list[CheckedLaunch]:
     from clcheck.engine.launches import check_host, in_launched_code, launched_part
 
     whole, rules = context.unit, selected_rules(selection, with_host=True)
     if context.program.host.recorded:
         context.unit = launched_part(whole, context.program.host)
-    _run_rules(context, selection, found)
+    _run_rules(context, selection, found, session)
     found[:] = in_launched_code(found, whole, context.unit)
 
     def apply(key: object, thing: object) -> list[Finding]:
@@ -143,14 +143,6 @@ def _describe(context: Context, outcome: Outcome) -> None:
     outcome.inputs.update(inputs_of(stream))
 
 
-def inputs_of(stream: Stream) -> dict[str, str | None]:
-    inputs: dict[str, str | None] = dict.fromkeys(stream.not_found)
-    for path, file in stream.files.items():
-        if file.source.text is None:  # given text is part of the program itself
-            file.digest = inputs[path] = file.digest or digest_of_text(file.text)
-    return inputs
-
-
 class _Checked(NamedTuple):
     """What the node rules found in a section."""
 
@@ -159,7 +151,9 @@ class _Checked(NamedTuple):
     again: list[tuple[Definition, Rule, list[Any]]]
 
 
-def _run_rules(context: Context, selection: Selection, found: list[Finding]) -> None:
+def _run_rules(
+    context: Context, selection: Selection, found: list[Finding], session: Session
+) -> None:
     rules = selected_rules(selection)
     key = (selection, context.target, context.program.requires)
     memo = _memo_keys.setdefault(key, len(_memo_keys))  # a number is quicker to look up
@@ -171,12 +165,25 @@ def _run_rules(context: Context, selection: Selection, found: list[Finding]) -> 
             found += checked.findings
             for context.definition, rule, nodes in checked.again:
                 found += _apply(rule, nodes, context)
-    found += check_traces(context, rules, memo)
+    stored = None
+    if session.cache:
+        stored = TraceCache(session.cache, _identity(context, selection), context.unit)
+    found += check_traces(context, rules, memo, stored, session.processes)
     for rule in rules.get(Unit, ()):
         found += _apply(rule, [context.unit], context)
 
 
 _memo_keys: dict[object, int] = {}
+
+
+def _identity(context: Context, selection: Selection) -> str:
+    """All about a check that stays the same while its sources are edited."""
+    program = context.program
+    sources = [source.path for source in program.sources]
+    profiles = [digest_of_file(profile_path(name)) for name in program.targets]
+    settings = program._replace(sources=(), host=HostUse(), fallback=None)
+    is_launched = bool(program.host.launches)  # or its fallback would take its entry
+    return repr((settings, sources, is_launched, context.target.name, profiles, selection))
 
 
 def _check_section(

@@ -6,8 +6,8 @@ well if they hide something from the analyses.
 """
 
 from clcheck.catalogue import Selection
-from clcheck.engine.checker import Sequel, check_program, inputs_of
-from clcheck.engine.outcome import Outcome
+from clcheck.engine.checker import Sequel, check_program
+from clcheck.engine.outcome import Outcome, inputs_of
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
 from clcheck.project.launches import HostUse

@@ -25,7 +25,7 @@ from clcheck.project.patterns import within
 from clcheck.project.settings import Settings
 
 if TYPE_CHECKING:
-    from clcheck.engine.host_cache import HostCache
+    from clcheck.engine.tuple_cache import TupleCache
     from clcheck.host.model import HostFile
 
 _SETTLED_NS = 2 * 10**9  # a file that is younger may change again and keep its time
@@ -67,10 +67,10 @@ class HostSearch:
         self._read: dict[str, HostFile] = {}
 
     @cached_property
-    def _cache(self) -> "HostCache":
-        from clcheck.engine.host_cache import HostCache
+    def _cache(self) -> "TupleCache":
+        from clcheck.engine.tuple_cache import TupleCache
 
-        return HostCache(self._may_cache)
+        return TupleCache(self._may_cache)
 
     def look_around(self, path: str, settings: Settings) -> None:
         """List the project that a file or a folder is part of."""

@@ -2,12 +2,15 @@
 
 import os
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from clcheck.errors import ClcheckError
 from clcheck.files import read_text
 from clcheck.findings import Finding
 from clcheck.result import CheckedLaunch, Kernel
+
+if TYPE_CHECKING:
+    from clcheck.syntax.stream import Stream
 
 
 class Outcome(NamedTuple):
@@ -28,3 +31,11 @@ def digest_of_file(path: str) -> str | None:
         return digest_of_text(read_text(path))
     except (ClcheckError, ValueError):
         return "unreadable" if os.path.exists(path) and not os.path.isdir(path) else None
+
+
+def inputs_of(stream: "Stream") -> dict[str, str | None]:
+    inputs: dict[str, str | None] = dict.fromkeys(stream.not_found)
+    for path, file in stream.files.items():
+        if file.source.text is None:  # given text is part of the program itself
+            file.digest = inputs[path] = file.digest or digest_of_text(file.text)
+    return inputs

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 
+from clcheck.engine.tuple_cache import TupleCache
 from clcheck.project.dialect import Dialect
 from clcheck.project.predefined import predefined_macros
 from clcheck.project.program import Program
@@ -20,6 +21,8 @@ class Session:
 
     def __init__(self, overlay: Mapping[str, str] | None = None) -> None:
         self.files = SourceFiles(overlay)
+        self.cache: TupleCache | None = None  # for what the traces of its functions showed
+        self.processes = 1  # among which one program's kernels may be shared out
         self._dialects: dict[Dialect, tuple[Dialect, dict[str, str]]] = {}
         sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.RECURSION))
 

@@ -1,21 +1,24 @@
-"""Shares programs out among processes, when there is enough work to repay starting them."""
+"""Shares programs, or one program's kernels, among processes, if that repays starting them."""
 
 import gc
 import os
 import sys
+import time
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import TypeVar
+from functools import cache, partial
+from typing import Any, TypeVar
 
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
 from clcheck.project.program import Program
 
 T = TypeVar("T")
+P = TypeVar("P")
 Work = Callable[[Session, Program], T]
 Progress = Callable[[int, int], None]
 
 _WORTH_A_PROCESS = 60_000  # bytes of source
+_WORTH_FORKING = 0.06  # seconds that the lighter half of a program's kernels takes, at least
 _MOST_ON_WINDOWS = 61  # processes, which is all that one call there can wait for
 _WORTH_COLLECTING = 1_500_000  # objects
 
@@ -30,12 +33,16 @@ def run_all(
     """`work` must be picklable. With a session of the caller's, all runs in this process."""
     report = progress or (lambda done, total: None)
     sizes = [_size(program) for program in programs]
-    jobs = min(jobs or _cores(), len(programs), sum(sizes) // _WORTH_A_PROCESS)
+    most = jobs or _cores()
+    jobs = min(most, len(programs), sum(sizes) // _WORTH_A_PROCESS)
     if sys.platform == "win32":
         jobs = min(jobs, _MOST_ON_WINDOWS)
     if session is None and jobs > 1:
-        return _in_processes(work, programs, sizes, jobs, report)
-    session, results = session or Session(), []
+        return _in_batches(work, programs, sizes, jobs, report)
+    if session is None:
+        session = Session()
+        session.processes = most
+    results = []
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -67,37 +74,81 @@ def _run_one(work: Work[T], session: Session, program: Program) -> T:
     return work(session, program)
 
 
-def _in_processes(
+def _in_batches(
     work: Work[T], programs: Sequence[Program], sizes: list[int], jobs: int, report: Progress
 ) -> list[T]:
+    # Neighbours share headers, so they go together.
+    step = max(1, len(programs) // (jobs * 12))
+    starts = range(0, len(programs), step)
+    batches = _in_processes(
+        partial(_run_batch, work),
+        [programs[at : at + step] for at in starts],
+        [sum(sizes[at : at + step]) for at in starts],
+        jobs,
+        lambda done: report(min(done * step, len(programs)), len(programs)),
+    )
+    return [result for batch in batches for result in batch]
+
+
+def run_parts(work: Callable[[P], T], parts: list[P], weights: list[int], jobs: int) -> list[T]:
+    """The lightest parts run here, until it shows that the rest are worth forking for."""
+    waiting = sorted(range(len(parts)), key=lambda at: -weights[at])
+    results: dict[int, T] = {}
+    started, left = time.process_time(), sum(weights)
+    half = left / 2
+    while waiting:
+        is_slow = time.process_time() - started > _WORTH_FORKING and left > half
+        if is_slow and jobs > 1 and len(waiting) > 1 and sys.platform == "linux":
+            rest = [parts[at] for at in waiting]
+            done = _in_processes(work, rest, [weights[at] for at in waiting], jobs)
+            results.update(zip(waiting, done, strict=True))
+            break
+        at = waiting.pop()
+        results[at], left = work(parts[at]), left - weights[at]
+    return [results[at] for at in range(len(parts))]
+
+
+def _in_processes(
+    work: Callable[[P], T],
+    parts: Sequence[P],
+    weights: list[int],
+    jobs: int,
+    report: Callable[[int], None] = lambda done: None,
+) -> list[T]:
+    """A forked worker inherits `work` and `parts`, so on Linux only the results are pickled."""
     import multiprocessing
     from concurrent.futures import as_completed
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
-    # Neighbours share headers, so they go together. The largest go first, so that none ends late.
-    step = max(1, len(programs) // (jobs * 12))
-    starts = sorted(range(0, len(programs), step), key=lambda at: -sum(sizes[at : at + step]))
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     others = set(multiprocessing.active_children())
-    batches: dict[int, list[T]] = {}
-    pool = ProcessPoolExecutor(jobs, context, _start_worker)
+    pool = ProcessPoolExecutor(min(jobs, len(parts)), context, _start_worker, (work, parts))
+    done = 0
     try:
-        futures = {pool.submit(_run_batch, work, programs[at : at + step]): at for at in starts}
-        for future in as_completed(futures):
-            batches[futures[future]] = future.result()
-            report(min(len(batches) * step, len(programs)), len(programs))
+        # The heaviest go first, so that none ends late.
+        order = sorted(range(len(parts)), key=lambda at: -weights[at])
+        futures = {at: pool.submit(_run_part, at) for at in order}
+        for done, _ in enumerate(as_completed(futures.values()), 1):
+            report(done)
+        return [futures[at].result() for at in range(len(parts))]
     except BrokenProcessPool as error:
         message = "a worker process was killed, perhaps for lack of memory; try `-j 1`"
         raise ClcheckError(message) from error
     finally:
-        if len(batches) < len(starts):
+        if done < len(parts):
             for worker in set(multiprocessing.active_children()) - others:
                 worker.kill()
         pool.shutdown(cancel_futures=True)
-    return [result for at in sorted(batches) for result in batches[at]]
 
 
-def _start_worker() -> None:
+_tasks: list[Callable[[], Any]] = []  # in a worker
+
+
+def _run_part(number: int) -> Any:
+    return _tasks[number]()
+
+
+def _start_worker(work: Callable[[P], object], parts: Sequence[P]) -> None:
     import multiprocessing
     import signal
     import threading
@@ -108,6 +159,7 @@ def _start_worker() -> None:
         parent.join()
         os._exit(1)
 
+    _tasks[:] = [partial(work, part) for part in parts]
     gc.disable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the workers
     threading.Thread(target=leave_with_parent, daemon=True).start()

@@ -5,7 +5,7 @@ import pickle
 
 import pytest
 
-from clcheck.engine import host_cache, host_search
+from clcheck.engine import host_search, tuple_cache
 from clcheck.engine.plan import plan_for_file
 from clcheck.project.program import PLACEHOLDER
 
@@ -68,7 +68,7 @@ def test_a_cache_entry_can_run_no_code(project):
         def __reduce__(self):
             return open, (str(project.folder / "ran"), "w")
 
-    cache = host_cache.HostCache(True)
+    cache = tuple_cache.TupleCache(True)
     cache.store("key", Harmful())
     assert pickle.dumps(Harmful()) and cache.load("key") is None
     assert not (project.folder / "ran").exists()

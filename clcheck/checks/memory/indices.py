@@ -24,7 +24,7 @@ def ignored_offset(trace: Trace, ctx: Context) -> Iterator[Problem]:
         notes: list[tuple[Where, str]] = [(parameter, f"`{parameter.name}` describes `{buffer}`")]
         if other:
             notes.append((other.node, f"`{other.region.name}` is indexed with its `{sibling}`"))
-        if start and ctx.stream.span(start).line != ctx.stream.span(access.node).line:
+        if start and ctx.stream.span(start)[:2] != ctx.stream.span(access.node)[:2]:
             notes.append((start, f"the address is taken from `{buffer}` here"))
         yield Problem(
             access.node,

@@ -40,7 +40,7 @@ def _problem(found: UnwrittenRead, help: str, ctx: Context) -> Problem | None:
     read, wanted, empty = found.read, found.wanted, found.empty
     node, variable, bits = read.node, read.region.variable, ctx.dialect.address_bits
     assert variable and isinstance(node, n.Expr)
-    if _is_set_in_skipped_code(variable, (*read.at.calls, node)[0], ctx):
+    if _is_set_in_skipped_code(variable, read.at.calls, node, ctx):
         return None
     ctx.enter(read.at)
     calls, start = call_notes(read.at), _lowest(wanted)
@@ -94,17 +94,23 @@ def _first_use(
     return None
 
 
-def _is_set_in_skipped_code(variable: n.Variable, read: n.Node, ctx: Context) -> bool:
+def _is_set_in_skipped_code(
+    variable: n.Variable, calls: tuple[n.Call, ...], node: n.Node, ctx: Context
+) -> bool:
     """Whether every `#if` branch that could set a variable was skipped, for want of a `-D`."""
+    # Where the variable's own function reads it, or hands it to the helper that does.
+    functions = [ctx.trace.function, *map(ctx.unit.definition, calls)]
+    uses = [function and names_by_symbol(function).get(variable) for function in functions]
+    pairs = zip(uses, (*calls, node), strict=True)
+    names, read = next(((names, read) for names, read in pairs if names), ([], variable))
     (first, at), (last, stop) = ctx.stream.order(variable.start), ctx.stream.order(read.start)
     if first == last:
         return False
     start, end = ctx.stream.runs[first].trace(at), ctx.stream.runs[last].trace(stop)
     between = start.file.clean[start.end : end.start] if start.file is end.file else ""
-    names = names_by_symbol(ctx.trace.function).get(variable, ())
     kept = [name for name in names if ctx.stream.order(name.start) < (last, stop)]
     word = rf"\b{re.escape(variable.name)}\b"
-    macros = re.findall(rf"#\s*define\s+(\w+)(?:.*\\\n)*?.*{word}", start.file.text)
+    macros = re.findall(rf"#\s*define\s+(\w+).*{word}", start.file.clean)
     return len(re.findall("|".join([word, *[rf"\b{it}\b" for it in macros]]), between)) > len(kept)
 
 

@@ -1,4 +1,4 @@
-"""What earlier runs learnt of hosts, kept beside the outcomes of programs and trimmed with them."""
+"""What earlier runs learnt of hosts and traces, kept and trimmed with the programs' outcomes."""
 
 import io
 import os
@@ -24,7 +24,7 @@ class _DataUnpickler(pickle.Unpickler):
         raise pickle.UnpicklingError(name)
 
 
-class HostCache:
+class TupleCache:
     """Whatever does not match, or cannot be read or written, is a miss."""
 
     def __init__(self, enabled: bool) -> None:
@@ -36,7 +36,7 @@ class HostCache:
 
     def _path(self, key: str) -> str:
         name = digest_of_text(self._salt + key)
-        return os.path.join(results_folder(), f"{name}.host")
+        return os.path.join(results_folder(), f"{name}.pickle")
 
     def load(self, key: str) -> Any:
         if not self._enabled:
