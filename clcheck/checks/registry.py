@@ -1,6 +1,6 @@
 """How a rule is declared, and what it is given.
 
-Every module in this package is loaded, and so is each in a folder that is named for a family.
+Every module in a folder that is named for a family is loaded.
 """
 
 from collections.abc import Callable, Iterable

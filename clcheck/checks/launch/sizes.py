@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from math import prod
 
-from clcheck.checks.device_limits import declared_local_memory, in_bytes, target_allows
 from clcheck.checks.launch.calls import KernelCall, extent, open_options
+from clcheck.checks.portability.device_limits import declared_local_memory, in_bytes, target_allows
 from clcheck.checks.registry import Context, rule
 from clcheck.project.host_numbers import divides, equal, round_up, show
 from clcheck.project.launches import DeviceLimits, LocalMemory, known_sizes

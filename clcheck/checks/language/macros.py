@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from clcheck.checks.pragmas import tests_of
+from clcheck.checks.portability.pragmas import tests_of
 from clcheck.checks.registry import Context, rule
 from clcheck.findings import Edit, Fix
 from clcheck.semantics.constants import is_null

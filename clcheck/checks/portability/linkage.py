@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from clcheck.analysis.switches import conditions
-from clcheck.checks.features import in_use
 from clcheck.checks.grouping import MOST_NOTES
+from clcheck.checks.portability.features import in_use
 from clcheck.checks.registry import Context, rule
 from clcheck.findings import Fix
 from clcheck.semantics import builtin_table, builtins

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from clcheck.analysis.spelling import inside_parentheses
 from clcheck.analysis.switches import is_include_guard, is_switched, tested_around
 from clcheck.analysis.usage import names_in, next_statements
-from clcheck.checks.features import in_use
 from clcheck.checks.fixed_types import safe_while_types_hold
 from clcheck.checks.grouping import first_and_rest
+from clcheck.checks.portability.features import in_use
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import types as t
 from clcheck.semantics.layout import size_of

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from math import prod
 
-from clcheck.checks.features import in_use
 from clcheck.checks.grouping import MOST_NOTES
+from clcheck.checks.portability.features import in_use
 from clcheck.checks.registry import Context, rule
 from clcheck.project.launches import known_sizes
 from clcheck.semantics import types as t

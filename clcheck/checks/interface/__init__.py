@@ -1,0 +1,1 @@
+"""Rules about data that the host and a kernel share."""

@@ -1,0 +1,1 @@
+"""Rules about C that compiles, but hardly does what was meant."""

@@ -1,0 +1,1 @@
+"""Advice on speed, which is off by default."""

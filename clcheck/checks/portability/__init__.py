@@ -1,0 +1,1 @@
+"""Rules about code that some drivers or devices refuse."""

@@ -1,0 +1,1 @@
+"""Rules about what clcheck itself had to leave out."""
