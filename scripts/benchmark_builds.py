@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from clcheck.devices.inventory import Found, choose, take_inventory
+from clcheck.devices.inventory import FoundDevice, choose, take_inventory
 from clcheck.devices.processes import NO_CACHES, Workers
 from clcheck.doctor.drivers import isolating_environment
 from clcheck.doctor.model import Driver
@@ -49,7 +49,7 @@ def report(name: str, start: tuple[float, float], built: int, total: int) -> flo
     return wall
 
 
-def time_fresh_processes(paths: list[str], devices: list[Found]) -> float:
+def time_fresh_processes(paths: list[str], devices: list[FoundDevice]) -> float:
     start, built = clocks(), 0
     with tempfile.TemporaryDirectory() as scratch:
         for found in devices:
@@ -63,7 +63,7 @@ def time_fresh_processes(paths: list[str], devices: list[Found]) -> float:
     return report("fresh processes", start, built, len(paths) * len(devices))
 
 
-def time_clcheck(paths: list[str], devices: list[Found]) -> float:
+def time_clcheck(paths: list[str], devices: list[FoundDevice]) -> float:
     filters = [f"--device={found.device.id}" for found in devices]
     command = [sys.executable, "-m", "clcheck", "build", "--format=json", *filters, *paths]
     start = clocks()

@@ -44,16 +44,18 @@ _BY_ENUMERATOR = {
 }
 
 
-class Use(NamedTuple):
+class CapabilityUse(NamedTuple):
     capability: str  # an extension or a feature; `|` separates those of which any will do
     what: str  # for a message
     # The node that uses it, and then the typedefs and members by which its type came to need it.
     chain: tuple[Located, ...]
 
 
-def uses_of(definition: Definition, dialect: Dialect, wanted: frozenset[str]) -> list[Use]:
+def uses_of(
+    definition: Definition, dialect: Dialect, wanted: frozenset[str]
+) -> list[CapabilityUse]:
     """The uses of those capabilities that `wanted` names."""
-    key = (Use, dialect, wanted)
+    key = (CapabilityUse, dialect, wanted)
     if key not in definition.facts:
         found = [*_of_types(definition, wanted), *_of_calls(definition, dialect)]
         if dialect.version >= 300:
@@ -63,7 +65,7 @@ def uses_of(definition: Definition, dialect: Dialect, wanted: frozenset[str]) ->
         if dialect.version == 100:
             found += _of_small_stores(definition)
         definition.facts[key] = [use for use in found if _is_wanted(use.capability, wanted)]
-    uses: list[Use] = definition.facts[key]
+    uses: list[CapabilityUse] = definition.facts[key]
     return uses
 
 
@@ -71,26 +73,28 @@ def _is_wanted(capability: str, wanted: frozenset[str]) -> bool:
     return all(name in wanted for name in capability.split("|"))
 
 
-def _of_types(definition: Definition, wanted: frozenset[str]) -> Iterator[Use]:
+def _of_types(definition: Definition, wanted: frozenset[str]) -> Iterator[CapabilityUse]:
     for specifiers in definition.find(Specifiers):
         # Whether a `half` is more than storage depends on its declarator.
         for capability, type, members in _needs(specifiers.type, wanted):
             if specifiers.type is not t.HALF:
-                yield Use(capability, f"`{type}`", (specifiers, *_typedefs(specifiers), *members))
+                yield CapabilityUse(
+                    capability, f"`{type}`", (specifiers, *_typedefs(specifiers), *members)
+                )
 
     # Other calls have their type from an argument or a prototype, which are spelt somewhere.
     nodes = [it for it in definition.find(Call) if it.name.startswith(_NAMED_BY_TYPE)]
     nodes += definition.find(BlockLiteral)
     for node in nodes:
         for capability, type, _ in _needs(node.type, wanted):
-            yield Use(capability, f"`{type}`", (node,))
+            yield CapabilityUse(capability, f"`{type}`", (node,))
 
     if FP16 in definition.extensions:  # or else the front end has refused these
         nodes = definition.find(Variable) + definition.find(Literal) + definition.find(Cast)
         nodes += [cast.operand for cast in definition.find("implicit")]
         nodes += definition.find("=") + getattr(definition, "parameters", [])
         halves = [node for node in nodes if t.innermost(node.type) is t.HALF]
-        yield from (Use(FP16, "`half`", (node, *_typedefs(node))) for node in halves)
+        yield from (CapabilityUse(FP16, "`half`", (node, *_typedefs(node))) for node in halves)
 
 
 def _typedefs(node: Node) -> Iterator[Typedef]:
@@ -165,23 +169,23 @@ def _may_need_something(name: str) -> bool:
     return any(entry.condition != "always" for entry in builtin_table.entries(name))
 
 
-def _of_calls(definition: Definition, dialect: Dialect) -> Iterator[Use]:
+def _of_calls(definition: Definition, dialect: Dialect) -> Iterator[CapabilityUse]:
     for call in definition.find(Call):
         if call.callee or not _may_need_something(call.name):
             continue
         types = tuple(argument.type for argument in call.arguments)
         for word in builtins.condition(call.name, types, dialect).split():
-            yield Use(word, f"`{call.name}`", (call,))
+            yield CapabilityUse(word, f"`{call.name}`", (call,))
         for argument in map(as_written, call.arguments):
             symbol = argument.symbol if isinstance(argument, Name) else None
             if isinstance(symbol, Enumerator) and symbol.enum in (MEMORY_ORDER, MEMORY_SCOPE):
                 capability = _BY_ENUMERATOR.get(symbol.name, "")
                 # Every device's fences can acquire and release, even if its atomics cannot.
                 if not (call.name == "atomic_work_item_fence" and "acq_rel" in capability):
-                    yield Use(capability, f"`{symbol.name}`", (argument,))
+                    yield CapabilityUse(capability, f"`{symbol.name}`", (argument,))
 
 
-def _of_address_spaces(definition: Definition) -> Iterator[Use]:
+def _of_address_spaces(definition: Definition) -> Iterator[CapabilityUse]:
     # Built-ins have overloads for the named spaces, and a comparison converts nothing for good.
     exempt: set[Expr] = set()
     for call in definition.find(Call):
@@ -195,22 +199,26 @@ def _of_address_spaces(definition: Definition) -> Iterator[Use]:
         space = getattr(operand.type, "space", space) & t.SPACES
         generic = isinstance(cast.type, t.Pointer) and cast.type.space == t.GENERIC
         if generic and space in (t.GLOBAL, t.LOCAL) and cast not in exempt:
-            yield Use(_GENERIC, f"making a {t.SPACE_NAMES[space]} pointer generic", (cast,))
+            yield CapabilityUse(
+                _GENERIC, f"making a {t.SPACE_NAMES[space]} pointer generic", (cast,)
+            )
 
 
-def _of_global_variables(definition: Definition) -> Iterator[Use]:
+def _of_global_variables(definition: Definition) -> Iterator[CapabilityUse]:
     """The uses of variables that live in global memory for as long as the program does."""
     named = [name.symbol for name in definition.find(Name)]
     for variable in definition.find(Variable) + named:
         if variable.place & t.SPACES == t.GLOBAL and variable.scope != "parameter":
             what = f"the __global variable `{variable.name}`"
-            yield Use("__opencl_c_program_scope_global_variables", what, (variable,))
+            yield CapabilityUse("__opencl_c_program_scope_global_variables", what, (variable,))
 
 
-def _of_small_stores(definition: Definition) -> Iterator[Use]:
+def _of_small_stores(definition: Definition) -> Iterator[CapabilityUse]:
     store: Assign
     for store in definition.find("="):
         target, scalar = store.target, t.scalar_of(store.type)
         size = scalar.size * getattr(store.type, "length", 1) if scalar else 4
         if size < 4 and not isinstance(target, Name):
-            yield Use("cl_khr_byte_addressable_store", f"storing a `{store.type}`", (store,))
+            yield CapabilityUse(
+                "cl_khr_byte_addressable_store", f"storing a `{store.type}`", (store,)
+            )

@@ -118,7 +118,7 @@ def pointer_origin(pointer: Expr) -> Variable | None:
             return None
 
 
-class Gap(NamedTuple):
+class Padding(NamedTuple):
     """Padding that no declaration asks for."""
 
     before: t.Field | None  # None at the end
@@ -130,7 +130,7 @@ class Gap(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def gaps(struct: t.Struct, address_bits: int) -> list[Gap]:
+def gaps(struct: t.Struct, address_bits: int) -> list[Padding]:
     layout = layout_of(struct, address_bits)
     if layout is None:
         return []
@@ -147,14 +147,16 @@ def gaps(struct: t.Struct, address_bits: int) -> list[Gap]:
     return found
 
 
-def _gap(struct: t.Struct, before: t.Field | None, start: int, end: int, bits: int) -> list[Gap]:
+def _gap(
+    struct: t.Struct, before: t.Field | None, start: int, end: int, bits: int
+) -> list[Padding]:
     if before:
         asked, loosest, alignment, cause = _field_alignments(struct, before, bits)
     else:
         asked, loosest, alignment, cause = _alignments(struct, bits)
     if round_up(start, asked) == end:
         return []
-    return [Gap(before, start, end - start, alignment, cause, round_up(start, loosest) != end)]
+    return [Padding(before, start, end - start, alignment, cause, round_up(start, loosest) != end)]
 
 
 class _Alignments(NamedTuple):

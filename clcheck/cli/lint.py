@@ -75,7 +75,7 @@ def lint(format: str, html: str | None, **given: Any) -> None:
     if given["update_baseline"]:
         from clcheck.project.baseline_update import update_baselines
 
-        for path, count in update_baselines(plan.review, result).items():
+        for path, count in update_baselines(plan.policy, result).items():
             said = f"The baseline {path} now holds {count:,} finding{'s' * (count != 1)}."
             terminal.write(f"{terminal.printable(said)}\n", error=True)
         return

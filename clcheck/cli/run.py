@@ -61,7 +61,7 @@ def run(
         result.findings += (
             item
             for item in build_findings
-            if item.span[:2] not in linted and plan.review.enables(item.span, item.rule)
+            if item.span[:2] not in linted and plan.policy.enables(item.span, item.rule)
         )
         emit(plan.finish(result, linted=True), format, html, output=output, stderr=True)
     if status:

@@ -23,7 +23,7 @@ def verify(format: str, html: str | None, **shared: Any) -> None:
     from clcheck.engine.verify import verify_programs
 
     plan = load_plan(shared)
-    session = Session(overlay=plan.review.texts) if plan.review.texts else None
+    session = Session(overlay=plan.policy.texts) if plan.policy.texts else None
     choices = {"jobs": shared["jobs"], "contracts": shows_contracts(format, html)}
     result = plan.finish(verify_programs(plan.programs, session=session, **choices))
     emit(result, format, html=html)

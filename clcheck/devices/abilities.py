@@ -3,10 +3,10 @@
 import threading
 from math import ceil
 
-from clcheck.devices.inventory import POCL, Found
+from clcheck.devices.inventory import POCL, FoundDevice
 from clcheck.devices.locations import obeys_line_directives
 from clcheck.devices.logs import parse_log
-from clcheck.devices.processes import Outcome, Workers
+from clcheck.devices.processes import WorkerReplies, Workers
 from clcheck.project.extensions import full_name, with_synonyms
 from clcheck.project.program import Program
 
@@ -36,11 +36,11 @@ __kernel void control(__global int *o) { add(o); }
 class Abilities:
     """One device. Each control build is made once, when its answer is first needed."""
 
-    def __init__(self, found: Found, workers: Workers) -> None:
+    def __init__(self, found: FoundDevice, workers: Workers) -> None:
         self.found = found
         self.device = found.device
         self._workers = workers
-        self._controls: dict[tuple[str, str], Outcome] = {}
+        self._controls: dict[tuple[str, str], WorkerReplies] = {}
         self._lock = threading.Lock()
         platform = found.device.platform
         self.is_nvidia = "cl_nv_compiler_options" in found.device.extensions
@@ -51,7 +51,7 @@ class Abilities:
         self.local_limit = self.device.limits["local_memory"] + WIDEST_ALIGNMENT * self.is_nvidia
         self.may_cache = not (self.is_nvidia or platform in (POCL, "Oclgrind", "rusticl", "Clover"))
 
-    def control(self, options: str = "", source: str = CONTROL) -> Outcome:
+    def control(self, options: str = "", source: str = CONTROL) -> WorkerReplies:
         with self._lock:
             if (options, source) not in self._controls:
                 self._controls[options, source] = self._workers.build(

@@ -13,9 +13,9 @@ from clcheck.devices.expected import Expected, expect
 from clcheck.devices.inventory import Inventory, choose, take_inventory
 from clcheck.devices.locations import Headers, Locator
 from clcheck.devices.logs import parse_log
-from clcheck.devices.processes import Outcome, Workers
+from clcheck.devices.processes import WorkerReplies, Workers
 from clcheck.devices.submission import Submission, prepare
-from clcheck.devices.verdict import Judge
+from clcheck.devices.verdict import BuildJudge
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Span, merge
@@ -145,20 +145,20 @@ class _Run:
             ]
         return result
 
-    def _attempt(self, job: _Job) -> tuple[Outcome, str, str]:
+    def _attempt(self, job: _Job) -> tuple[WorkerReplies, str, str]:
         """The outcome, the exact options, and the reason if the build is skipped."""
         submission, abilities = job.submission, job.abilities
         program, text = submission.program, submission.text
         std = f"-cl-std={program.options.std}" if program.options.std else ""
         if submission.unknown:
-            return Outcome(), "", submission.unknown
+            return WorkerReplies(), "", submission.unknown
         reason = abilities.lacks(program) or abilities.fault(ask=False)
         if (
             reason := reason
             or abilities.refuses(program.options.std)
             or abilities.fault(std, ask=False)
         ):
-            return Outcome(), "", reason
+            return WorkerReplies(), "", reason
 
         extra = abilities.debug_options() if job.debug else []
         extra += ["-cl-nv-verbose"] * abilities.is_nvidia
@@ -178,18 +178,18 @@ class _Run:
         failed = not outcome.succeeded and outcome.ended != "timeout"
         if failed and not any(message.place for message in parse_log(outcome.log)):
             if reason := abilities.fault() or abilities.fault(std):
-                return Outcome(), "", reason
+                return WorkerReplies(), "", reason
         elif any(kernel.get("local_memory") for kernel in outcome.kernels):
             abilities.control()  # here, so that the verdict need not wait for it
         return outcome, options, ""
 
-    def _judge(self, job: _Job, outcome: Outcome, options: str, skipped: str) -> Build:
+    def _judge(self, job: _Job, outcome: WorkerReplies, options: str, skipped: str) -> Build:
         program, device = job.submission.program, job.abilities.device.id
         locator = self._locators[job.number]
         build = Build(program.name, program.variant, device, "skipped", debug=job.debug)
         expected = self._expected[job.number]
         if not skipped:
-            judge = Judge(program, locator, expected, job.abilities)
+            judge = BuildJudge(program, locator, expected, job.abilities)
             status, reason, findings, kernels = judge.verdict(outcome)
             built = outcome.succeeded and len(kernels) == len(outcome.kernels)
             if expected.valid and not built:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from clcheck.devices.processes import Address, Outcome, Workers
+from clcheck.devices.processes import DeviceAddress, WorkerReplies, Workers
 from clcheck.doctor.drivers import find_drivers
 from clcheck.project.dialect import VERSIONS
 from clcheck.result import Device
@@ -24,18 +24,18 @@ TYPES = {2: "CPU", 4: "GPU", 8: "accelerator", 14: "simulator", 16: "custom"}
 LANGUAGES = tuple(VERSIONS)
 
 
-class Found(NamedTuple):
+class FoundDevice(NamedTuple):
     """A device, with what only a build needs to know of it."""
 
     device: Device
-    address: Address
+    address: DeviceAddress
     work_item_sizes: tuple[int, ...]
     has_compiler: bool
     registers: int  # that a work-group shares; 0 if the driver does not tell
 
 
 class Inventory(NamedTuple):
-    found: list[Found]
+    found: list[FoundDevice]
     broken: list[str]  # what went wrong with each driver that could not be listed
     empty: list[str]  # libraries that offer no device
 
@@ -69,14 +69,14 @@ def take_inventory(workers: Workers) -> Inventory:
                 seen.add(key)
                 device = _device(about, ids)
                 ids.add(device.id)
-                address = Address(library, *about["index"])
+                address = DeviceAddress(library, *about["index"])
                 sizes = tuple(about["work_item_sizes"])
-                found = Found(device, address, sizes, about["compiler"], about["registers"])
+                found = FoundDevice(device, address, sizes, about["compiler"], about["registers"])
                 inventory.found.append(found)
     return inventory
 
 
-def _complaint(library: str | None, outcome: Outcome) -> str:
+def _complaint(library: str | None, outcome: WorkerReplies) -> str:
     verb = "hung" if outcome.ended == "timeout" else "failed"
     said = outcome.stderr.strip().rpartition("\n")[2]
     details = "; ".join(filter(None, (outcome.cause, said)))
@@ -121,7 +121,7 @@ def matches(device: Device, pattern: str) -> bool:
     return any(pattern in name.lower() for name in (device.id, device.platform, device.vendor))
 
 
-def choose(inventory: Inventory, patterns: Sequence[str]) -> tuple[list[Found], str | None]:
+def choose(inventory: Inventory, patterns: Sequence[str]) -> tuple[list[FoundDevice], str | None]:
     """The devices to use, and why the job cannot be done in full if it cannot."""
     if not inventory.found:
         return [], "; ".join(["there is no OpenCL device", *inventory.broken]) + ". " + _NEXT_STEP

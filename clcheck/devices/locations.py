@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from clcheck.catalogue import finding
-from clcheck.devices.logs import Message, Place
+from clcheck.devices.logs import LogPlace, Message
 from clcheck.devices.submission import Submission
 from clcheck.errors import ClcheckError
 from clcheck.files import read_text
@@ -109,7 +109,7 @@ class Locator:
     def start(self) -> Span:
         return self._sources[0].token_at(0)
 
-    def span(self, place: Place, *, obeys_line: bool = True, said: str = "") -> Span | None:
+    def span(self, place: LogPlace, *, obeys_line: bool = True, said: str = "") -> Span | None:
         """None for a place that is not the user's, such as the driver's own header.
 
         Where `#line` gives several lines one number, the column and what was `said` choose.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 MAX_LINE = 2000  # no message is longer, and some patterns are quadratic in a line's length
 
 
-class Place(NamedTuple):
+class LogPlace(NamedTuple):
     file: str
     line: int
     column: int = 0  # in bytes, from 1; 0 if the driver gives none
@@ -18,11 +18,11 @@ class Place(NamedTuple):
 class Message:
     severity: str  # error or warning
     text: str
-    place: Place | None = None
+    place: LogPlace | None = None
     symbol: str = ""  # the function that a message without a place is about
     hint: str = ""
-    notes: list[tuple[str, Place]] = field(default_factory=list)
-    included_from: Place | None = None  # the innermost #include
+    notes: list[tuple[str, LogPlace]] = field(default_factory=list)
+    included_from: LogPlace | None = None  # the innermost #include
 
 
 _SEVERITY = r"(?P<severity>(?:fatal |catastrophic |internal )?error|fatal|warning|note|remark)"
@@ -126,11 +126,11 @@ def _is_excerpt(lines: list[str], number: int) -> bool:
     return number + 1 < len(lines) and bool(_CARET.match(lines[number + 1]))
 
 
-def _place(match: re.Match[str]) -> Place | None:
+def _place(match: re.Match[str]) -> LogPlace | None:
     found = match.groupdict()
     if not int(found.get("line") or 0):
         return None
-    return Place(found["file"], int(found["line"]), int(found.get("column") or 0))
+    return LogPlace(found["file"], int(found["line"]), int(found.get("column") or 0))
 
 
 def _continued(text: str, lines: list[str], number: int) -> str:
@@ -148,7 +148,7 @@ def _continued(text: str, lines: list[str], number: int) -> str:
     return f"{text} {(' ' if wraps else ', ').join(more)}".strip()
 
 
-def _message(severity: str, text: str, place: Place | None) -> Message:
+def _message(severity: str, text: str, place: LogPlace | None) -> Message:
     # Without the warning's flag and the driver's guess, most drivers use the same words.
     message = Message(severity, _FLAG.sub("", text), place)
     if guess := _GUESS.search(message.text):
@@ -191,15 +191,15 @@ def _tidy(messages: list[Message]) -> list[Message]:
     return told if any(m.severity == "error" for m in told) else list(unique.values())
 
 
-class Usage(NamedTuple):
+class ResourceUsage(NamedTuple):
     registers: int | None = None
     spill_bytes: int | None = None
     stack_bytes: int | None = None
 
 
-def parse_usage(log: str) -> dict[str, Usage]:
+def parse_usage(log: str) -> dict[str, ResourceUsage]:
     """By function, what NVIDIA's `-cl-nv-verbose` tells."""
-    usage: dict[str, Usage] = {}
+    usage: dict[str, ResourceUsage] = {}
     entry = described = ""
     for line in log.split("\n"):
         line = line[:MAX_LINE]
@@ -208,10 +208,10 @@ def parse_usage(log: str) -> dict[str, Usage]:
         elif match := re.search(r"Function properties for (\S+)", line):
             described = match[1]
         elif match := re.search(r"\b(\d{1,18}) bytes stack frame, (\d{1,18}) bytes spill", line):
-            known = usage.get(described, Usage())
+            known = usage.get(described, ResourceUsage())
             usage[described] = known._replace(stack_bytes=int(match[1]), spill_bytes=int(match[2]))
         elif match := re.search(r"Used (\d{1,9}) registers", line):
-            usage[entry] = usage.get(entry, Usage())._replace(registers=int(match[1]))
+            usage[entry] = usage.get(entry, ResourceUsage())._replace(registers=int(match[1]))
     return usage
 
 

@@ -39,7 +39,7 @@ MAX_DEFAULT_JOBS = 8  # each worker of a GPU's driver holds some of its memory
 MAX_STDERR = 64 << 10
 
 
-class Address(NamedTuple):
+class DeviceAddress(NamedTuple):
     """Where a worker finds a device."""
 
     library: str | None  # None stands for whatever the loader finds
@@ -48,7 +48,7 @@ class Address(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class WorkerReplies:
     """All that a worker said about one request, and how it ended."""
 
     stage: str = "start"
@@ -79,10 +79,10 @@ class _Worker:
         script = os.path.join(os.path.dirname(__file__), "worker.py")
         with open(self._stderr_path, "ab") as stderr:
             self.process = Supervised([script], environment, stderr=stderr, own_session=True)
-        self.opened: set[Address] = set()
+        self.opened: set[DeviceAddress] = set()
 
-    def ask(self, timeout: float, **request: Any) -> Outcome:
-        outcome, start = Outcome(), time.monotonic()
+    def ask(self, timeout: float, **request: Any) -> WorkerReplies:
+        outcome, start = WorkerReplies(), time.monotonic()
         self.process.send(json.dumps(request).encode() + b"\n")
         for reply in self._replies(timeout):
             if "done" in reply:
@@ -148,17 +148,17 @@ class Workers:
     def submit(self, work: Callable[..., T], *arguments: Any) -> Future[T]:
         return self._executor.submit(work, *arguments)
 
-    def list_devices(self, library: str | None) -> Outcome:
-        address = Address(library)
+    def list_devices(self, library: str | None) -> WorkerReplies:
+        address = DeviceAddress(library)
         worker = self._take(address)
         outcome = worker.ask(self._start_timeout, action="list")
         self._release(address, worker, keep=bool(outcome.devices) and outcome.ended == "done")
         return outcome
 
-    def build(self, address: Address, **request: Any) -> Outcome:
+    def build(self, address: DeviceAddress, **request: Any) -> WorkerReplies:
         index = address.platform, address.device
         worker = self._take(address)
-        outcome = Outcome()
+        outcome = WorkerReplies()
         if address not in worker.opened:
             outcome = worker.ask(self._start_timeout, action="open", index=index)
         if outcome.succeeded:
@@ -167,7 +167,7 @@ class Workers:
         self._release(address, worker, keep=outcome.ended == "done")
         return outcome
 
-    def _take(self, address: Address) -> _Worker:
+    def _take(self, address: DeviceAddress) -> _Worker:
         with self._lock:
             if self._closed:
                 raise InterruptedError("the run has ended")
@@ -177,7 +177,7 @@ class Workers:
             self._all.add(worker)
             return worker
 
-    def _release(self, address: Address, worker: _Worker, *, keep: bool) -> None:
+    def _release(self, address: DeviceAddress, worker: _Worker, *, keep: bool) -> None:
         with self._lock:
             if keep:
                 self._idle[address.library, address.platform].append(worker)

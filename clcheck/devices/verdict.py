@@ -10,13 +10,13 @@ from clcheck.devices.expected import Expected
 from clcheck.devices.locations import Locator
 from clcheck.devices.logs import (
     Message,
-    Usage,
+    ResourceUsage,
     parse_log,
     parse_refusals,
     parse_usage,
     parse_withheld,
 )
-from clcheck.devices.processes import Outcome
+from clcheck.devices.processes import WorkerReplies
 from clcheck.findings import Finding, Span
 from clcheck.project.launches import known_sizes
 from clcheck.project.program import Program
@@ -30,14 +30,14 @@ STAGES = {
 }
 
 
-class Verdict(NamedTuple):
+class BuildVerdict(NamedTuple):
     status: str
     reason: str
     findings: list[Finding]
     kernels: tuple[KernelResources, ...]
 
 
-class Judge:
+class BuildJudge:
     """Of the builds of one program on one device."""
 
     def __init__(
@@ -48,18 +48,18 @@ class Judge:
         self._expected = expected
         self._abilities = abilities
 
-    def verdict(self, outcome: Outcome) -> Verdict:
+    def verdict(self, outcome: WorkerReplies) -> BuildVerdict:
         messages = parse_log(outcome.log)
         errors = [message for message in messages if message.severity == "error"]
         findings = [self._place("build-warning", m) for m in messages if m.severity == "warning"]
         if outcome.ended != "done":
             stop = self._stop(outcome)
             findings += [stop, *(self._place("build-error", error) for error in errors)]
-            return Verdict(outcome.ended, stop.message, findings, ())
+            return BuildVerdict(outcome.ended, stop.message, findings, ())
         if outcome.error and outcome.stage in ("start", "compile"):
             errors = errors or [Message("error", _last_words(outcome))]
             findings += [self._place("build-error", error) for error in errors]
-            return Verdict("failed", "", findings, ())
+            return BuildVerdict("failed", "", findings, ())
 
         doubts = [
             self._doubt(error, "the driver reports success, but also an error")
@@ -72,15 +72,19 @@ class Judge:
             usage = parse_usage(outcome.log)
             for kernel in outcome.kernels:
                 if "error" not in kernel:
-                    resources.append(self._resources(kernel, usage.get(kernel["name"], Usage())))
+                    resources.append(
+                        self._resources(kernel, usage.get(kernel["name"], ResourceUsage()))
+                    )
                     doubts += self._excesses(resources[-1], kernel["required_size"])
         if outcome.stage == "codegen":
             for difference in self._differences({kernel["name"] for kernel in outcome.kernels}):
                 (findings if difference.severity == "note" else doubts).append(difference)
         reason = "; ".join(doubt.message for doubt in doubts[:3]) + "; and more" * (len(doubts) > 3)
-        return Verdict("suspect" if doubts else status, reason, findings + doubts, tuple(resources))
+        return BuildVerdict(
+            "suspect" if doubts else status, reason, findings + doubts, tuple(resources)
+        )
 
-    def _stop(self, outcome: Outcome) -> Finding:
+    def _stop(self, outcome: WorkerReplies) -> Finding:
         stage, start = STAGES[outcome.stage], self._locator.start()
         if outcome.ended == "timeout":
             help = "raise --timeout, or look for a huge unrolled loop or a recursion"
@@ -102,7 +106,7 @@ class Judge:
         placed = self._place("build-suspect", error)
         return placed._replace(message=f"{context}: {placed.message}")
 
-    def _late_failures(self, outcome: Outcome) -> list[Finding]:
+    def _late_failures(self, outcome: WorkerReplies) -> list[Finding]:
         refusals = parse_refusals(outcome.stderr)
         failures = [
             self._uncreated(kernel["name"], kernel["error"], refusals.get(kernel["name"]))
@@ -128,7 +132,7 @@ class Judge:
     def _suspect(self, kernel: str, text: str, help: str = "") -> Finding:
         return finding("build-suspect", self._function(kernel), f"kernel `{kernel}` {text}", help)
 
-    def _resources(self, kernel: dict[str, Any], usage: Usage) -> KernelResources:
+    def _resources(self, kernel: dict[str, Any], usage: ResourceUsage) -> KernelResources:
         private = kernel["private_memory"] if self._abilities.tells_private_memory else None
         group = kernel["work_group_size"]
         return KernelResources(
@@ -203,7 +207,7 @@ def _shape(sizes: "list[int] | tuple[int, ...]") -> str:
     return "x".join(map(str, sizes))
 
 
-def _last_words(outcome: Outcome) -> str:
+def _last_words(outcome: WorkerReplies) -> str:
     """The best account of a failure whose log has no message in a known shape."""
     lines = [line.strip()[:300] for line in outcome.log.splitlines() if line.strip()]
     complaints = [line for line in lines if re.search(r"(?i)error|fail|n't|not\b|invalid", line)]

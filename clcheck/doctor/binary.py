@@ -10,7 +10,7 @@ from clcheck.doctor.api import exported_version, newest_version, platform_versio
 from clcheck.doctor.executables import Executable, Import, is_loader_name, read_executable
 from clcheck.doctor.libraries import (
     NATIVE_FORMAT,
-    Found,
+    FoundLibrary,
     candidates,
     dependencies,
     find_library,
@@ -18,7 +18,7 @@ from clcheck.doctor.libraries import (
     this_program,
 )
 from clcheck.doctor.loaders import LOADER_NAMES
-from clcheck.doctor.model import VERSION, Diagnosis, Problem, diagnosis, problems_and_notes
+from clcheck.doctor.model import VERSION, Diagnosis, SetupProblem, diagnosis, problems_and_notes
 from clcheck.doctor.snapshot import installed_platforms, locate
 from clcheck.doctor.trials import DEFAULT_TIMEOUT
 from clcheck.errors import ClcheckError
@@ -60,8 +60,8 @@ class BinaryReport(TypedDict):
     needs: str | None  # the newest version of OpenCL among its imports
     imports: list[Call]
     loaders: list[LoaderFile]
-    problems: list[Problem]
-    notes: list[Problem]
+    problems: list[SetupProblem]
+    notes: list[SetupProblem]
 
 
 class _Link(NamedTuple):
@@ -83,7 +83,7 @@ def check_binary(
     loaders: list[LoaderFile] = []
     diagnoses: list[Diagnosis] = []
     for link in _links(program):
-        found = Found(given, _GIVEN) if given else _loader_for(link)
+        found = FoundLibrary(given, _GIVEN) if given else _loader_for(link)
         loader = read_executable(found.library.path, exports=True) if found else None
         own = [_call(user, wanted, loader) for user in link.users for wanted in user.imports]
         calls += own
@@ -135,7 +135,7 @@ def _links(program: Executable) -> list[_Link]:
     return list(links.values()) or [first]
 
 
-def _loader_for(link: _Link) -> Found | None:
+def _loader_for(link: _Link) -> FoundLibrary | None:
     """Failing one that fits, one of another architecture: the error is then about that."""
     return find_library(link.name, link.chain) or next(candidates(link.name, link.chain), None)
 
@@ -179,7 +179,7 @@ def _line(call: Call, program: Executable) -> str:
     return f"{call['name']} {origin}" + (f" (used by {user})" if user != program.path else "")
 
 
-def _against_loader(link: _Link, calls: list[Call], found: Found) -> Iterator[Diagnosis]:
+def _against_loader(link: _Link, calls: list[Call], found: FoundLibrary) -> Iterator[Diagnosis]:
     program, loader = link.chain[0], found.library
     name, windows = os.path.basename(program.path), program.format == "PE"
     if not calls and link.name not in link.chain[-1].needed:
@@ -222,7 +222,7 @@ def _against_loader(link: _Link, calls: list[Call], found: Found) -> Iterator[Di
 
 
 def _missing_functions(
-    program: Executable, calls: list[Call], found: Found, versions: list[str]
+    program: Executable, calls: list[Call], found: FoundLibrary, versions: list[str]
 ) -> Diagnosis:
     loader, names = found.library, list(dict.fromkeys(call["name"] for call in calls))
     delayed = all(call["binding"] == "delayed" for call in calls)

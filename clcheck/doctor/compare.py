@@ -10,7 +10,7 @@ from clcheck.doctor.model import (
     VERSION,
     Diagnosis,
     DriverFacts,
-    Problem,
+    SetupProblem,
     Snapshot,
     devices_of,
     diagnosis,
@@ -26,19 +26,21 @@ from clcheck.errors import ClcheckError
 _GENERAL = {"no-loader", "unloadable-loader", "loader-fails", "driver-crashes", "driver-hangs"}
 
 
-class Difference(TypedDict):
+class SnapshotDifference(TypedDict):
     what: str
     a: str | None
     b: str | None
 
 
-class Comparison(TypedDict):
+class SnapshotComparison(TypedDict):
     version: int
     a: str
     b: str
-    devices: list[Difference]  # each with the outcome of its test kernel; None if it is absent
-    differences: list[Difference]  # in the circumstances
-    problems: list[Problem]
+    devices: list[
+        SnapshotDifference
+    ]  # each with the outcome of its test kernel; None if it is absent
+    differences: list[SnapshotDifference]  # in the circumstances
+    problems: list[SetupProblem]
 
 
 class _Side(NamedTuple):
@@ -48,17 +50,19 @@ class _Side(NamedTuple):
     facts: dict[str, str]
 
 
-def compare_files(path_a: str, path_b: str) -> Comparison:
+def compare_files(path_a: str, path_b: str) -> SnapshotComparison:
     try:
         return compare(path_a, load_snapshot(path_a), path_b, load_snapshot(path_b))
     except (KeyError, TypeError, AttributeError) as error:
         raise ClcheckError(f"{path_a} or {path_b} is a damaged snapshot: {error!r}") from error
 
 
-def compare(name_a: str, snapshot_a: Snapshot, name_b: str, snapshot_b: Snapshot) -> Comparison:
+def compare(
+    name_a: str, snapshot_a: Snapshot, name_b: str, snapshot_b: Snapshot
+) -> SnapshotComparison:
     a, b = _side(name_a, snapshot_a), _side(name_b, snapshot_b)
     differences = [
-        Difference(what=what, a=a.facts.get(what), b=b.facts.get(what))
+        SnapshotDifference(what=what, a=a.facts.get(what), b=b.facts.get(what))
         for what in a.facts | b.facts
         if a.facts.get(what) != b.facts.get(what)
     ]
@@ -74,11 +78,11 @@ def compare(name_a: str, snapshot_a: Snapshot, name_b: str, snapshot_b: Snapshot
     for (label, in_a, in_b), where in changed.items():
         only = "pyopencl's" if where == ["pyopencl"] else "the system's"
         what = label if where == roles else f"{label}, through {only} loader"
-        devices.append(Difference(what=what, a=in_a, b=in_b))
+        devices.append(SnapshotDifference(what=what, a=in_a, b=in_b))
         a_is_better = in_b is None or in_a == "ok"
         better, worse, outcome = (a, b, in_b) if a_is_better else (b, a, in_a)
         diagnoses.append(_explain(label, what, outcome, better, worse))
-    return Comparison(
+    return SnapshotComparison(
         version=VERSION,
         a=name_a,
         b=name_b,
@@ -179,7 +183,9 @@ def _differs(what: str, a: _Side, b: _Side) -> bool:
     return a.facts.get(what) != b.facts.get(what) and not what.startswith("driver ")
 
 
-def _takes_away(problem: Problem, label: str, driver: DriverFacts | None, better: _Side) -> bool:
+def _takes_away(
+    problem: SetupProblem, label: str, driver: DriverFacts | None, better: _Side
+) -> bool:
     if problem["kind"] in _GENERAL:
         return True
     if problem["driver"]:
@@ -201,7 +207,9 @@ def _takes_away(problem: Problem, label: str, driver: DriverFacts | None, better
     return device["type"] == "GPU" and fits
 
 
-def _unregistered(driver: DriverFacts | None, better: _Side, worse: _Side) -> Iterator[Problem]:
+def _unregistered(
+    driver: DriverFacts | None, better: _Side, worse: _Side
+) -> Iterator[SetupProblem]:
     if driver is None:
         return
     if any(family(d["library"]) == family(driver["library"]) for d in worse.snapshot["drivers"]):

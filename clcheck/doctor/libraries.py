@@ -15,7 +15,7 @@ NATIVE_FORMAT = {"win32": "PE", "darwin": "Mach-O"}.get(sys.platform, "ELF")
 _ELF_FOLDERS = ("/lib64", "/usr/lib64", "/lib", "/usr/lib")
 
 
-class Found(NamedTuple):
+class FoundLibrary(NamedTuple):
     library: Executable
     through: str  # the step of the search that led to it
     system: bool = False  # that step is the system's own
@@ -24,7 +24,7 @@ class Found(NamedTuple):
 class Dependency(NamedTuple):
     name: str
     chain: tuple[Executable, ...]  # from the program to the file that names it
-    found: Found | None
+    found: FoundLibrary | None
 
 
 @cache
@@ -41,17 +41,17 @@ def this_program() -> Executable:
     return Executable("", NATIVE_FORMAT, OWN_BITS, "Arm" if arm else x86)
 
 
-def candidates(name: str, chain: Sequence[Executable]) -> Iterator[Found]:
+def candidates(name: str, chain: Sequence[Executable]) -> Iterator[FoundLibrary]:
     """Each library called `name`, of any architecture, in the order that they are tried.
 
     `chain` leads from the program to the file that asks for it.
     """
     for path, through, system in _places(name, chain):
         if library := try_executable(path):
-            yield Found(library, through, system)
+            yield FoundLibrary(library, through, system)
 
 
-def find_library(name: str, chain: Sequence[Executable]) -> Found | None:
+def find_library(name: str, chain: Sequence[Executable]) -> FoundLibrary | None:
     return next((f for f in candidates(name, chain) if chain[0].can_load(f.library)), None)
 
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from glob import glob
 
-from clcheck.doctor.model import Gpu, Interposer, LinuxFacts, Node
+from clcheck.doctor.model import DeviceNode, Gpu, Interposer, LinuxFacts
 from clcheck.doctor.vendors import PCI_VENDORS
 
 _NODES = (
@@ -70,12 +70,12 @@ def _gpus(root: str) -> Iterator[Gpu]:
         yield Gpu(name=name, vendor=vendor, kernel_driver=driver, nodes=nodes)
 
 
-def _node(root: str, path: str) -> Node:
+def _node(root: str, path: str) -> DeviceNode:
     file = os.path.join(root, path[1:])
     if not os.path.exists(file):
-        return Node(path=path, state="absent", group=None)
+        return DeviceNode(path=path, state="absent", group=None)
     state = "ok" if os.access(file, os.R_OK | os.W_OK) else "denied"
-    return Node(path=path, state=state, group=group_name(os.stat(file).st_gid))
+    return DeviceNode(path=path, state=state, group=group_name(os.stat(file).st_gid))
 
 
 def group_name(number: int) -> str:

@@ -8,7 +8,7 @@ from clcheck.doctor.vendors import made_by
 VERSION = 1
 
 
-class Problem(TypedDict):
+class SetupProblem(TypedDict):
     kind: str  # a permanent name; docs/troubleshooting.md lists them
     title: str
     evidence: list[str]
@@ -87,7 +87,7 @@ class LoaderFacts(TypedDict):
     cures: list[Cure]
 
 
-class Node(TypedDict):
+class DeviceNode(TypedDict):
     path: str
     state: str  # ok, denied or absent
     group: str | None
@@ -111,7 +111,7 @@ class LinuxFacts(TypedDict):
     private_dev: bool  # /dev is not the kernel's
     unit: str | None  # the systemd service that this process belongs to
     gpus: list[Gpu]
-    nodes: list[Node]
+    nodes: list[DeviceNode]
 
 
 class RegistryValue(TypedDict):
@@ -174,8 +174,8 @@ class Snapshot(TypedDict):
     other_drivers: list[Registration]  # Windows: what processes of the other bitness get
     layers: list[Registration]
     interposed: list[Interposer]
-    problems: list[Problem]
-    notes: list[Problem]  # worth knowing, but no fault
+    problems: list[SetupProblem]
+    notes: list[SetupProblem]  # worth knowing, but no fault
 
 
 class Driver(NamedTuple):
@@ -185,7 +185,7 @@ class Driver(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
-    problem: Problem
+    problem: SetupProblem
     fault: bool
 
 
@@ -200,13 +200,15 @@ def diagnosis(
     driver: str | None = None,
 ) -> Diagnosis:
     lines = [line for text in evidence if text for line in text.split("\n") if line.strip()]
-    problem = Problem(
+    problem = SetupProblem(
         kind=kind, title=title, evidence=lines, remedy=remedy, certain=certain, driver=driver
     )
     return Diagnosis(problem, fault)
 
 
-def problems_and_notes(diagnoses: Iterable[Diagnosis]) -> tuple[list[Problem], list[Problem]]:
+def problems_and_notes(
+    diagnoses: Iterable[Diagnosis],
+) -> tuple[list[SetupProblem], list[SetupProblem]]:
     """Each in the order found, but certain ones first."""
     ordered = sorted(diagnoses, key=lambda found: not found.problem["certain"])
     return [d.problem for d in ordered if d.fault], [d.problem for d in ordered if not d.fault]

@@ -23,7 +23,7 @@ BOM = "\ufeff"
 Check = Callable[[dict[str, str]], Result]  # lints with this unsaved text, by path
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     """A whole file before and after, each with its byte-order mark if it has one."""
 
     old: str
@@ -38,7 +38,7 @@ class Splice(NamedTuple):
     text: str
 
 
-def fix_files(check: Check, *, unsafe: bool, write: bool) -> tuple[Result, dict[str, Change]]:
+def fix_files(check: Check, *, unsafe: bool, write: bool) -> tuple[Result, dict[str, FileChange]]:
     """What is left to say once the fixes are made, and how each file changes, by path.
 
     Text that came from no file, such as standard input, is fixed too, but never written.
@@ -211,9 +211,9 @@ class _Files:
     def overlay(self, texts: dict[str, str]) -> dict[str, str]:
         return {path: texts[real] for path, real in self.real.items() if real in texts}
 
-    def changes(self) -> dict[str, Change]:
+    def changes(self) -> dict[str, FileChange]:
         changes = {
-            self.names[real]: Change(old, BOM * old.startswith(BOM) + self.texts[real])
+            self.names[real]: FileChange(old, BOM * old.startswith(BOM) + self.texts[real])
             for real, old in self.old.items()
         }
         return {path: change for path, change in sorted(changes.items()) if len(set(change)) > 1}

@@ -17,7 +17,7 @@ from clcheck.errors import ClcheckError
 from clcheck.files import read_bytes
 from clcheck.findings import Span
 from clcheck.host.languages import read_host, uses_opencl
-from clcheck.project.discovery import Tree, repository_root
+from clcheck.project.discovery import FileTree, repository_root
 from clcheck.project.includes import Includes
 from clcheck.project.kernel_text import kernel_names
 from clcheck.project.paths import DEVICE_SUFFIXES, HOST_SUFFIXES, shown
@@ -156,7 +156,7 @@ class HostSearch:
         when, paths = _listings.get(key, (None, []))
         if not self._editor or when is None or time.monotonic() - when > _LISTING_LASTS:
             suffixes = DEVICE_SUFFIXES + HOST_SUFFIXES
-            tree = Tree(settings, self._excludes, lenient=True)
+            tree = FileTree(settings, self._excludes, lenient=True)
             walk = tree.walk(folder, lambda path, _: path.lower().endswith(suffixes), deep=deep)
             paths = [path for path, _ in walk]
             if self._editor:

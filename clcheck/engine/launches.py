@@ -8,7 +8,7 @@ from clcheck.checks.launch.calls import AFTER_OTHERS, KernelCall, kernels_by_nam
 from clcheck.checks.registry import Context
 from clcheck.findings import Finding, Note, Span
 from clcheck.project.launches import FailedCall, Hazard, HostUse, KernelRequest, Sizes
-from clcheck.project.review import stops_reading
+from clcheck.project.policy import stops_reading
 from clcheck.result import CheckedLaunch
 from clcheck.semantics.tree import Function
 from clcheck.semantics.unit import Unit

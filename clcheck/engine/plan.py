@@ -9,7 +9,7 @@ from clcheck.engine.assembly import Assembler
 from clcheck.engine.host_search import HostSearch
 from clcheck.engine.hosts import Hosts
 from clcheck.errors import ClcheckError
-from clcheck.project.discovery import NO_SETTINGS, Tree, repository_root
+from clcheck.project.discovery import NO_SETTINGS, FileTree, repository_root
 from clcheck.project.includes import Includes, file_names
 from clcheck.project.kernel_text import has_kernel
 from clcheck.project.ownership import Ownership
@@ -26,8 +26,8 @@ from clcheck.project.paths import (
 )
 from clcheck.project.patterns import within
 from clcheck.project.planned import Planned
+from clcheck.project.policy import Policy, Scope
 from clcheck.project.program import Program, Source
-from clcheck.project.review import Review, Scope
 from clcheck.project.settings import Entries, Entry, Recipe, Request, Settings, override
 from clcheck.result import Result
 
@@ -42,7 +42,7 @@ class Part(NamedTuple):
 
 class Plan(NamedTuple):
     parts: list[Part]  # never empty, though their programs may be
-    review: Review
+    policy: Policy
 
     @property
     def programs(self) -> list[Program]:
@@ -63,7 +63,7 @@ class Plan(NamedTuple):
         """
         for settings in (part.settings for part in self.parts):
             result.configuration.update(filter(None, (settings.path, *settings.extended)))
-        return self.review.apply(result, linted=linted)
+        return self.policy.apply(result, linted=linted)
 
 
 def make_plan(paths: list[str], request: Request, texts: dict[str, str] | None = None) -> Plan:
@@ -72,7 +72,7 @@ def make_plan(paths: list[str], request: Request, texts: dict[str, str] | None =
     for path in paths:
         planner.add(absolute(path))
     plan = planner.with_recordings(planner.plan(), list(map(absolute, paths)))
-    found = plan.programs or plan.review.embedded or plan.review.amendments
+    found = plan.programs or plan.policy.embedded or plan.policy.amendments
     if planner.fruitless and not (request.changed or found):
         raise ClcheckError(_nothing_in(planner.fruitless[0]))
     index, count = request.shard
@@ -92,11 +92,11 @@ def plan_for_file(path: str, overlay: dict[str, str] | None = None) -> Plan:
 
 def empty_plan(request: Request) -> Plan:
     """The settings of the working folder's project, for programs that come from elsewhere."""
-    tree, here = Tree(_only_settings(request)), os.getcwd()
+    tree, here = FileTree(_only_settings(request)), os.getcwd()
     settings = tree.settings(here)
     part = Part(settings, override(settings.selection, request.selection), [])
     ownership = Ownership(tree, [here])
-    return Plan([part], Review(request, [part[:2]], Scope(here), {}, [], ownership, Includes({})))
+    return Plan([part], Policy(request, [part[:2]], Scope(here), {}, [], ownership, Includes({})))
 
 
 def plan_for_texts(name: str, texts: dict[str, str], request: Request) -> Plan:
@@ -106,8 +106,8 @@ def plan_for_texts(name: str, texts: dict[str, str], request: Request) -> Plan:
     given = {os.path.abspath(path): text for path, text in texts.items()}
     scope = Scope(os.getcwd(), headers=frozenset(given))
     alone = request._replace(use_baseline=False)
-    ownership = Ownership(Tree(NO_SETTINGS), scope.headers)
-    return Plan([part], Review(alone, [part[:2]], scope, texts, [], ownership, Includes(given)))
+    ownership = Ownership(FileTree(NO_SETTINGS), scope.headers)
+    return Plan([part], Policy(alone, [part[:2]], scope, texts, [], ownership, Includes(given)))
 
 
 def _nothing_in(path: str) -> str:
@@ -137,7 +137,7 @@ class _Planner:
         self._editor = editor
         self._named_by_tool = request.force_exclude or request.changed or editor
         self._texts = {absolute(path): text for path, text in texts.items()}
-        self._tree = Tree(_only_settings(request), request.excludes)
+        self._tree = FileTree(_only_settings(request), request.excludes)
         self._includes = Includes(self._texts)
         self._search = HostSearch(
             self._includes, request.excludes, cache=request.cache, editor=editor
@@ -244,9 +244,9 @@ class _Planner:
         ownership = Ownership(self._tree, given, by_user=self._editor or not self._named_by_tool)
         followed = {p.sources[-1] for made in programs.values() for p in made if p.certain}
         embedded = [it._replace(followed=it.source in followed) for it in self._assembler.embedded]
-        review = Review(self._request, chosen, scope, texts, embedded, ownership, self._includes)
-        review.unmatched = self._hosts.unmatched
-        return Plan(parts, review)
+        policy = Policy(self._request, chosen, scope, texts, embedded, ownership, self._includes)
+        policy.unmatched = self._hosts.unmatched
+        return Plan(parts, policy)
 
     def with_recordings(self, plan: Plan, paths: list[str]) -> Plan:
         configured = (

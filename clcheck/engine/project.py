@@ -23,10 +23,10 @@ def lint_plan(
         selection = part.selection._replace(contracts=True) if contracts else part.selection
         by_selection.setdefault(selection, []).extend(part.programs)
     session = None
-    if plan.review.texts:
+    if plan.policy.texts:
         from clcheck.engine.session import Session
 
-        session = Session(overlay=plan.review.texts)
+        session = Session(overlay=plan.policy.texts)
     whole, *others = (
         lint_programs(
             programs, selection, jobs=jobs, cache=cache, session=session, progress=progress

@@ -14,8 +14,8 @@ from clcheck.project.launches import HostUse
 from clcheck.project.options import combine
 from clcheck.project.paths import HOST_SUFFIXES, shown
 from clcheck.project.patterns import within
+from clcheck.project.policy import stops_reading
 from clcheck.project.program import Program, Source
-from clcheck.project.review import stops_reading
 from clcheck.recording.files import Files
 from clcheck.recording.host_text import with_host_text
 from clcheck.recording.model import OpaqueProgram, RecordedProgram, Recording, Signature
@@ -31,7 +31,7 @@ _Place = tuple[str, int]
 def with_recordings(plan: Plan, recordings: Iterable[str], paths: list[str]) -> Plan:
     """`paths` are the absolute ones of the run. Only the programs that they hold are added."""
     recorded = Recorded(plan)
-    named = set(map(os.path.abspath, plan.review.request.recordings))
+    named = set(map(os.path.abspath, plan.policy.request.recordings))
     for file in dict.fromkeys(map(os.path.abspath, recordings)):
         # Generated text is under no folder, so it goes with the recording itself.
         if any(within(file, path) for path in paths) or (file in named and os.getcwd() in paths):
@@ -51,9 +51,9 @@ class Recorded:
     def __init__(self, plan: Plan, *, as_built: bool = False) -> None:
         """Programs that are checked `as_built` keep their device as their target."""
         self._plan, self._as_built = plan, as_built
-        self._session = Session(plan.review.texts)
+        self._session = Session(plan.policy.texts)
         self._notices = Notices()
-        self.files = Files(lambda path: plan.review.text(shown(path)))
+        self.files = Files(lambda path: plan.policy.text(shown(path)))
         self.texts: dict[str, str] = {}  # generated ones, by path
         self.programs: list[Program] = []
 
@@ -123,7 +123,7 @@ class Recorded:
 
     def plan(self, read: list[Program]) -> Plan:
         """`read` are the programs that the project's text gives, with what their hosts show."""
-        review = self._plan.review
+        policy = self._plan.policy
         covered = {place for program in self.programs for place in _places(*program.sources)}
         uses: dict[_Place, list[HostUse]] = defaultdict(list)
         for program in read:
@@ -139,18 +139,18 @@ class Recorded:
             own = {id(use): use for place in _places(*program.sources) for use in uses[place]}
             host = with_host_text(program.host, own.values()) if own else program.host
             launched |= {launch.span[:2] for launch in host.launches if launch.span}
-            part = next(part for part in parts if part.settings is review.settings(program.name))
+            part = next(part for part in parts if part.settings is policy.settings(program.name))
             part.programs.append(self._configured(program._replace(host=host), part))
-        review.embedded = [it for it in review.embedded if covered.isdisjoint(_places(it.source))]
-        review.unmatched = [it for it in review.unmatched if (it.span or ())[:2] not in launched]
-        review.recorded_sources |= {path for path, _ in covered}
-        review.generated |= self.texts
-        review.amendments.append(self._amend)
-        return Plan(parts, review)
+        policy.embedded = [it for it in policy.embedded if covered.isdisjoint(_places(it.source))]
+        policy.unmatched = [it for it in policy.unmatched if (it.span or ())[:2] not in launched]
+        policy.recorded_sources |= {path for path, _ in covered}
+        policy.generated |= self.texts
+        policy.amendments.append(self._amend)
+        return Plan(parts, policy)
 
     def _configured(self, program: Program, part: Part) -> Program:
         """The recording gives the sources and the options. The project gives the rest."""
-        flags = self._plan.review.request.recipe
+        flags = self._plan.policy.request.recipe
         recipe = part.settings.recipe.under(flags)
         return program._replace(
             options=combine(program.options, flags.options),
@@ -160,7 +160,7 @@ class Recorded:
         )
 
     def _amend(self, findings: list[Finding], result: Result, linted: bool) -> list[Finding]:
-        review = self._plan.review
+        policy = self._plan.policy
         sources = [(program, source) for program in self.programs for source in program.sources]
         # What the recorded macros leave out is not part of the program, and another part of a
         # linked program may define a function.
@@ -169,7 +169,7 @@ class Recorded:
         }
         moot |= {("undefined-function", it.path) for program, it in sources if program.linked}
         moot |= {
-            ("unchecked-file", shown(path)) for path in review.scope.idle if os.path.isdir(path)
+            ("unchecked-file", shown(path)) for path in policy.scope.idle if os.path.isdir(path)
         }
         # Columns are only approximate in text that the host has changed.
         unfixable = {source.path for _, source in sources if source.text is not None}
@@ -179,11 +179,11 @@ class Recorded:
                 item = item._replace(fix=None)
             if (item.rule, item.span.path) not in moot:
                 unique.setdefault(self._cause(item), item)
-        if review.request.shard[0] > 1:  # the first shard says it for all
+        if policy.request.shard[0] > 1:  # the first shard says it for all
             return list(unique.values())
         result.launches += self._notices.skipped if linted else []
         said = self._notices.findings(linted=linted)
-        return [*unique.values(), *(item for item in said if review.enables(item.span, item.rule))]
+        return [*unique.values(), *(item for item in said if policy.enables(item.span, item.rule))]
 
     def _cause(self, item: Finding) -> object:
         """A generator makes the same line many times over, in texts that differ elsewhere."""

@@ -6,7 +6,7 @@ from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
-from clcheck.project.discovery import NO_SETTINGS, Tree
+from clcheck.project.discovery import NO_SETTINGS, FileTree
 from clcheck.project.embedded import has_embedded_kernel, is_kernel_source
 from clcheck.project.includes import Includes, defined_names, mentions
 from clcheck.project.kernel_text import has_kernel, without_comments
@@ -36,7 +36,7 @@ class Survey:
         self.root = root
         self.includes = Includes({})
         suffixes = KERNEL_SUFFIXES + _HEADER_SUFFIXES + C_SUFFIXES + PYTHON_SUFFIXES
-        walk = Tree(NO_SETTINGS).walk(root, lambda path, _: path.endswith(suffixes))
+        walk = FileTree(NO_SETTINGS).walk(root, lambda path, _: path.endswith(suffixes))
         self.files = [path for path, _ in walk]
         self.kernel_files = [path for path in self.files if path.lower().endswith(KERNEL_SUFFIXES)]
         # Those that are checked only if listed: hosts, and OpenCL C under a name of C's.

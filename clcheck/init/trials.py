@@ -23,7 +23,7 @@ from clcheck.project.paths import shown
 from clcheck.project.predefined import predefined_macros
 from clcheck.project.program import PLACEHOLDER, Options, Program
 from clcheck.project.settings import Request
-from clcheck.project.tables import Table
+from clcheck.project.tables import TomlTable
 from clcheck.project.targets import dialect_for, load_target
 from clcheck.syntax.limits import LimitExceeded
 from clcheck.syntax.preprocessor import preprocess
@@ -51,7 +51,7 @@ def draft_for(root: str) -> Draft:
 
 def request_for(draft: Draft) -> Request:
     """A run under the draft, as if it had been written."""
-    table = Table(tomllib.loads(draft.text()), os.path.join(draft.survey.root, "clcheck.toml"))
+    table = TomlTable(tomllib.loads(draft.text()), os.path.join(draft.survey.root, "clcheck.toml"))
     return Request(settings=read_settings(table), use_baseline=False)
 
 

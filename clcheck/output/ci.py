@@ -54,7 +54,7 @@ def fingerprints(result: Result, repository: Repository) -> list[str]:
     return prints
 
 
-class Gap(NamedTuple):
+class Unjudged(NamedTuple):
     """A kernel or launch that was not judged. It is no finding, yet no format may pass over it."""
 
     severity: str
@@ -62,22 +62,22 @@ class Gap(NamedTuple):
     span: Span
 
 
-def gaps(result: Result) -> list[Gap]:
+def gaps(result: Result) -> list[Unjudged]:
     found = []
     for kernel in result.kernels:
         name = wording.with_variant(f"`{kernel.name}`", kernel.variant)
         span = Span(kernel.path, kernel.line, 1, kernel.line, 1)
         if kernel.verdict == "unknown":
-            found.append(Gap("warning", f"cannot tell if {name} races: {kernel.reason}", span))
+            found.append(Unjudged("warning", f"cannot tell if {name} races: {kernel.reason}", span))
         elif kernel.reason and not kernel.verdict:
-            found.append(Gap("note", f"the analysis gave up on {name}: {kernel.reason}", span))
+            found.append(Unjudged("note", f"the analysis gave up on {name}: {kernel.reason}", span))
     places = {k.name: Span(k.path, k.line, 1, k.line, 1) for k in result.kernels}
     for launch in wording.doubtful(result.launches):
         # A faulty launch has its finding, and one with no place is only counted in the summary.
         if launch.verdict == "unknown" and (place := launch.span or places.get(launch.kernel)):
             reason = launch.reason or "its kernel was not found"
             found.append(
-                Gap("note", f"cannot judge a launch of `{launch.kernel}`: {reason}", place)
+                Unjudged("note", f"cannot judge a launch of `{launch.kernel}`: {reason}", place)
             )
     return list(dict.fromkeys(found))
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from clcheck.doctor.binary import BinaryReport
-from clcheck.doctor.compare import Comparison, Difference
-from clcheck.doctor.model import Problem, Snapshot, Trial, devices_of, loader_name, works
+from clcheck.doctor.compare import SnapshotComparison, SnapshotDifference
+from clcheck.doctor.model import SetupProblem, Snapshot, Trial, devices_of, loader_name, works
 from clcheck.output import wording
 from clcheck.output.terminal import Paint, printable
 
@@ -67,7 +67,7 @@ def binary_text(report: BinaryReport) -> str:
     return _join([*lines, _verdict(report["problems"], good, paint)])
 
 
-def comparison_text(comparison: Comparison) -> str:
+def comparison_text(comparison: SnapshotComparison) -> str:
     paint = Paint()
     lines = [printable(f"A: {comparison['a']}"), printable(f"B: {comparison['b']}"), ""]
     for heading, differences, absent in (
@@ -81,7 +81,7 @@ def comparison_text(comparison: Comparison) -> str:
     return _join([*lines, _verdict(comparison["problems"], same, paint)])
 
 
-def _differences(differences: list[Difference], absent: str) -> Iterator[str]:
+def _differences(differences: list[SnapshotDifference], absent: str) -> Iterator[str]:
     for difference in differences:
         yield difference["what"]
         for side, value in (("A", difference["a"]), ("B", difference["b"])):
@@ -126,7 +126,9 @@ def _state(trial: Trial) -> str:
     return _ENDINGS.get(trial["ended"], "no device" if trial["platforms"] else "no platform")
 
 
-def _problems(problems: Sequence[Problem], notes: Sequence[Problem], paint: Paint) -> Iterator[str]:
+def _problems(
+    problems: Sequence[SetupProblem], notes: Sequence[SetupProblem], paint: Paint
+) -> Iterator[str]:
     # Problems come last, where a terminal leaves them in view.
     for group, certain, possible, colour in (
         (notes, "note", "note (possible cause)", "note"),
@@ -148,7 +150,7 @@ def _problems(problems: Sequence[Problem], notes: Sequence[Problem], paint: Pain
             yield ""
 
 
-def _verdict(problems: Sequence[Problem], good: str, paint: Paint) -> str:
+def _verdict(problems: Sequence[SetupProblem], good: str, paint: Paint) -> str:
     if not problems:
         return paint(good, "green")
     certain = sum(problem["certain"] for problem in problems)

@@ -52,7 +52,7 @@ class Rule(NamedTuple):
 
 def render(result: Result) -> str:
     listings = Listings(result)
-    parts = outline.Outline(result, listings)
+    parts = outline.ReportOutline(result, listings)
     described = {device.id: device for device in result.devices}
     # The page may run this script, and no other.
     script = _asset("filters.js") + _asset("report.js")

@@ -1,7 +1,7 @@
 """How the things in a report belong together, which its links and its filters both follow.
 
 A finding is in builds or in programs; a build, a kernel and a launch are in programs. Each has an
-id in the page, and `report.js` reads the `data-` attributes that `Outline.tags` writes.
+id in the page, and `report.js` reads the `data-` attributes that `ReportOutline.tags` writes.
 """
 
 from bisect import bisect_right
@@ -43,7 +43,7 @@ def _short_names(devices: list[str]) -> dict[str, str]:
     return {device: word if uses[word] == 1 else device for device, word in words.items()}
 
 
-class Outline:
+class ReportOutline:
     level = staticmethod(level)
 
     def __init__(self, result: Result, listings: Listings) -> None:

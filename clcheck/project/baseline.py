@@ -44,7 +44,7 @@ class Accepted(NamedTuple):
         return json.dumps(fields)
 
 
-class Run(Protocol):
+class BaselineRun(Protocol):
     """What an update needs to know of the run; see `baseline_update.py`."""
 
     def flags(self, rule: str) -> str: ...
@@ -86,7 +86,7 @@ class Baseline:
             item for item, at in zip(findings, self._match(findings), strict=True) if at is None
         ]
 
-    def update(self, findings: list[Finding], run: Run) -> None:
+    def update(self, findings: list[Finding], run: BaselineRun) -> None:
         """Accept the findings, and drop the entries that no run can need any more."""
         matched = self._match(findings)
         found = dict(zip(matched, findings, strict=True))

@@ -8,20 +8,20 @@ from clcheck.findings import Span
 from clcheck.project.baseline import Baseline
 from clcheck.project.paths import shown
 from clcheck.project.patterns import within
-from clcheck.project.review import Review, partly_read, stops_reading
+from clcheck.project.policy import Policy, partly_read, stops_reading
 from clcheck.result import Result
 
 
-def update_baselines(review: Review, result: Result) -> dict[str, int]:
+def update_baselines(policy: Policy, result: Result) -> dict[str, int]:
     """Accept a run's findings. Gives the number of entries in each baseline, by its path."""
     if result.failure:
         raise ClcheckError(f"the baseline is left as it was, since {result.failure}")
     sizes = {}
-    for path, findings in review.by_baseline(result.findings).items():
-        baseline = Baseline(path, review.text, review.owns)
+    for path, findings in policy.by_baseline(result.findings).items():
+        baseline = Baseline(path, policy.text, policy.owns)
         if os.path.exists(path):
             baseline.load()
-        baseline.update(findings, _Run(review, result, baseline))
+        baseline.update(findings, _Run(policy, result, baseline))
         sizes[shown(path)] = len(baseline.entries)
     return sizes
 
@@ -29,17 +29,17 @@ def update_baselines(review: Review, result: Result) -> dict[str, int]:
 class _Run:
     """What one run can say about the entries of one baseline."""
 
-    def __init__(self, review: Review, result: Result, baseline: Baseline) -> None:
-        self._review = review
+    def __init__(self, policy: Policy, result: Result, baseline: Baseline) -> None:
+        self._policy = policy
         self._baseline = baseline
         self._unsure = partly_read(result.findings, result)
         self._platforms = sorted({device.platform for device in result.devices})
         self._recorded = any(launch.recorded for launch in result.launches)
         self._flags = self._spelt_flags()
         self._included = {path for program in result.programs for path in program.files[1:]}
-        self._home = review.settings(baseline.path).root or baseline.folder
-        self._whole = any(within(self._home, folder) for folder in review.scope.folders)
-        self._whole &= not (review.request.variants or review.request.excludes)
+        self._home = policy.settings(baseline.path).root or baseline.folder
+        self._whole = any(within(self._home, folder) for folder in policy.scope.folders)
+        self._whole &= not (policy.request.variants or policy.request.excludes)
 
     def flags(self, rule: str) -> str:
         """Another run finds the same only if these are the same; a build's, on the same drivers."""
@@ -52,22 +52,22 @@ class _Run:
             return False  # a later release's, which someone else in the project may run
         if page(rule).family == "build" and not self._platforms:
             return False
-        review = self._review
+        policy = self._policy
         if path is None:
-            return self._whole and not self._unsure and review.enables(Span(self._home), rule)
+            return self._whole and not self._unsure and policy.enables(Span(self._home), rule)
         if shown(path) in self._unsure and not stops_reading(rule):
             return False  # the rule may have had no code to look at
-        return review.covers(path) and review.enables(Span(path), rule)
+        return policy.covers(path) and policy.enables(Span(path), rule)
 
     def saw_all_users(self, path: str | None) -> bool:
         """A header may have a finding only in a program of a folder that was not checked."""
         if path is None or self._whole or shown(path) not in self._included:
             return True
-        return path in self._review.scope.headers and not self._review.request.excludes
+        return path in self._policy.scope.headers and not self._policy.request.excludes
 
     def _spelt_flags(self) -> list[str]:
         """Those that change what the rules see, in a form that holds on every machine."""
-        request, name = self._review.request, self._baseline.portable
+        request, name = self._policy.request, self._baseline.portable
         recipe, options = request.recipe, request.recipe.options
         flags = [
             f"-U {macro}" if value is None else f"-D {macro}={value}"

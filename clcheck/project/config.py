@@ -22,7 +22,7 @@ from clcheck.project.paths import KERNEL_SUFFIXES, absolute, missing, shown
 from clcheck.project.patterns import Glob, Ignores, any_case, expand_braces, ignore_lines
 from clcheck.project.program import PLACEHOLDER, Options
 from clcheck.project.settings import Entries, Entry, Recipe, Settings, Variants, override
-from clcheck.project.tables import Table, choose, kind_of
+from clcheck.project.tables import TomlTable, choose, kind_of
 from clcheck.project.targets import target_names
 
 LAUNCH_KEYS = ("local-size", "num-groups", "sub-group-size", "assume")
@@ -65,7 +65,7 @@ TOP_KEYS = (
 def load_settings(path: str, extending: tuple[str, ...] = ()) -> Settings | None:
     """The settings in a file, or None for a `pyproject.toml` that has none."""
     path = os.path.abspath(path)
-    table = Table.load(path)
+    table = TomlTable.load(path)
     if os.path.basename(path) == "pyproject.toml" or list(table.data) == ["tool"]:
         if "clcheck" not in table.table("tool").data:
             return None
@@ -73,7 +73,7 @@ def load_settings(path: str, extending: tuple[str, ...] = ()) -> Settings | None
     return read_settings(table, extending)
 
 
-def read_settings(table: Table, extending: tuple[str, ...] = ()) -> Settings:
+def read_settings(table: TomlTable, extending: tuple[str, ...] = ()) -> Settings:
     path = table.file
     table.allow(TOP_KEYS + RECIPE_KEYS)
     base = _extended(table, (*extending, os.path.realpath(path)))
@@ -112,7 +112,7 @@ def require_settings(path: str, extending: tuple[str, ...] = ()) -> Settings:
     return settings
 
 
-def _extended(table: Table, extending: tuple[str, ...]) -> Settings:
+def _extended(table: TomlTable, extending: tuple[str, ...]) -> Settings:
     name = _one(table, "extend")
     if name is None:
         return Settings()
@@ -122,7 +122,7 @@ def _extended(table: Table, extending: tuple[str, ...]) -> Settings:
     return require_settings(path, extending)
 
 
-def _one(table: Table, key: str) -> str | None:
+def _one(table: TomlTable, key: str) -> str | None:
     return None if table.get(key, str) is None else table.strings(key)[0]
 
 
@@ -131,7 +131,7 @@ def _rule(name: str) -> str:
     return name
 
 
-def _severity(table: Table, rule: str) -> tuple[str, str]:
+def _severity(table: TomlTable, rule: str) -> tuple[str, str]:
     table.parse(rule, _rule, rule)
     level = table.get(rule, str) or ""
     if level in ("off", "ignore"):
@@ -139,12 +139,12 @@ def _severity(table: Table, rule: str) -> tuple[str, str]:
     return rule, table.parse(rule, lambda word: choose(word, SEVERITIES, "severity"), level)
 
 
-def _ignores(table: Table, key: str, patterns: list[str]) -> Ignores:
+def _ignores(table: TomlTable, key: str, patterns: list[str]) -> Ignores:
     lines = [line for pattern in patterns for line in table.parse(key, ignore_lines, pattern)]
     return Ignores(table.folder, lines)
 
 
-def _entry(table: Table, shared: Variants) -> Entry:
+def _entry(table: TomlTable, shared: Variants) -> Entry:
     table.allow(ENTRY_KEYS + RECIPE_KEYS, TOP_KEYS)
     files = [glob for globs in table.each("files", _globs(table)) for glob in globs]
     sources = tuple(map(os.path.abspath, _files(table, "sources")))
@@ -167,7 +167,7 @@ def _entry(table: Table, shared: Variants) -> Entry:
     return Entry(table.where(), listed, globs, sources, name, _recipe(table), variants)
 
 
-def _variants(table: Table) -> Variants:
+def _variants(table: TomlTable) -> Variants:
     variants = []
     for name in table.data:
         variant = table.table(name)
@@ -176,7 +176,7 @@ def _variants(table: Table) -> Variants:
     return tuple(variants)
 
 
-def _recipe(table: Table) -> Recipe:
+def _recipe(table: TomlTable) -> Recipe:
     kernels, placeholders = table.table("kernels"), table.table("placeholders")
     launches = [("*", _launch(table))]
     for name in kernels.data:
@@ -195,14 +195,14 @@ def _recipe(table: Table) -> Recipe:
     )
 
 
-def _written_options(table: Table, key: str) -> Options:
+def _written_options(table: TomlTable, key: str) -> Options:
     written = table.parse(key, parse_options, " ".join(table.strings(key)))
     folder = _existing(table, "folder")
     folders = tuple(table.parse(key, folder, name) for name in written.include_dirs)
     return written._replace(include_dirs=folders)
 
 
-def _options(table: Table) -> Options:
+def _options(table: TomlTable) -> Options:
     written = _written_options(table, "options")
     folder = _existing(table, "folder")
     unknown = [(name, PLACEHOLDER + name) for name, _ in table.each("host-macros", parse_undefine)]
@@ -216,7 +216,7 @@ def _options(table: Table) -> Options:
     return combine(written, own)
 
 
-def _defines(table: Table) -> list[tuple[str, str | None]]:
+def _defines(table: TomlTable) -> list[tuple[str, str | None]]:
     """`["A", "B=2"]`, or `{A = true, B = 2}`, in which `false` undefines."""
     if not isinstance(table.data.get("defines"), dict):
         return list(table.each("defines", parse_define))
@@ -229,12 +229,12 @@ def _defines(table: Table) -> list[tuple[str, str | None]]:
     ]
 
 
-def _scalar(table: Table, key: str) -> str:
+def _scalar(table: TomlTable, key: str) -> str:
     value = table.data[key]
     return table.strings(key)[0] if isinstance(value, str) else _number(table, key, value)
 
 
-def _number(table: Table, key: str, value: object) -> str:
+def _number(table: TomlTable, key: str, value: object) -> str:
     if isinstance(value, float):
         return str(value)
     if not isinstance(value, int):
@@ -244,7 +244,7 @@ def _number(table: Table, key: str, value: object) -> str:
     return str(int(value))
 
 
-def _launch(table: Table) -> Launch:
+def _launch(table: TomlTable) -> Launch:
     def sizes(key: str) -> tuple[int, ...] | None:
         if key not in table.data:
             return None
@@ -261,17 +261,17 @@ def _launch(table: Table) -> Launch:
     return launch._replace(assumptions=tuple(" ".join(x.split()) for x in table.strings("assume")))
 
 
-def _target(table: Table, name: str) -> str:
+def _target(table: TomlTable, name: str) -> str:
     if name.endswith(".json") or os.path.isfile(_absolute(table, name)):
         return _existing(table, "file")(name)
     return choose(name.lower(), target_names(), "target")
 
 
-def _absolute(table: Table, name: str) -> str:
+def _absolute(table: TomlTable, name: str) -> str:
     return absolute(os.path.join(table.folder, name.replace("\\", "/")))
 
 
-def _existing(table: Table, what: str) -> Callable[[str], str]:
+def _existing(table: TomlTable, what: str) -> Callable[[str], str]:
     def existing(name: str) -> str:
         path = _absolute(table, name)
         if not (os.path.isdir if what == "folder" else os.path.isfile)(path):
@@ -281,7 +281,7 @@ def _existing(table: Table, what: str) -> Callable[[str], str]:
     return existing
 
 
-def _globs(table: Table) -> Callable[[str], list[Glob]]:
+def _globs(table: TomlTable) -> Callable[[str], list[Glob]]:
     def globs(pattern: str) -> list[Glob]:
         found = []
         for text in expand_braces(pattern.replace("\\", "/")):
@@ -302,14 +302,14 @@ def _globs(table: Table) -> Callable[[str], list[Glob]]:
     return globs
 
 
-def _files(table: Table, key: str) -> tuple[str, ...]:
+def _files(table: TomlTable, key: str) -> tuple[str, ...]:
     """Files in the order written; those of one wildcard in the order of their names."""
     return tuple(
         path for paths in table.each(key, lambda text: _expand(table, text)) for path in paths
     )
 
 
-def _expand(table: Table, pattern: str) -> list[str]:
+def _expand(table: TomlTable, pattern: str) -> list[str]:
     found = []
     for text in expand_braces(pattern.replace("\\", "/")):
         if os.path.exists(_absolute(table, text)) or not set(text) & set("*?["):

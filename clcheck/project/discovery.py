@@ -41,7 +41,7 @@ class _Folder(NamedTuple):
         )
 
 
-class Tree:
+class FileTree:
     """The disk as one run sees it. Every path here is absolute."""
 
     def __init__(

@@ -7,12 +7,12 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 
-from clcheck.project.discovery import Tree, repository_root
+from clcheck.project.discovery import FileTree, repository_root
 from clcheck.project.patterns import within
 
 
 class Ownership:
-    def __init__(self, tree: Tree, given: Iterable[str], *, by_user: bool = True) -> None:
+    def __init__(self, tree: FileTree, given: Iterable[str], *, by_user: bool = True) -> None:
         """`given` are the absolute paths of a run. What a user names is theirs, even if it is
         ignored; that does not go for what a hook names."""
         self.tree = tree

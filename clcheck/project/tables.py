@@ -19,7 +19,7 @@ def kind_of(value: object) -> str:
     return _KINDS.get(type(value), "a number" if isinstance(value, float) else "a date")
 
 
-class Table:
+class TomlTable:
     """A TOML table that knows where it stands."""
 
     def __init__(self, data: dict[str, Any], file: str, prefix: str = "") -> None:
@@ -29,7 +29,7 @@ class Table:
         self.prefix = prefix
 
     @classmethod
-    def load(cls, file: str) -> "Table":
+    def load(cls, file: str) -> "TomlTable":
         import tomllib
 
         data = read_bytes(shown(file))
@@ -70,17 +70,17 @@ class Table:
             raise self.error(key, f"it must be {_KINDS[kind]}, not {kind_of(value)}")
         return value
 
-    def table(self, key: str) -> "Table":
-        return Table(self.get(key, dict) or {}, self.file, f"{self.prefix}{key}.")
+    def table(self, key: str) -> "TomlTable":
+        return TomlTable(self.get(key, dict) or {}, self.file, f"{self.prefix}{key}.")
 
-    def tables(self, key: str) -> list["Table"]:
+    def tables(self, key: str) -> list["TomlTable"]:
         """An array of tables. `[name]` where `[[name]]` was meant is an array of one."""
         value = self.data.get(key, [])
         items = [value] if isinstance(value, dict) else value
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             raise self.error(key, f"it must be a list of tables, each under [[{key}]]")
         prefix = self.prefix + key
-        return [Table(item, self.file, f"{prefix}[{n}].") for n, item in enumerate(items, 1)]
+        return [TomlTable(item, self.file, f"{prefix}[{n}].") for n, item in enumerate(items, 1)]
 
     def strings(self, key: str) -> list[str]:
         """A list of strings. One string alone is a list of one."""

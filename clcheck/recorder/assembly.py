@@ -8,14 +8,14 @@ from typing import Any
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
 from clcheck.findings import Span
-from clcheck.project.discovery import Tree
+from clcheck.project.discovery import FileTree
 from clcheck.project.launches import Argument, HostUse, Launch, NullPointer, Scalar
 from clcheck.project.options import option_words
 from clcheck.project.paths import shown
 from clcheck.project.patterns import within
-from clcheck.recorder.builds import Build
+from clcheck.recorder.builds import SubmittedBuild
 from clcheck.recorder.origins import Origins
-from clcheck.recorder.replay import Run
+from clcheck.recorder.replay import RecordedRun
 from clcheck.recording.files import Files
 from clcheck.recording.model import OpaqueProgram, Path, Piece, RecordedProgram, Recording
 from clcheck.recording.programs import fingerprint, rebuild, why_unreadable
@@ -26,7 +26,7 @@ from clcheck.semantics.tree import Function
 
 
 class Assembly:
-    def __init__(self, run: Run, root: str, tree: Tree, files: Files) -> None:
+    def __init__(self, run: RecordedRun, root: str, tree: FileTree, files: Files) -> None:
         self._run, self._root, self._files = run, root, files
         self._uses = run.tracker.uses()
         self._session = Session()
@@ -58,10 +58,10 @@ class Assembly:
             tuple(sorted(self._run.gaps)),
         )
 
-    def _use(self, program: Build | OpaqueProgram) -> HostUse:
+    def _use(self, program: SubmittedBuild | OpaqueProgram) -> HostUse:
         return self._uses.get(program, HostUse(recorded=True, all_launches_seen=True))
 
-    def _program(self, build: Build, span: Span | None) -> RecordedProgram | OpaqueProgram:
+    def _program(self, build: SubmittedBuild, span: Span | None) -> RecordedProgram | OpaqueProgram:
         use = self._use(build)
         try:
             options, folders = _options(build)
@@ -91,7 +91,7 @@ class Assembly:
         return Piece(piece.path) if is_file else piece
 
 
-def _options(build: Build) -> tuple[tuple[str, ...], tuple[Path, ...]]:
+def _options(build: SubmittedBuild) -> tuple[tuple[str, ...], tuple[Path, ...]]:
     """The options, one in each string, and the folders that are searched for includes."""
     options, folders = [], []
     words = option_words(build.options)

@@ -6,14 +6,14 @@ from clcheck.devices.logs import Message, parse_log
 from clcheck.devices.submission import Submission
 from clcheck.findings import Finding
 from clcheck.project.program import Program
-from clcheck.recorder.builds import Build, BuildFacts
+from clcheck.recorder.builds import BuildFacts, SubmittedBuild
 from clcheck.recorder.origins import Origins
 from clcheck.recording.files import Files
 from clcheck.recording.programs import GENERATED, as_built
 
 
 def build_findings(
-    builds: dict[Build, BuildFacts], origins: Origins, files: Files
+    builds: dict[SubmittedBuild, BuildFacts], origins: Origins, files: Files
 ) -> tuple[list[Finding], dict[str, str]]:
     """The errors, and the generated texts that they are in. Warnings are left to `build`."""
     findings = []

@@ -16,7 +16,7 @@ _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]*)[">].*\n?', re.
 _ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b.*", re.MULTILINE)
 
 
-class Build(NamedTuple):
+class SubmittedBuild(NamedTuple):
     """What a driver was given. Equal builds are one program, whichever process made them."""
 
     text: str
@@ -96,7 +96,7 @@ class ProgramObject:
     def __init__(self, opaque: OpaqueProgram | None = None) -> None:
         self.opaque = opaque
         self.text = ""
-        self.inputs: list[Build | OpaqueProgram] = []  # of a link
+        self.inputs: list[SubmittedBuild | OpaqueProgram] = []  # of a link
         self._options, self._folder, self._compile_only = "", "", False
         self._span: Span | None = None
         self._headers: dict[str, str] = {}
@@ -115,13 +115,15 @@ class ProgramObject:
     def add_log(self, log: bytes, error: int, device: Device) -> None:
         self._logs.append(BuildLog(text_of(log), error_name(error), device))
 
-    def units(self, builds: dict[Build, BuildFacts]) -> list[Build | OpaqueProgram]:
+    def units(
+        self, builds: dict[SubmittedBuild, BuildFacts]
+    ) -> list[SubmittedBuild | OpaqueProgram]:
         """What was compiled for it. Each build is added to `builds`."""
         if self.opaque or not self._built:
             return [self.opaque] if self.opaque else self.inputs
         device = self._logs[0].device if self._logs else None
         text = _with_headers(self.text, self._headers, (), set()) if self._headers else self.text
-        build = Build(text, self._options, self._folder, device, self._compile_only)
+        build = SubmittedBuild(text, self._options, self._folder, device, self._compile_only)
         facts = builds.setdefault(build, BuildFacts(self._span))
         facts.logs.update(dict.fromkeys(self._logs))
         facts.finished |= bool(self._logs)
@@ -146,10 +148,12 @@ def _with_headers(
     return _INCLUDE.sub(header, text)
 
 
-def unit_with(kernel: str, units: list[Build | OpaqueProgram]) -> Build | OpaqueProgram:
+def unit_with(
+    kernel: str, units: list[SubmittedBuild | OpaqueProgram]
+) -> SubmittedBuild | OpaqueProgram:
     """Of the programs that were linked, the one that most likely defines a kernel."""
 
-    def likelihood(unit: Build | OpaqueProgram) -> int:
+    def likelihood(unit: SubmittedBuild | OpaqueProgram) -> int:
         if isinstance(unit, OpaqueProgram):
             return 1
         defined = re.search(rf"\b{re.escape(kernel)}\s*\([^;{{]*\{{", unit.text)

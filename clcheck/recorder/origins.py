@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
 from clcheck.host.languages import uses_opencl
-from clcheck.project.discovery import Tree
+from clcheck.project.discovery import FileTree
 from clcheck.project.kernel_text import has_kernel
 from clcheck.project.paths import HOST_SUFFIXES, KERNEL_SUFFIXES, shown
 from clcheck.recording.documents import CodeLine, Document, code_lines
@@ -50,7 +50,7 @@ class _Stretch(NamedTuple):
 
 class Origins:
     def __init__(
-        self, texts: Iterable[str], root: str, hosts: set[str], tree: Tree, files: Files
+        self, texts: Iterable[str], root: str, hosts: set[str], tree: FileTree, files: Files
     ) -> None:
         """`hosts` are the files that are known to have called OpenCL."""
         self._files, self._root = files, root
@@ -90,7 +90,7 @@ class Origins:
                 for code in telling & wanted:
                     self._having[code].append(document)
 
-    def _mentioning(self, wanted: set[str], tree: Tree) -> Iterator[str]:
+    def _mentioning(self, wanted: set[str], tree: FileTree) -> Iterator[str]:
         """The project's files that a quick look does not rule out."""
         kernels = set(_FUNCTION.findall("\n".join(code for code in wanted if "void" in code)))
 

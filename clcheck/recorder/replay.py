@@ -21,16 +21,23 @@ from clcheck.project.launches import (
 )
 from clcheck.project.tracker import KernelObject, Memory, Tracker
 from clcheck.recorder import constants
-from clcheck.recorder.builds import Build, BuildFacts, Devices, ProgramObject, text_of, unit_with
+from clcheck.recorder.builds import (
+    BuildFacts,
+    Devices,
+    ProgramObject,
+    SubmittedBuild,
+    text_of,
+    unit_with,
+)
 from clcheck.recorder.constants import access_of, error_name
 from clcheck.recorder.hook.records import BY_NUMBER, PYTHON_SITE, RECENT, UNKNOWN, Kind
 from clcheck.recorder.log import Step, log_names, read_steps
-from clcheck.recorder.sites import Site, read_site
+from clcheck.recorder.sites import CallSite, read_site
 from clcheck.recording.files import Files
 from clcheck.recording.model import OpaqueProgram
 
 _HANDLE = struct.Struct("P")
-_NO_SITE = Site()
+_NO_SITE = CallSite()
 _UNSEEN = OpaqueProgram("its making was not seen")
 _MOST_EVENTS = 1 << 18  # that are kept by number; a wait for an older one is a wait for any
 # Functions of extensions that set arguments, launch, or move data, past every layer.
@@ -38,18 +45,18 @@ _UNSEEN_COMMANDS = re.compile(r"clSetKernelArg|clCommandNDRange|clEnqueue(?!Acqu
 
 
 @dataclass
-class Run:
+class RecordedRun:
     """What all the processes of a command did."""
 
     tracker: Tracker = field(default_factory=lambda: Tracker(recorded=True))
-    builds: dict[Build, BuildFacts] = field(default_factory=dict)
+    builds: dict[SubmittedBuild, BuildFacts] = field(default_factory=dict)
     opaque: dict[OpaqueProgram, None] = field(default_factory=dict)
     gaps: dict[str, None] = field(default_factory=dict)
     processes: int = 0
 
 
-def replay(folder: str, files: Files) -> Run:
-    run = Run()
+def replay(folder: str, files: Files) -> RecordedRun:
+    run = RecordedRun()
     for name in log_names(folder):
         process = _Process(run, files)
         for step in read_steps(folder, name):
@@ -60,9 +67,9 @@ def replay(folder: str, files: Files) -> Run:
 
 
 class _Process:
-    def __init__(self, run: Run, files: Files) -> None:
+    def __init__(self, run: RecordedRun, files: Files) -> None:
         self._run, self._tracker, self._files = run, run.tracker, files
-        self._sites: dict[int, Site] = {}
+        self._sites: dict[int, CallSite] = {}
         self._devices = Devices()
         self._queues: dict[int, Queue] = {}
         self._programs: dict[int, ProgramObject] = {}
@@ -170,7 +177,7 @@ class _Process:
         program = self._programs[handle] = ProgramObject(opaque)
         return program
 
-    def _units(self, program: ProgramObject) -> list[Build | OpaqueProgram]:
+    def _units(self, program: ProgramObject) -> list[SubmittedBuild | OpaqueProgram]:
         units = program.units(self._run.builds)
         self._run.opaque.update({unit: None for unit in units if isinstance(unit, OpaqueProgram)})
         return units

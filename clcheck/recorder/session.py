@@ -10,13 +10,13 @@ from clcheck.engine.plan import Plan, make_plan
 from clcheck.engine.recorded import Recorded
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding
-from clcheck.project.discovery import Tree, repository_root
+from clcheck.project.discovery import FileTree, repository_root
 from clcheck.project.program import Program
 from clcheck.recorder.assembly import Assembly
 from clcheck.recorder.build_logs import build_findings
 from clcheck.recorder.environment import prepare
 from clcheck.recorder.process import describe_status, run_command
-from clcheck.recorder.replay import Run, replay
+from clcheck.recorder.replay import RecordedRun, replay
 from clcheck.recording import storage
 
 COMMAND = "<command>"  # the place of a finding that is about the run as a whole
@@ -47,7 +47,7 @@ def capture(command: Sequence[str], empty: Plan, save: str | None) -> Capture:
         run.gaps[f"what was not called through pyopencl, as {obstacle}"] = None
     here = os.getcwd()
     root = repository_root(here) or empty.settings.root or here
-    assembly = Assembly(run, root, Tree(empty.settings), recorded.files)
+    assembly = Assembly(run, root, FileTree(empty.settings), recorded.files)
     file = save or os.path.join(root, "recording.json")
     saved = storage.encode(assembly.recording(), root, file)
     # What is checked is what was saved, so that `lint --recording` finds the same.
@@ -64,14 +64,14 @@ def _as_read(programs: list[Program], empty: Plan) -> list[Program]:
     launched = [program for program in programs if program.host.launches]
     hosts = {it.span.path for program in launched for it in program.host.launches if it.span}
     paths = hosts | {program.name for program in launched}
-    own = sorted(path for path in paths if os.path.isfile(path) and empty.review.owns(path))
+    own = sorted(path for path in paths if os.path.isfile(path) and empty.policy.owns(path))
     try:
-        return make_plan(own, empty.review.request).programs if own else []
+        return make_plan(own, empty.policy.request).programs if own else []
     except ClcheckError:  # it finds none
         return []
 
 
-def _why_nothing(name: str, status: int, run: Run, obstacle: str | None) -> str:
+def _why_nothing(name: str, status: int, run: RecordedRun, obstacle: str | None) -> str:
     ending = f", and {describe_status(status)}" if status else ""
     if run.processes:
         failures = (failure for use in run.tracker.uses().values() for failure in use.failures)

@@ -23,7 +23,7 @@ _C_ARGUMENT = re.compile(
 )
 
 
-class Site:
+class CallSite:
     """One that is not known, as in a host with no debug information."""
 
     span: Span | None = None
@@ -37,11 +37,11 @@ class Site:
         return ""
 
 
-def read_site(record: Record, files: Files) -> Site:
+def read_site(record: Record, files: Files) -> CallSite:
     return (_PythonSite if record.words[0] & PYTHON_SITE else _NativeSite)(record, files)
 
 
-class _NativeSite(Site):
+class _NativeSite(CallSite):
     def __init__(self, record: Record, files: Files) -> None:
         self._frames = list(
             zip(os.fsdecode(record.text).split("\0"), record.words[1:], strict=False)
@@ -71,7 +71,7 @@ class _NativeSite(Site):
         )
 
 
-class _PythonSite(Site):
+class _PythonSite(CallSite):
     def __init__(self, record: Record, files: Files) -> None:
         site = json.loads(record.text)
         if os.path.isfile(site["path"]) and site["line"]:

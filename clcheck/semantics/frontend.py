@@ -22,12 +22,12 @@ from clcheck.semantics.unit import Section, Unit
 from clcheck.syntax.expander import Expander
 from clcheck.syntax.memo import Reads, remember
 from clcheck.syntax.source import SourceFiles
-from clcheck.syntax.stream import Run, Stream
+from clcheck.syntax.stream import Stream, TokenRun
 
 
 class _Remembered(Struct, eq=False):
     section: Section
-    runs: list[Run]
+    runs: list[TokenRun]
     dialect: Dialect
     pragmas: tuple[Pragmas, Pragmas]  # before and after
     reads: Reads
@@ -137,7 +137,7 @@ def parse_expression(
     expander = Expander(unit.stream.final_macros, lambda name, _: "0")
     tokens = expander.expand(chunk.traced())[0]
     # Far from the positions of the program's own tokens.
-    stream.runs.append(Run(1 << 60, tokens, chunk, expander, Reads({}, set())))
+    stream.runs.append(TokenRun(1 << 60, tokens, chunk, expander, Reads({}, set())))
     actions = Actions(unit.dialect, stream)
     actions.names.update(unit.names)
     actions.names.update((variable.name, variable) for variable in variables)

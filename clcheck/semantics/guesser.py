@@ -6,7 +6,7 @@ from clcheck.semantics.actions import Actions
 from clcheck.semantics.suggestions import looks_like_macro
 from clcheck.semantics.tree import Typedef
 from clcheck.syntax.parser import STUCK, Parser
-from clcheck.syntax.stream import Run, Stream
+from clcheck.syntax.stream import Stream, TokenRun
 from clcheck.syntax.terminals import NAME, OFF_GRAMMAR, TYPE_NAME, terminals
 from clcheck.syntax.tokens import is_identifier
 
@@ -26,7 +26,7 @@ class Guesser(Parser):
         self.stream = stream
         self.names = actions.names
         self.kind = self.terminals.number
-        self.runs: list[Run] = stream.runs
+        self.runs: list[TokenRun] = stream.runs
         self.number = 0  # of the run being read
         # While tokens are replaced: how many are left, the state to go on in, and their stand-ins.
         self._replacing: tuple[int, int, list[tuple[str, int, int]]] | None = None

@@ -58,7 +58,7 @@ class WholeType(NamedTuple):
     defined: bool = False  # its braces are right here, so an attribute that follows is its own
 
 
-class Draft:
+class SpecifierList:
     """Specifiers while they are read."""
 
     __slots__ = ("attributes", "basic", "end", "qualifiers", "start", "whole", "words")
@@ -73,14 +73,14 @@ class Draft:
 
 
 class SpecifierActions(AttributeActions):
-    def _extended(self, draft: Draft, last: Any) -> Draft:
+    def _extended(self, draft: SpecifierList, last: Any) -> SpecifierList:
         draft.end = last[1]
         return draft
 
-    def first_modifier(self, modifier: Any) -> Draft:
-        return self.add_modifier(Draft(modifier[type(modifier) is tuple]), modifier)
+    def first_modifier(self, modifier: Any) -> SpecifierList:
+        return self.add_modifier(SpecifierList(modifier[type(modifier) is tuple]), modifier)
 
-    def add_modifier(self, draft: Draft, modifier: Any) -> Draft:
+    def add_modifier(self, draft: SpecifierList, modifier: Any) -> SpecifierList:
         if isinstance(modifier, Attribute):
             whole = draft.whole
             if whole and whole.defined and whole.end == draft.end:
@@ -121,17 +121,17 @@ class SpecifierActions(AttributeActions):
             return (first | second) & ~t.SPACES | (a if b == t.ANY_SPACE else b)
         return first | second
 
-    def first_type(self, whole: WholeType) -> Draft:
-        return self.add_type(Draft(whole.start), whole)
+    def first_type(self, whole: WholeType) -> SpecifierList:
+        return self.add_type(SpecifierList(whole.start), whole)
 
-    def add_type(self, draft: Draft, whole: WholeType) -> Draft:
+    def add_type(self, draft: SpecifierList, whole: WholeType) -> SpecifierList:
         draft.whole = whole
         return self._extended(draft, whole)
 
-    def first_basic_type(self, token: Tok) -> Draft:
-        return self.add_basic_type(Draft(token[1]), token)
+    def first_basic_type(self, token: Tok) -> SpecifierList:
+        return self.add_basic_type(SpecifierList(token[1]), token)
 
-    def add_basic_type(self, draft: Draft, token: Tok) -> Draft:
+    def add_basic_type(self, draft: SpecifierList, token: Tok) -> SpecifierList:
         draft.basic.append(token)
         return self._extended(draft, token)
 
@@ -151,7 +151,7 @@ class SpecifierActions(AttributeActions):
         self._forget(inner)
         return WholeType(word[1], closing[1], inner.type, inner.place & ~t.PRIVATE)
 
-    def finish_specifiers(self, draft: Draft) -> Specifiers:
+    def finish_specifiers(self, draft: SpecifierList) -> Specifiers:
         whole, qualifiers = draft.whole, draft.qualifiers
         if whole and not draft.basic:
             kind = whole.type
@@ -167,7 +167,7 @@ class SpecifierActions(AttributeActions):
         self.index[Specifiers].append(node)
         return node
 
-    def _basic_type(self, draft: Draft) -> t.Type:
+    def _basic_type(self, draft: SpecifierList) -> t.Type:
         text, at = draft.basic[-1]
         if len(draft.basic) == 1 and not draft.whole:
             kind = (
@@ -205,7 +205,7 @@ class SpecifierActions(AttributeActions):
         message = f"`{text}` is a keyword of OpenCL C, and cannot be used as a name"
         self.once("reserved-word", at, message, "rename it", text)
 
-    def _with_access(self, kind: t.Type, draft: Draft) -> t.Type:
+    def _with_access(self, kind: t.Type, draft: SpecifierList) -> t.Type:
         access = next((word for word in _ACCESS if word in draft.words), None)
         if "pipe" in draft.words:
             if access == "read_write":

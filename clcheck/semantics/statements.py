@@ -10,7 +10,7 @@ from clcheck.semantics.conversions import promoted
 from clcheck.semantics.declarations import Declarations
 from clcheck.semantics.declarators import Declarator, Derivation
 from clcheck.semantics.expressions import TypeName
-from clcheck.semantics.specifiers import Draft
+from clcheck.semantics.specifiers import SpecifierList
 from clcheck.semantics.tree import (
     Asm,
     Block,
@@ -206,7 +206,7 @@ class Statements(Declarations):
     def empty_statement(self, semicolon: Tok) -> Node:
         return Block(semicolon[1], semicolon[1], [])
 
-    def attributed_empty_statement(self, draft: Draft, semicolon: Tok) -> Node:
+    def attributed_empty_statement(self, draft: SpecifierList, semicolon: Tok) -> Node:
         return Block(draft.start, semicolon[1], [])
 
     def labelled(self, label: Node, statement: Node) -> Node:
@@ -256,13 +256,13 @@ class Statements(Declarations):
         node.condition, node.end = self.condition(test), rest[-1][1]
         return node
 
-    def attributed_loop(self, draft: Draft, opened: Opened, body: Node) -> Any:
+    def attributed_loop(self, draft: SpecifierList, opened: Opened, body: Node) -> Any:
         return self._with_attributes(draft, self.loop(opened, body))
 
-    def attributed_do_loop(self, draft: Draft, *parts: Any) -> Any:
+    def attributed_do_loop(self, draft: SpecifierList, *parts: Any) -> Any:
         return self._with_attributes(draft, self.do_loop(*parts))
 
-    def _with_attributes(self, draft: Draft, loop: Loop) -> Loop:
+    def _with_attributes(self, draft: SpecifierList, loop: Loop) -> Loop:
         if draft.words:
             self.syntax_error(loop.start, f"expected a type before `{loop.kind}`")
         if "opencl_unroll_hint" in draft.attributes:

@@ -9,7 +9,7 @@ from clcheck.engine.fixes import splice
 from clcheck.findings import Edit, Finding, Note, Span
 from clcheck.output import ci, wording
 from clcheck.project.paths import HOST_SUFFIXES
-from clcheck.project.review import partly_read
+from clcheck.project.policy import partly_read
 from clcheck.server.checker import Checked
 from clcheck.server.documents import Document, Documents
 from clcheck.server.spelling import respelling
@@ -50,7 +50,7 @@ def diagnostics(document: Document, checked: Checked, documents: Documents) -> l
     if document.path not in partly_read(checked.result.findings, checked.result):
         remarks += [gap for gap in ci.gaps(checked.result) if gap.span.path == document.path]
     if failure := checked.result.failure:
-        remarks.append(ci.Gap("error", f"not checked: {failure}", Span(document.path)))
+        remarks.append(ci.Unjudged("error", f"not checked: {failure}", Span(document.path)))
     for severity, message, span in remarks:
         where = document.range(_whole_line(document, span.line))
         found.append(lsp.Diagnostic(where, message, _SEVERITIES[severity], source=SOURCE))

@@ -11,7 +11,7 @@ from clcheck.engine.host_search import HostSearch
 from clcheck.findings import Span
 from clcheck.host.kernel_files import KernelFiles
 from clcheck.host.matching import Matches
-from clcheck.project.discovery import Tree
+from clcheck.project.discovery import FileTree
 from clcheck.project.includes import Includes
 from clcheck.project.ownership import Ownership
 from clcheck.project.paths import C_SUFFIXES, DEVICE_SUFFIXES, shown
@@ -37,7 +37,7 @@ class Surroundings:
         self.unknown_calls: list[Span] = []  # met by `calls_of`: launches of any kernel at all
         self.includes = Includes({os.path.abspath(p): t for p, t in workspace.overlay.items()})
         self._search = HostSearch(self.includes, (), cache=True, editor=True)
-        tree = Tree(None)
+        tree = FileTree(None)
         self.ownership = Ownership(tree, map(os.path.abspath, paths))
         for path in map(os.path.abspath, paths):
             folder = path if os.path.isdir(path) else os.path.dirname(path)
@@ -75,7 +75,7 @@ class Surroundings:
 
     def c_files(self) -> list[str]:
         """Any of them may include a header that kernels use, whether or not it calls OpenCL."""
-        tree = Tree(self.settings, lenient=True)
+        tree = FileTree(self.settings, lenient=True)
         return [
             shown(path)
             for folder in self.ownership.project_folders

@@ -20,7 +20,7 @@ from clcheck.server.mentions import (
 )
 from clcheck.syntax.macros import BadDefinition, Macro
 from clcheck.syntax.source import Chunk
-from clcheck.syntax.stream import Run
+from clcheck.syntax.stream import TokenRun
 from clcheck.syntax.terminals import terminals
 from clcheck.syntax.tokens import Token, is_identifier
 
@@ -137,8 +137,8 @@ class Reading:
         ]
 
     @cached_property
-    def runs(self) -> dict[Chunk, list[Run]]:
-        runs: dict[Chunk, list[Run]] = {}
+    def runs(self) -> dict[Chunk, list[TokenRun]]:
+        runs: dict[Chunk, list[TokenRun]] = {}
         for run in self.stream.runs:
             runs.setdefault(run.chunk, []).append(run)
         return runs

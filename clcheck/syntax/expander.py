@@ -16,10 +16,10 @@ from clcheck import catalogue
 from clcheck.findings import Finding
 from clcheck.syntax import limits
 from clcheck.syntax.limits import LimitExceeded
-from clcheck.syntax.macros import EXPANDED, OPTIONAL, RAW, TEXT, Macro, Part, split_arguments
+from clcheck.syntax.macros import EXPANDED, OPTIONAL, RAW, TEXT, BodyPart, Macro, split_arguments
 from clcheck.syntax.memo import Reads
 from clcheck.syntax.source import Chunk
-from clcheck.syntax.tokens import Token, Use, is_identifier, span_of, tokenize
+from clcheck.syntax.tokens import MacroUse, Token, is_identifier, span_of, tokenize
 
 # One use of a macro in a chunk: where it starts and stops in the output, and in the input.
 Mark = tuple[int, int, int, int]
@@ -160,7 +160,7 @@ class Expander:
         return done, []
 
     def _substitute(
-        self, macro: Macro, parts: tuple[Part, ...], body: Tokens, arguments: list[Tokens]
+        self, macro: Macro, parts: tuple[BodyPart, ...], body: Tokens, arguments: list[Tokens]
     ) -> Tokens:
         out: Tokens = []
         traced = bool(body) and type(body[0]) is not str
@@ -279,7 +279,7 @@ class _Tracing:
 
 def _traced_body(macro: Macro, name: Token, last: Token) -> list[Token]:
     body = macro.traced_body()
-    use = Use(name, last)
+    use = MacroUse(name, last)
     for token in body:
         token.use = use
     return body

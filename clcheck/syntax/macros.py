@@ -9,13 +9,13 @@ from clcheck.syntax.tokens import Token, is_identifier
 TEXT, EXPANDED, RAW, STRINGIFIED, OPTIONAL = range(5)
 
 
-class Part(NamedTuple):
+class BodyPart(NamedTuple):
     kind: int
     start: int  # its tokens in the body
     stop: int
     parameter: int = 0
     pasted: bool = False  # `##` comes before it
-    inner: "tuple[Part, ...]" = ()  # of __VA_OPT__
+    inner: "tuple[BodyPart, ...]" = ()  # of __VA_OPT__
 
 
 class BadDefinition(Exception):
@@ -31,7 +31,7 @@ class Macro:
         self.variadic = False
         self.chunk: Chunk | None = None  # None for a macro that the expander computes
         self.body: list[str] = []
-        self.parts: tuple[Part, ...] | None = None  # None if the body is to be copied as it is
+        self.parts: tuple[BodyPart, ...] | None = None  # None if the body is to be copied as it is
         self._skip = 0
 
     @classmethod
@@ -71,12 +71,12 @@ class Macro:
             raise BadDefinition("two of the macro's parameters have the same name")
         self.parameters = names
 
-    def _compile(self, start: int, stop: int) -> tuple[Part, ...]:
+    def _compile(self, start: int, stop: int) -> tuple[BodyPart, ...]:
         body = self.body
         number = {name: index for index, name in enumerate(self.parameters or ())}
         if stop > start and {body[start], body[stop - 1]} & {"##", "%:%:"}:
             raise BadDefinition("`##` needs a token on each side")
-        parts: list[Part] = []
+        parts: list[BodyPart] = []
         at, pasted = start, False
         while at < stop:
             token, after = body[at], body[at + 1] if at + 1 < stop else ""
@@ -86,20 +86,20 @@ class Macro:
             if token in ("#", "%:") and self.parameters is not None:
                 if after not in number:
                     raise BadDefinition("`#` must be followed by one of the macro's parameters")
-                part = Part(STRINGIFIED, at, at + 2, number[after], pasted)
+                part = BodyPart(STRINGIFIED, at, at + 2, number[after], pasted)
             elif token in number:
                 kind = RAW if pasted or after in ("##", "%:%:") else EXPANDED
-                part = Part(kind, at, at + 1, number[token], pasted)
+                part = BodyPart(kind, at, at + 1, number[token], pasted)
             elif token == "__VA_OPT__" and self.variadic and after == "(":
                 found = split_arguments(body[:stop], at + 1)
                 if found is None:
                     raise BadDefinition("`__VA_OPT__(` has no `)`")
                 inner = self._compile(at + 2, found[1] - 1)
-                part = Part(OPTIONAL, at, found[1], len(number) - 1, pasted, inner)
+                part = BodyPart(OPTIONAL, at, found[1], len(number) - 1, pasted, inner)
             elif parts and parts[-1].kind == TEXT and not pasted:
                 part = parts.pop()._replace(stop=at + 1)
             else:
-                part = Part(TEXT, at, at + 1, 0, pasted)
+                part = BodyPart(TEXT, at, at + 1, 0, pasted)
             parts.append(part)
             at, pasted = part.stop, False
         return tuple(parts)

@@ -24,7 +24,7 @@ from clcheck.syntax.literals import parse_float, parse_integer, unquote
 from clcheck.syntax.macros import COMPUTED, BadDefinition, Macro
 from clcheck.syntax.memo import Reads, remember
 from clcheck.syntax.source import Chunk, SourceFile, SourceFiles
-from clcheck.syntax.stream import Guard, Run, Stream
+from clcheck.syntax.stream import Guard, Stream, TokenRun
 from clcheck.syntax.tokens import Token, is_identifier, span_of, tokenize
 
 _OPENING = ("if", "ifdef", "ifndef")
@@ -183,7 +183,7 @@ class Preprocessor:
             message = f"macros expand to more than {limits.TOKENS_FROM_MACROS:,} tokens in all"
             raise LimitExceeded(message, chunk.file.span(chunk.end, chunk.end))
 
-    def _expand_text(self, chunk: Chunk) -> Run:
+    def _expand_text(self, chunk: Chunk) -> TokenRun:
         expander = Expander(self.macros, self._compute)
         self._repeatable = not self._open_use
         given: list[Any]
@@ -199,7 +199,9 @@ class Preprocessor:
         else:
             given = chunk.tokens()
             tokens, self._open_use = expander.expand(given, chunk)
-        run = Run(self._files.allocate(len(tokens)), tokens, chunk, expander, expander.reads(given))
+        run = TokenRun(
+            self._files.allocate(len(tokens)), tokens, chunk, expander, expander.reads(given)
+        )
         if self._repeatable and not self._open_use:
             remember(chunk.memo, run)
         return run

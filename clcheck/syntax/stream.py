@@ -28,7 +28,7 @@ class Guard(NamedTuple):
     outer: "Guard | None"
 
 
-class Run:
+class TokenRun:
     """What one chunk expanded to."""
 
     __slots__ = (
@@ -91,7 +91,7 @@ class Run:
 class Stream:
     def __init__(self, path: str) -> None:
         self.path = path  # of the last source, where a finding with no place of its own goes
-        self.runs: list[Run] = []
+        self.runs: list[TokenRun] = []
         self.run_guards: list[Guard | None] = []
         self.files: dict[str, SourceFile] = {}  # all that were read, sources first
         self.sources: list[SourceFile] = []
@@ -176,7 +176,7 @@ class Stream:
         base, number = self._bases[bisect_right(self._bases, (position, len(self.runs))) - 1]
         return number, position - base
 
-    def _locate(self, position: int) -> tuple[Run, int]:
+    def _locate(self, position: int) -> tuple[TokenRun, int]:
         number, index = self.order(position)
         run = self.runs[number]
         return run, max(min(index, len(run.tokens) - 1), 0)

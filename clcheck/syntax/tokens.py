@@ -38,7 +38,7 @@ def is_identifier(text: str) -> bool:
     return (text[0].isalpha() or text[0] in "_$") and text[-1] not in "\"'"
 
 
-class Use(NamedTuple):
+class MacroUse(NamedTuple):
     """One use of a macro: from its name to its closing parenthesis."""
 
     name: "Token"
@@ -52,7 +52,7 @@ class Token(str):
     start: int  # offsets in the file's cleaned text
     end: int
     spaced: bool  # whether white space comes before it
-    use: Use | None  # the macro whose body it came from
+    use: MacroUse | None  # the macro whose body it came from
     painted: bool  # it names a macro, but may never be expanded (C99 6.10.3.4)
 
     @classmethod

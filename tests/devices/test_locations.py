@@ -1,7 +1,7 @@
 import pytest
 
 from clcheck.devices.locations import Locator
-from clcheck.devices.logs import Place
+from clcheck.devices.logs import LogPlace
 from clcheck.devices.submission import prepare
 from clcheck.project.program import Options, Program, Source
 
@@ -33,20 +33,20 @@ def locator_of(text, **options):
     ],
 )
 def test_line_directives_are_undone(file, line, real):
-    span = locator_of(RENUMBERED).span(Place(file, line, 1))
+    span = locator_of(RENUMBERED).span(LogPlace(file, line, 1))
     assert (span and span.line) == real
 
 
 def test_driver_that_ignores_line_directives():
     locator = locator_of("#line 1\ntwo\nthree\n")
-    assert locator.span(Place("<kernel>", 2, 1), obeys_line=False).line == 2
-    assert locator.span(Place("input.cl", 2, 1)).line == 3
+    assert locator.span(LogPlace("<kernel>", 2, 1), obeys_line=False).line == 2
+    assert locator.span(LogPlace("input.cl", 2, 1)).line == 3
 
 
 def test_prelude_is_no_place_of_the_users():
     locator = locator_of("one\n", defines=(("T", "unsigned int"),))
-    assert locator.span(Place("input.cl", 1, 9)) is None
-    assert locator.span(Place("input.cl", 2, 1)) == ("a.cl", 1, 1, 1, 4)
+    assert locator.span(LogPlace("input.cl", 1, 9)) is None
+    assert locator.span(LogPlace("input.cl", 2, 1)) == ("a.cl", 1, 1, 1, 4)
 
 
 def test_undefined_function_is_placed_at_its_call():

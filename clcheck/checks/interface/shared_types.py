@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from clcheck.analysis.shared_types import Crossing, Gap, SharedTypes, gaps, shared_types
+from clcheck.analysis.shared_types import Crossing, Padding, SharedTypes, gaps, shared_types
 from clcheck.analysis.spelling import token_before, tokens_from
 from clcheck.checks.grouping import MOST_NOTES
 from clcheck.checks.registry import Context, rule
@@ -225,14 +225,14 @@ def _said_elsewhere(cause: t.Type) -> bool:
     return _is_unsized(cause) or _is_vector3(cause) or isinstance(cause, t.Pointer)
 
 
-def _padding(gap: Gap, struct: str) -> str:
+def _padding(gap: Padding, struct: str) -> str:
     place = "at its end"
     if gap.before:
         place = f"before `{gap.before.name}`" if gap.before.name else "before this member"
     return f"{struct} has {gap.size} byte{'s' * (gap.size > 1)} of hidden padding {place}"
 
 
-def _who_differs(gap: Gap) -> str:
+def _who_differs(gap: Padding) -> str:
     if not gap.fragile:
         return ", which a packed host type, such as NumPy's default, lacks"
     if isinstance(gap.cause, t.Vector):
@@ -245,7 +245,7 @@ def _closing_brace(struct: t.Struct, ctx: Context) -> int:
     return next((position for token, position in after if token == "}"), struct.start)
 
 
-def _fill(struct: t.Struct, found: list[Gap], ctx: Context) -> Fix | None:
+def _fill(struct: t.Struct, found: list[Padding], ctx: Context) -> Fix | None:
     """Name each gap. That is unsafe only because it shifts the values of an initializer list."""
     if struct.is_union:
         return None

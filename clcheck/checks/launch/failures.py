@@ -16,8 +16,8 @@ from clcheck.checks.launch.fit import described
 from clcheck.checks.registry import Context, rule
 from clcheck.findings import Span
 from clcheck.project.launches import Argument, FailedCall, Image, KernelRequest
+from clcheck.project.policy import stops_reading
 from clcheck.project.program import PLACEHOLDER
-from clcheck.project.review import stops_reading
 from clcheck.semantics import types as t
 from clcheck.semantics.suggestions import looks_like_macro
 from clcheck.semantics.tree import Variable

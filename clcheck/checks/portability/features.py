@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from clcheck.analysis.capabilities import Use, uses_of
+from clcheck.analysis.capabilities import CapabilityUse, uses_of
 from clcheck.analysis.in_use import definitions_in_use
 from clcheck.analysis.switches import conditions, is_switched
 from clcheck.checks.grouping import first_and_rest
@@ -43,7 +43,7 @@ _ALSO_TESTED_AS = {
 
 
 class _Found(NamedTuple):
-    use: Use
+    use: CapabilityUse
     definition: Definition
 
 
@@ -179,7 +179,7 @@ def _as_tested(name: str, ctx: Context) -> str:
     return name
 
 
-def _is_checked(use: Use, macros: set[str], ctx: Context) -> bool:
+def _is_checked(use: CapabilityUse, macros: set[str], ctx: Context) -> bool:
     node = use.chain[0]
     positions = {position for place in use.chain for position in _spelling(place, ctx)}
     if macros & ctx.stream.tested:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from clcheck.doctor import variables
 from clcheck.doctor.model import (
+    DeviceNode,
     Diagnosis,
     Gpu,
     LinuxFacts,
-    Node,
     Snapshot,
     all_devices,
     diagnosis,
@@ -82,7 +82,7 @@ def _missing_gpu(snapshot: Snapshot, facts: LinuxFacts, gpu: Gpu) -> Iterator[Di
         )
 
 
-def _denied(snapshot: Snapshot, nodes: list[Node], what: str, *, certain: bool) -> Diagnosis:
+def _denied(snapshot: Snapshot, nodes: list[DeviceNode], what: str, *, certain: bool) -> Diagnosis:
     process = snapshot["process"]
     lacking = {node["group"] or "" for node in nodes} - {"", "root", *process["groups"]}
     groups = ",".join(sorted(lacking))

@@ -24,7 +24,7 @@ from clcheck.syntax.literals import parse_integer
 from clcheck.syntax.macros import Macro
 from clcheck.syntax.preprocessor import Preprocessor
 from clcheck.syntax.source import Chunk, SourceFile, SourceFiles
-from clcheck.syntax.stream import Run
+from clcheck.syntax.stream import TokenRun
 from clcheck.syntax.tokens import is_identifier
 
 _MOST_TRIALS = 256  # of values for the unknown macros of one condition
@@ -114,7 +114,7 @@ class HostPreprocessor(Preprocessor):
         elif why := self._doubted and self._first_doubt(chunk.tokens()):
             self._words.append(Word("", 0, why))
 
-    def _marked(self, run: Run) -> Iterator[Word]:
+    def _marked(self, run: TokenRun) -> Iterator[Word]:
         everywhere = self._doubt()
         doubts: dict[int, str] = {}
         if self._doubted and not everywhere:

@@ -37,7 +37,7 @@ class Scope(NamedTuple):
     idle: tuple[str, ...] = ()  # the paths that it was given, and found no kernel in
 
 
-class Review:
+class Policy:
     def __init__(
         self,
         request: Request,
