@@ -1,6 +1,7 @@
 """The last steps to calling a launch safe, once no fault has been found in it."""
 
 from contextlib import closing
+from functools import cache
 
 from clcheck.analysis.concurrency.proof import Proof
 from clcheck.analysis.concurrency.verdicts import reason_for
@@ -11,9 +12,10 @@ from clcheck.symbolic import invariants
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.job import Job
 from clcheck.symbolic.solver import Solver
-from clcheck.symbolic.trace import Trace
+from clcheck.symbolic.trace import Trace, ingredients
 
 _BUDGET = 4_000_000  # of z3's steps for one launch
+_MOST_TERMS = 200  # in a condition; a larger one is about data, and is left out of a question
 
 
 def unknown_name(trace: Trace) -> Doubt | None:
@@ -39,9 +41,10 @@ def settle(
     if not with_solver:
         unproved = Doubt("it takes a recording to prove it free of races")
         return _unproved(trace, limits[0]) if limits else unproved
+    is_small = cache(lambda test: len(ingredients(test)) <= _MOST_TERMS)
     with closing(Solver(trace, trace.facts, _BUDGET)) as solver:
         for limit in limits:
-            conditions = [*limit.at.guard, limit.broken]
+            conditions = [*filter(is_small, limit.at.guard), limit.broken]
             if not solver.is_impossible(*conditions):
                 if not (invariants.learn(solver, conditions) and solver.is_impossible(*conditions)):
                     return _unproved(trace, limit)
