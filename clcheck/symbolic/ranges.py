@@ -11,6 +11,7 @@ from clcheck.ir.sizes import ALL_BYTES, LARGEST_FOLLOWED, byte_range, repeated
 from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
+from clcheck.symbolic.float_ranges import converted_range
 from clcheck.symbolic.terms import INF, Const, Sum, Term
 from clcheck.symbolic.trace import Access, Point, Trace
 
@@ -72,6 +73,9 @@ class Ranges:
         if isinstance(term, tm.Unknown):
             if isinstance(term, tm.Carried):
                 return self._carried(term)
+            if isinstance(term, tm.Apply) and term.args and term.type.is_integer:
+                if converted := converted_range(term, self.of):
+                    return converted
             type_ = term.type
             return (
                 (type_.min, type_.max)

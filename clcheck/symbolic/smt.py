@@ -15,9 +15,10 @@ from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.case_splits import CaseSplits
 from clcheck.symbolic.terms import INF, ONE, ZERO, Term
-from clcheck.symbolic.trace import LoopRun, Site, Trace
+from clcheck.symbolic.trace import GaveUpError, LoopRun, Site, Trace
 
 _UNFOLDING = 2  # how many times over the laws of loops are applied to their own results
+_MOST_NAMES = 20_000  # in one formula; splitting into cases can double them again and again
 _MOST_PRODUCTS = 16  # with one factor, that are compared with each other
 _PER_ITEM = tm.IDS | tm.COUNTERS
 _ARITHMETIC = (
@@ -108,6 +109,8 @@ class Formula:
             side = 0
         key = term, side, as_condition
         if key not in self._names:
+            if len(self._names) > _MOST_NAMES:
+                raise GaveUpError("a question is too large for the solver")
             text = self._condition(term, side) if as_condition else self._number(term, side)
             self._names[key] = self._define(text, "Bool" if as_condition else "Int")
         return self._names[key]

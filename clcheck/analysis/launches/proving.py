@@ -1,21 +1,20 @@
 """The last steps to calling a launch safe, once no fault has been found in it."""
 
 from contextlib import closing
-from functools import cache
 
 from clcheck.analysis.concurrency.proof import Proof
 from clcheck.analysis.concurrency.verdicts import reason_for
 from clcheck.analysis.launches.limits import Limit, rests_on
 from clcheck.analysis.launches.outcome import Doubt
 from clcheck.analysis.launches.races import Races
+from clcheck.analysis.witness import subjects
 from clcheck.symbolic import invariants
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.job import Job
 from clcheck.symbolic.solver import Solver
-from clcheck.symbolic.trace import Trace, ingredients
+from clcheck.symbolic.trace import Trace
 
 _BUDGET = 4_000_000  # of z3's steps for one launch
-_MOST_TERMS = 200  # in a condition; a larger one is about data, and is left out of a question
 
 
 def unknown_name(trace: Trace) -> Doubt | None:
@@ -41,15 +40,24 @@ def settle(
     if not with_solver:
         unproved = Doubt("it takes a recording to prove it free of races")
         return _unproved(trace, limits[0]) if limits else unproved
-    is_small = cache(lambda test: len(ingredients(test)) <= _MOST_TERMS)
     with closing(Solver(trace, trace.facts, _BUDGET)) as solver:
         for limit in limits:
-            conditions = [*filter(is_small, limit.at.guard), limit.broken]
+            conditions = [*_telling(trace, limit), limit.broken]
             if not solver.is_impossible(*conditions):
                 if not (invariants.learn(solver, conditions) and solver.is_impossible(*conditions)):
                     return _unproved(trace, limit)
         doubt = None if races.is_clear else Proof(solver).doubt()
         return doubt and Doubt(reason_for(job, trace, doubt))
+
+
+def _telling(trace: Trace, limit: Limit) -> list[tm.Term]:
+    """The conditions on the way, but the tests of other data, which can be huge."""
+    own = subjects(trace, limit.term)
+    return [
+        test
+        for test in limit.at.guard
+        if not (trace.kinds(test) & tm.DATA and own.isdisjoint(subjects(trace, test)))
+    ]
 
 
 def _unproved(trace: Trace, limit: Limit) -> Doubt:
