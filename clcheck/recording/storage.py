@@ -137,6 +137,8 @@ def _stored_type(annotation: Any) -> Any:
             stored.append(_StoredSpan if choice is Span else _StoredPath)
         elif is_record(choice):
             stored.append(_struct(choice, tagged))
+        elif get_origin(choice) is tuple and not _choices(get_args(choice)[0]):
+            stored.append(tuple[()])
         elif get_origin(choice) is tuple:
             stored.append(tuple[_stored_type(get_args(choice)[0]), ...])  # type: ignore[misc]
         else:
