@@ -36,9 +36,7 @@ class SnapshotComparison(TypedDict):
     version: int
     a: str
     b: str
-    devices: list[
-        SnapshotDifference
-    ]  # each with the outcome of its test kernel; None if it is absent
+    devices: list[SnapshotDifference]  # with the outcome of the test kernel; None if it is absent
     differences: list[SnapshotDifference]  # in the circumstances
     problems: list[SetupProblem]
 

@@ -173,8 +173,8 @@ def _form(text: str) -> str:
     if is_wrapped(text):
         return "wrapped"
     # Apart, each is found by its first letter, which is far quicker than all at once.
-    marks = (r"\$\{", r"@\w+@", r"%(?:\(\w+\)\w| ?for\b| ?if\b|s\s)")
-    marks += (r"\{[%{][- #^/repw]", r"<[%?#]", r"#(?:end |foreach|set)", r"\ndnl ", r"define\(`")
+    marks = [r"\$\{", r"@\w+@", r"%(?:\(\w+\)\w| ?for\b| ?if\b|s\s)"]
+    marks += [r"\{[%{][- #^/repw]", r"<[%?#]", r"#(?:end |foreach|set)", r"\ndnl ", r"define\(`"]
     return "marked" if any(re.search(mark, text) for mark in marks) else "plain"
 
 
