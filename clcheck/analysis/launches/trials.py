@@ -51,9 +51,7 @@ class Trials:
         uneven = [x for size in self._setup.global_size for x in _divided(size, rounded_down)]
         uneven = [x for x in uneven if x not in self._round_values]
         return {
-            x: _GROUP
-            if x in self._of_group
-            else _ROUND * (1 + i) + (x in uneven and x not in self._round)
+            x: _GROUP if x in self._of_group else _ROUND * (1 + i) + (x in uneven)
             for i, x in enumerate(self.unknowns)
         }
 
