@@ -1,16 +1,36 @@
 """Static analyzer and build checker for OpenCL C kernels.
 
 result = clcheck.lint(source, defines={"TILE": 16})
-assert result.exit_status == 0, clcheck.render(result)
+assert result.clean, clcheck.render(result)
 """
 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from clcheck.api import ClcheckError, Finding, Result, build, contract, lint, lint_files, render
+    from clcheck.api import (
+        ClcheckError,
+        Finding,
+        Result,
+        build,
+        contract,
+        lint,
+        lint_files,
+        render,
+        run,
+    )
 
 __version__ = "0.1.0"
-__all__ = ["ClcheckError", "Finding", "Result", "build", "contract", "lint", "lint_files", "render"]
+__all__ = [
+    "ClcheckError",
+    "Finding",
+    "Result",
+    "build",
+    "contract",
+    "lint",
+    "lint_files",
+    "render",
+    "run",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -1,6 +1,7 @@
 """The Python API, for projects that make their kernels as they run and check them in tests.
 
-Faults in a kernel come back as findings. `ClcheckError` is raised only for a bad argument.
+Faults in a kernel come back as findings. `ClcheckError` is raised only for a bad argument,
+such as a command of which nothing can be recorded.
 """
 
 import os
@@ -9,7 +10,7 @@ from typing import TypedDict, Unpack
 
 from clcheck import output
 from clcheck.catalogue import Selection, check_rule_name
-from clcheck.engine.plan import Plan, make_plan, plan_for_texts
+from clcheck.engine.plan import Plan, empty_plan, make_plan, plan_for_texts
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding
 from clcheck.project.launches import Launch
@@ -27,15 +28,33 @@ from clcheck.project.program import Options
 from clcheck.project.settings import Recipe, Request
 from clcheck.result import Result
 
-__all__ = ["ClcheckError", "Finding", "Result", "build", "contract", "lint", "lint_files", "render"]
+__all__ = [
+    "ClcheckError",
+    "Finding",
+    "Result",
+    "build",
+    "contract",
+    "lint",
+    "lint_files",
+    "render",
+    "run",
+]
 
 Path = str | os.PathLike[str]
 Names = str | Iterable[str]
 Sizes = int | Sequence[int]
 
 
-class Choices(TypedDict, total=False):
-    """The keyword arguments that `lint`, `lint_files` and `build` share."""
+class RuleChoices(TypedDict, total=False):
+    """The keyword arguments that choose rules."""
+
+    select: Names
+    extend_select: Names
+    ignore: Names
+
+
+class Choices(RuleChoices, total=False):
+    """The keyword arguments that `lint`, `lint_files`, `contract` and `build` share."""
 
     options: Names  # as given to clBuildProgram, or a list as pyopencl takes
     defines: Mapping[str, object]
@@ -48,9 +67,6 @@ class Choices(TypedDict, total=False):
     sub_group_size: int
     host_headers: Path | Iterable[Path]
     host_cflags: Names
-    select: Names
-    extend_select: Names
-    ignore: Names
 
 
 def lint(
@@ -74,16 +90,58 @@ def lint(
 def lint_files(
     *paths: Path,
     config: Path | None = None,
+    recordings: Path | Iterable[Path] = (),
     jobs: int | None = 1,
     contracts: bool = False,
     **choices: Unpack[Choices],
 ) -> Result:
-    """Do what `clcheck lint PATH...` does, with the project's configuration and baseline."""
+    """Do what `clcheck lint PATH...` does, with the project's configuration and baseline.
+
+    A path may be a recording, to check only what it holds. `recordings` are as `--recording`.
+    """
     from clcheck.engine.project import lint_plan
 
-    request = _request(choices)._replace(config=None if config is None else os.fspath(config))
+    request = _request(choices, config)._replace(recordings=_existing(recordings))
     plan = make_plan([os.fspath(path) for path in paths] or ["."], request)
     return plan.finish(lint_plan(plan, jobs=jobs, contracts=contracts), linted=True)
+
+
+def run(
+    command: Path | Sequence[Path],
+    *,
+    save: Path | None = None,
+    config: Path | None = None,
+    jobs: int | None = 1,
+    contracts: bool = False,
+    **choices: Unpack[RuleChoices],
+) -> Result:
+    """Do what `clcheck run -- COMMAND` does: record a command, and check what it did.
+
+    `command` is a program and its arguments; no shell reads it. If it fails, `Result.failure`
+    says how, and what it did until then is still checked. `save` keeps the recording.
+    """
+    from clcheck.destinations import check_destination, write_output
+    from clcheck.recorder.process import describe_status
+    from clcheck.recorder.session import capture
+    from clcheck.recording.storage import RECORDING
+
+    _refuse_unknown(choices, RuleChoices.__optional_keys__)
+    words = [command] if isinstance(command, str | os.PathLike) else command
+    if not words or not all(isinstance(word, str | os.PathLike) for word in words):
+        raise ClcheckError("`command` must be a list of texts: a program and its arguments")
+    file = None if save is None else os.fspath(save)
+    if file is not None:  # before the command, whose run may be long
+        check_destination(file, RECORDING)
+        if not os.path.isdir(folder := os.path.dirname(os.path.abspath(file))):
+            raise missing(folder, "folder")
+    plan = empty_plan(_request(Choices(**choices), config))
+    captured = capture([os.fspath(word) for word in words], plan, file)
+    if file is not None:
+        write_output(file, captured.saved, RECORDING)
+    result = captured.check(jobs=jobs, contracts=contracts)
+    if captured.status:
+        result.failure = result.failure or f"the command {describe_status(captured.status)}"
+    return result
 
 
 def contract(
@@ -146,9 +204,13 @@ def _is_source(text: object) -> bool:
     )
 
 
-def _request(choices: Choices) -> Request:
-    if unknown := sorted(choices.keys() - Choices.__optional_keys__):
+def _refuse_unknown(given: Iterable[str], known: frozenset[str]) -> None:
+    if unknown := sorted(set(given) - known):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+
+
+def _request(choices: Choices, config: Path | None = None) -> Request:
+    _refuse_unknown(choices, Choices.__optional_keys__)
     if not isinstance(choices.get("defines", {}), Mapping):
         raise ClcheckError("`defines` must be a dictionary; `options` takes `-D NAME=VALUE`")
     # `True` would otherwise reach the kernel as a name.
@@ -178,7 +240,7 @@ def _request(choices: Choices) -> Request:
     )
     for name in (*selection.select, *selection.extend, *selection.ignore):
         check_rule_name(name)
-    return Request(recipe, selection)
+    return Request(recipe, selection, config=None if config is None else os.fspath(config))
 
 
 def _names(given: Names) -> tuple[str, ...]:

@@ -9,6 +9,14 @@ from clcheck.findings import Finding, Span
 BUILD_STATUSES = ("ok", "warnings", "failed", "suspect", "crashed", "timeout", "skipped")
 KERNEL_VERDICTS = ("race-free", "racy", "unknown")
 LAUNCH_VERDICTS = ("safe", "faulty", "unknown")
+# These only add a note, which leaves the exit status at 0, though some code was not checked.
+_SKIP_RULES = (
+    "host-type-skipped",
+    "not-analysed",
+    "unchecked-file",
+    "unchecked-kernel",
+    "unchecked-launch",
+)
 
 
 class BufferNeed(NamedTuple):
@@ -178,6 +186,27 @@ class Result:
         """The files that the run read."""
         checked = {path for program in self.programs for path in program.files}
         return checked | self.configuration | {finding.span.path for finding in self.findings}
+
+    @property
+    def unchecked(self) -> list[str]:
+        """A sentence for each thing that was left out, and so may have faults with no finding."""
+        skips = [item for item in self.findings if item.rule in _SKIP_RULES]
+        said = [f"{item.span.path}:{item.span.line}: {item.message}" for item in skips]
+        if not any(item.rule == "not-analysed" for item in skips):  # it is off, or suppressed
+            gave_up = (kernel for kernel in self.kernels if kernel.reason and not kernel.verdict)
+            said += (f"{it.path}: kernel `{it.name}`, {it.reason}" for it in gave_up)
+        skipped = (build for build in self.builds if build.status == "skipped")
+        said += (f"{it.program} was not built on {it.device}: {it.reason}" for it in skipped)
+        if self.failure:
+            said.append(self.failure)
+        elif not (self.kernels or self.builds):
+            said.append("there is no kernel")
+        return said
+
+    @property
+    def clean(self) -> bool:
+        """Whether everything was checked, and no error or warning was found."""
+        return self.exit_status == 0 and not self.unchecked
 
     def news(self) -> "Result":
         """The findings, builds and verdicts that `changes` calls new."""

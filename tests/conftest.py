@@ -1,5 +1,8 @@
+import os
+
 import pytest
 
+from clcheck.devices.inventory import libraries
 from tests.projects import Project
 
 
@@ -17,3 +20,14 @@ def project(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     return Project(folder)
+
+
+@pytest.fixture(scope="session")
+def pocl(tmp_path_factory):
+    """The variables that leave PoCL as the only driver."""
+    library = next((library for library in libraries() if "libpocl" in (library or "")), None)
+    if library is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PoCL is not installed")
+    vendors = tmp_path_factory.mktemp("vendors")
+    (vendors / "pocl.icd").write_text(library + "\n")
+    return {"OCL_ICD_VENDORS": str(vendors), "POCL_MAX_PTHREAD_COUNT": "1"}

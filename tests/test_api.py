@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,12 @@ def test_lint_files_follows_the_project(project):
         (lambda: clcheck.lint("", include_dirs="nowhere"), "nowhere"),
         (lambda: clcheck.lint("", local_size=0), "positive"),
         (lambda: clcheck.lint_files("nowhere.cl"), "nowhere.cl"),
+        (lambda: clcheck.lint_files(recordings="nowhere.json"), "nowhere.json"),
+        (lambda: clcheck.run([]), "a program and its arguments"),
+        (lambda: clcheck.run(["true", 4]), "a program and its arguments"),
+        (lambda: clcheck.run("true"), "nothing was recorded"),
+        (lambda: clcheck.run("true", save=SAXPY), "not overwritten"),
+        (lambda: clcheck.run("true", save="nowhere/run.json"), "nowhere"),
         (lambda: clcheck.build("", timeout=0), "above 0"),
         (lambda: clcheck.render(clcheck.Result(), "pdf"), "choose from"),
     ],
@@ -94,6 +101,46 @@ def test_a_bad_argument_raises(call, said):
 def test_an_unknown_keyword_raises():
     with pytest.raises(TypeError, match="define"):
         clcheck.lint("", define={})
+    with pytest.raises(TypeError, match="defines"):
+        clcheck.run("true", defines={})
+
+
+UNFOLLOWED = "kernel void k(global ulong *p) { *(global int *)*p = 1; }"
+
+
+@pytest.mark.parametrize(
+    "source, choices, said",
+    [
+        (UNFOLLOWED, {}, "<source>:1: `k` is not fully checked"),
+        (UNFOLLOWED, {"ignore": "not-analysed"}, "<source>: kernel `k`, line 1: "),
+        (f"{using(1)}#ifdef MORE\n{using(2, 'more')}#endif\n", {}, "`more`"),
+        ("", {}, "there is no kernel"),
+    ],
+)
+def test_what_was_not_analysed_is_not_clean(source, choices, said):
+    result = clcheck.lint(source, **choices)
+    (unchecked,) = result.unchecked
+    assert said in unchecked
+    assert (result.exit_status, result.clean) == (0, False)
+
+
+def test_a_fault_is_not_clean():
+    good, bad = clcheck.lint(using(1)), clcheck.lint(kernel(SLIP))
+    assert (good.clean, good.unchecked, bad.clean, bad.unchecked) == (True, [], False, [])
+
+
+def test_run_from_a_thread_a_command_that_fails(project, pocl, monkeypatch):
+    for name, value in pocl.items():
+        monkeypatch.setenv(name, value)
+    host = f"""import pyopencl as cl
+cl.Program(cl.create_some_context(False), {using(1)!r}).build()
+raise SystemExit(3)
+"""
+    project.write({"host.py": host})
+    with ThreadPoolExecutor() as pool:
+        result = pool.submit(clcheck.run, [sys.executable, Path("host.py")]).result()
+    assert (result.failure, result.clean) == ("the command exited with status 3", False)
+    assert "`k`" in result.unchecked[0]  # it was built, and never launched
 
 
 def test_build_on_a_real_driver():

@@ -59,10 +59,72 @@ def test_the_manuals_suppressions_hide_real_findings(project):
     assert len(project.write({"a.cl": source.replace("clcheck:", "")}).found()) == 2
 
 
-def test_the_api_example():
+@pytest.fixture
+def tutorial(project, pocl, monkeypatch):
+    """A copy of the tutorial's project, with PoCL as the only driver."""
+    need("cc")
+    for name, value in pocl.items():
+        monkeypatch.setenv(name, value)
+    shutil.copytree(ROOT / "examples" / "tutorial", project.folder, dirs_exist_ok=True)
+    return project
+
+
+def shell(script):
+    command = [need("bash"), "-c", script]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def follow_edit(project, diff):
+    """Apply a `diff` block, whose first line names the file, as a reader would by hand."""
+    heading, *lines = diff.splitlines(keepends=True)
+    name = heading.split()[1]
+    old, new = ("".join(it[1:] or it for it in lines if it[0] != other) for other in "+-")
+    assert project.read(name).count(old) == 1, diff
+    project.write({name: project.read(name).replace(old, new)})
+
+
+def follow_session(session):
+    """Each command must print what the page shows. A line `[...]` stands for any lines."""
+    for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", session):
+        printed = re.sub(r"(?m) +$", "", shell(command).stdout)
+        pattern = "(?:.*\n)*".join(map(re.escape, shown.split("[...]\n")))
+        assert re.fullmatch(pattern, printed), f"$ {command}\n{printed}"
+
+
+def test_the_tutorial(tutorial, with_our_hooks):
+    text = (ROOT / "docs" / "tutorial.md").read_text()
+    for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", text):
+        if language == "console":
+            follow_session(block)
+        elif language == "diff":
+            follow_edit(tutorial, block)
+        elif language in ("toml", "yaml"):
+            tutorial.write({block.split()[1]: with_our_hooks(block)})
+        else:  # the first step, which the fixture has taken
+            assert "examples/tutorial" in block
+    assert "launch-out-of-bounds" in tutorial.read("report.html")
+    workflow = files_in("tutorial.md")[".github/workflows/kernels.yml"]
+    assert f"$ {re.search(r'clcheck lint.*', workflow)[0]}\n" in text
+
+
+def test_the_api_examples(tutorial):
+    """They pass on the tutorial's project once it is mended, and not before."""
     names = {}
-    exec(blocks("api.md", "python")[0], names)
-    names["test_kernel"]()
+    exec("".join(blocks("api.md", "python")), names)
+    compile_host = "cc -g main.c -lOpenCL -o smooth"
+    assert shell(compile_host).returncode == 0
+    with pytest.raises(AssertionError, match="launch-out-of-bounds"):
+        names["test_application"]()
+    for diff in blocks("tutorial.md", "diff")[:2]:
+        follow_edit(tutorial, diff)
+    assert shell(compile_host).returncode == 0
+    tests = [test for name, test in names.items() if name.startswith("test_")]
+    assert len(tests) == 4
+    for test in tests:
+        test()
+    names["make_kernel"] = lambda _: "kernel void k(global ulong *p) { *(global int *)*p = 1; }"
+    with pytest.raises(AssertionError, match="not-analysed"):
+        names["test_kernel"]()
 
 
 def test_the_recipes_commands_parse():
@@ -78,11 +140,13 @@ def test_the_recipes_commands_parse():
 def test_the_workflows_pass_actionlint(project):
     """The action is used from the same repository here, so that its inputs are checked too."""
     files = {
-        name: text.replace("uses: OWNER/clcheck@v0.1.0", "uses: ./")
+        name: text.replace("uses: OWNER/clcheck@REVISION", "uses: ./")
         for name, text in files_in("ci.md").items()
         if name.startswith(".github/")
     }
-    assert len(files) == 3
+    assert len(files) == 3 and "uses: ./" in "".join(files.values())
+    tutorial = files_in("tutorial.md")[".github/workflows/kernels.yml"]
+    files[".github/workflows/tutorial.yml"] = tutorial
     project.write(files | {"action.yml": (ROOT / "action.yml").read_text()}).git("init")
     done = subprocess.run([need("actionlint")], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -104,15 +168,18 @@ def test_the_action_runs_with_its_defaults(project, tmp_path):
 
 
 @pytest.fixture
-def hooked(project, tmp_path, monkeypatch):
-    """A repository with the manual's hooks installed by the real pre-commit.
+def with_our_hooks(tmp_path, monkeypatch):
+    """Points a page's configuration at a copy of our hook file.
 
-    They come from a copy of our hook file that uses this environment, and so needs no network.
+    That copy uses this environment, so pre-commit needs no network.
     """
     need("git")
     for name in [name for name in os.environ if name.startswith("GIT_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
     monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "pre-commit"))
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     ours = (
@@ -121,10 +188,16 @@ def hooked(project, tmp_path, monkeypatch):
         .replace("language: python", "language: system")
     )
     source = Project(tmp_path / "clcheck").write({".pre-commit-hooks.yaml": ours})
-    for command in ("init", "add .", "commit -m hooks", "tag REVISION"):
+    for command in ("init", "add .", "commit -m hooks"):
         source.git(*command.split())
-    config = files_in("ci.md")[".pre-commit-config.yaml"]
-    config = config.replace("https://github.com/OWNER/clcheck", str(source.folder))
+    ours = f"repo: {source.folder}\n    rev: {source.git('rev-parse', 'HEAD').stdout.strip()}"
+    return lambda text: re.sub(r"repo: \S+/OWNER/clcheck\n +rev: REVISION", ours, text)
+
+
+@pytest.fixture
+def hooked(project, with_our_hooks):
+    """A repository with the manual's hooks installed by the real pre-commit."""
+    config = with_our_hooks(files_in("ci.md")[".pre-commit-config.yaml"])
     project.write({".pre-commit-config.yaml": config}).git("init")
     subprocess.run([shutil.which("pre-commit"), "install"], check=True, capture_output=True)
     return project

@@ -15,7 +15,6 @@ from clcheck.cli.options import (
 )
 from clcheck.destinations import RESULTS, check_destination, write_output
 from clcheck.engine.plan import empty_plan
-from clcheck.engine.project import lint_plan
 from clcheck.output import emit, shows_contracts, terminal
 from clcheck.project.paths import missing
 from clcheck.recorder.process import describe_status
@@ -50,21 +49,15 @@ def run(
     _check_outputs(save, output, html)
     if output:
         check_destination(output, RESULTS[format])
-    status, plan, saved, build_findings = capture(command, empty_plan(read_request(given)), save)
+    captured = capture(command, empty_plan(read_request(given)), save)
     try:
         if save:  # first, since checking may be interrupted
-            write_output(save, saved, RECORDING)
+            write_output(save, captured.saved, RECORDING)
     finally:
         contracts = shows_contracts(format, html)
-        result = lint_plan(plan, jobs=given["jobs"], cache=given["cache"], contracts=contracts)
-        linted = {item.span[:2] for item in result.findings if item.severity == "error"}
-        result.findings += (
-            item
-            for item in build_findings
-            if item.span[:2] not in linted and plan.policy.enables(item.span, item.rule)
-        )
-        emit(plan.finish(result, linted=True), format, html, output=output, stderr=True)
-    if status:
+        result = captured.check(jobs=given["jobs"], cache=given["cache"], contracts=contracts)
+        emit(result, format, html, output=output, stderr=True)
+    if status := captured.status:
         terminal.write(f"The command {describe_status(status)}.\n", error=True)
     own = 0 if result.exit_status == 1 and given["exit_zero"] else result.exit_status
     sys.exit(max(own, int(status != 0)))

@@ -32,6 +32,8 @@ def run_command(command: Sequence[str], variables: dict[str, str]) -> int:
             timer.start()
 
     numbers = [getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []  # only the main thread may set handlers
     # One that is ignored, as under `nohup`, stays so for the command.
     before = {
         n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN

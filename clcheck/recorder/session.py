@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from clcheck.engine.plan import Plan, make_plan
+from clcheck.engine.project import lint_plan
 from clcheck.engine.recorded import Recorded
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding
@@ -18,6 +19,7 @@ from clcheck.recorder.environment import prepare
 from clcheck.recorder.process import describe_status, run_command
 from clcheck.recorder.replay import RecordedRun, replay
 from clcheck.recording import storage
+from clcheck.result import Result
 
 COMMAND = "<command>"  # the place of a finding that is about the run as a whole
 # Reading more host code than this takes longer than all the rest, and is left to `lint`.
@@ -29,6 +31,17 @@ class Capture(NamedTuple):
     plan: Plan
     saved: bytes  # the recording, for a file at the path that was given
     build_findings: list[Finding]
+
+    def check(self, *, jobs: int | None, cache: bool = True, contracts: bool = False) -> Result:
+        """Lint what was recorded, and add the drivers' errors on lines where `lint` found none."""
+        result = lint_plan(self.plan, jobs=jobs, cache=cache, contracts=contracts)
+        linted = {item.span[:2] for item in result.findings if item.severity == "error"}
+        result.findings += (
+            item
+            for item in self.build_findings
+            if item.span[:2] not in linted and self.plan.policy.enables(item.span, item.rule)
+        )
+        return self.plan.finish(result, linted=True)
 
 
 def capture(command: Sequence[str], empty: Plan, save: str | None) -> Capture:

@@ -1,27 +1,14 @@
 import json
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from clcheck.devices.inventory import libraries
 from clcheck.recording.storage import load
 from tests.helpers import need
 
 HOSTS = Path(__file__).with_name("hosts")
-
-
-@pytest.fixture(scope="session")
-def pocl(tmp_path_factory):
-    """The variables that leave PoCL as the only driver."""
-    library = next((library for library in libraries() if "libpocl" in (library or "")), None)
-    if library is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("PoCL is not installed")
-    vendors = tmp_path_factory.mktemp("vendors")
-    (vendors / "pocl.icd").write_text(library + "\n")
-    return {"OCL_ICD_VENDORS": str(vendors), "POCL_MAX_PTHREAD_COUNT": "1"}
 
 
 @pytest.fixture(scope="session")
