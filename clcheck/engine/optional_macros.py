@@ -7,9 +7,9 @@ switches on a kernel, or selects the branch that declares a missing name.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations, islice, product
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from clcheck.engine.session import Session
 from clcheck.findings import Finding
@@ -18,7 +18,7 @@ from clcheck.project.includes import defined_names
 from clcheck.project.options import combine
 from clcheck.project.program import PLACEHOLDER, Options, Program
 from clcheck.semantics.unit import Unit
-from clcheck.syntax.branches import Condition, conditions_around
+from clcheck.syntax.branches import Condition, conditions_around, defines_in
 from clcheck.syntax.literals import parse_integer
 from clcheck.syntax.source import Chunk
 from clcheck.syntax.stream import Stream
@@ -26,8 +26,10 @@ from clcheck.syntax.tokens import is_identifier
 
 MOST_BUILDS = 64  # of one program
 MOST_ROUNDS = 32  # of adding macros to one build
+MOST_CHOICES = 3  # of the branches of an `#if`, where the first does not build
 MOST_TRIALS = 100  # of values for one condition
 
+T = TypeVar("T")
 Values = dict[str, str]
 
 
@@ -65,6 +67,12 @@ class _Preprocessed:
     def chunks(self) -> Iterator[Chunk]:
         return (chunk for file in self.stream.files.values() for chunk in file.chunks)
 
+    def definitions(self, name: str) -> list[Chunk]:
+        """Each `#define` of a name, reached or not."""
+        return [
+            chunk for file in self.stream.files.values() for chunk in defines_in(file).get(name, ())
+        ]
+
     def with_kernels(self) -> list[Chunk]:
         """The stretches of text in which a kernel starts, reached or not."""
         return [
@@ -87,11 +95,14 @@ class BuildSearch:
         self._listed = set(program.options.optional)
         self._last_resort = last_resort or (lambda name: False)
         self._given = {name.partition("(")[0]: value for name, value in program.options.defines}
+        self._choice = 0  # which of several branches that would do is tried first
+        self._had_choice = False
         self.streams: list[Stream] = []  # all that the outcome rests on
+        self.broken: list[Build] = []  # those that `every` left out for their errors
 
     def first(self) -> Build:
         """The build that defines the least. One that was read in full from the host stays."""
-        return self._parse({}) if self._program.certain else self._complete(self._preprocess({}))
+        return self._parse({}) if self._program.certain else self._best(self._preprocess({}))
 
     def every(self) -> list[Build]:
         """The first, and one for each kernel that it leaves out, unless that brings new errors."""
@@ -103,11 +114,27 @@ class BuildSearch:
             if len(builds) == MOST_BUILDS or any(it.reaches(kernel) for it in seen):
                 continue
             if switched := self._reach(kernel, start, []):
-                build = self._complete(switched)
+                build = self._best(switched)
                 if all((item.span, item.rule) in known for item in build.errors):
                     builds.append(build)
                     seen.append(_Preprocessed(build.values, build.unit.stream))
+                else:
+                    self.broken.append(build)
         return builds[1:] if builds[1:] and not builds[0].unit.kernels else builds
+
+    def _best(self, state: _Preprocessed) -> Build:
+        """An error that comes with a value which was only guessed may not be the host's."""
+        builds: list[Build] = []
+        for choice in range(MOST_CHOICES):
+            self._choice, self._had_choice = choice, False
+            builds.append(build := self._complete(state))
+            if not build.errors or not self._had_choice:
+                break
+        return min(builds, key=lambda build: len(build.errors))
+
+    def _in_turn(self, choices: Sequence[T]) -> list[T]:
+        self._had_choice |= len(choices) > self._choice + 1
+        return [*choices[self._choice :], *choices[: self._choice]]
 
     def _complete(self, state: _Preprocessed) -> Build:
         """Define what is lacking, and keep the kernels that are reached."""
@@ -138,7 +165,7 @@ class BuildSearch:
         conditions = conditions_around(error)
         # The chain of `#if`, `#elif` and `#else` that it stands in comes first, from its top.
         outer = max((at + 1 for at, it in enumerate(conditions[:-1]) if it.taken), default=0)
-        for chunk, _ in (*conditions[outer:], *reversed(conditions[:outer])):
+        for chunk, _ in (*self._in_turn(conditions[outer:]), *reversed(conditions[:outer])):
             for new in self._trials(chunk, state):
                 if not new.reaches(error) and all(map(new.reaches, kernels)):
                     return new
@@ -173,8 +200,11 @@ class BuildSearch:
     def _select_declaration(
         self, name: str, state: _Preprocessed, kernels: list[Chunk]
     ) -> _Preprocessed | None:
-        declarations = [chunk for chunk in state.chunks() if _declares(chunk, name)]
-        ways = (self._reach(chunk, state, kernels) for chunk in declarations)
+        texts = (c for c in state.chunks() if not c.directive and conditions_around(c))
+        declarations = state.definitions(name) + [
+            chunk for chunk in texts if name in chunk.text and name in defined_names(chunk.text)
+        ]
+        ways = (self._reach(chunk, state, kernels) for chunk in self._in_turn(declarations))
         return next(filter(None, ways), None)
 
     def _reach(
@@ -197,12 +227,17 @@ class BuildSearch:
     def _trials(self, condition: Chunk, state: _Preprocessed) -> Iterator[_Preprocessed]:
         """With the condition's macros defined in each way that could change its outcome."""
         tokens = dict.fromkeys(condition.tokens())
-        waiting = list(tokens)
+        waiting, derived = list(tokens), set()
         for token in waiting:
-            if macro := state.stream.final_macros.get(token):
-                waiting += (word for word in macro.body if word not in tokens)
-                tokens |= dict.fromkeys(macro.body)
+            # `#ifdef DEPTH_5` may depend on `#if depth == 5` around its `#define`.
+            for chunk in state.definitions(token):
+                derived.add(token)
+                related = [chunk, *(it.chunk for it in conditions_around(chunk))]
+                words = dict.fromkeys(word for it in related for word in it.tokens())
+                waiting += [word for word in words if word not in tokens]
+                tokens |= words
         names = [word for word in tokens if is_identifier(word) and self._is_free(word, state)]
+        names.sort(key=derived.__contains__)
         changes = islice(_assignments(names, list(tokens)), MOST_TRIALS)
         return (self._preprocess(state.values | change) for change in changes)
 
@@ -233,14 +268,6 @@ def _defining(program: Program, values: Values) -> Program:
         options=combine(program.options, Options(tuple(values.items()))),
         fallback=program.fallback and _defining(program.fallback, values),
     )
-
-
-def _declares(chunk: Chunk, name: str) -> bool:
-    if chunk.directive not in (None, "define") or name not in chunk.text:
-        return False
-    if chunk.directive:
-        return chunk.tokens()[0] == name
-    return bool(conditions_around(chunk)) and name in defined_names(chunk.text)
 
 
 def _assignments(names: list[str], tokens: list[str]) -> Iterator[Values]:

@@ -1,125 +1,204 @@
-"""The configuration that `clcheck init` is working towards, and its text."""
+"""The configuration that `clcheck init` proposes, and its text."""
 
+import glob
 import json
 import os
 import textwrap
-from collections import Counter
+import tomllib
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import NamedTuple
 
-from clcheck.init.project_files import Survey
+from clcheck.init.host_macros import HostMacro
+from clcheck.init.project_files import ProjectFiles
+from clcheck.project.config import read_settings
+from clcheck.project.settings import Request
+from clcheck.project.tables import TomlTable
 
 WIDTH = 100
-LONG_LIST = 10
+MOST_SWITCHES = 12  # that a comment names
 
 
 class Needs(NamedTuple):
     """What one file's programs need in order to be read."""
 
     std: str | None = None
+    requires: tuple[str, ...] = ()
     prepend: tuple[str, ...] = ()
-    host_macros: frozenset[str] = frozenset()
     strip_includes: bool = False
 
+    def beyond(self, common: "Needs") -> "Needs":
+        return Needs(
+            None if self.std == common.std else self.std,
+            tuple(name for name in self.requires if name not in common.requires),
+            self.prepend[len(common.prepend) :],
+            self.strip_includes and not common.strip_includes,
+        )
 
-class Draft(NamedTuple):
+
+@dataclass
+class Proposal:
     """Every path here is absolute."""
 
-    survey: Survey
-    needs: dict[str, Needs]  # for each file that is a program
-    defines: dict[str, str]
+    project: ProjectFiles
+    needs: dict[str, Needs] = field(default_factory=dict)  # for each file that is a program
+    defines: dict[str, str] = field(default_factory=dict)
+    host_macros: set[str] = field(default_factory=set)
+    optional_macros: set[str] = field(default_factory=set)
+    switches: set[str] = field(default_factory=set)  # tested by `#if`, and never defined
+    origins: dict[str, HostMacro] = field(default_factory=dict)
+
+    def request(self) -> Request:
+        """A run under the proposal, as if it had been written."""
+        table = TomlTable(
+            tomllib.loads(self.text()), os.path.join(self.project.root, "clcheck.toml")
+        )
+        return Request(settings=read_settings(table), use_baseline=False)
+
+    def programs(self) -> dict[str, Needs]:
+        """A file that is put before others is still a program if it has kernels."""
+        pieces = self._pieces()
+        return {
+            path: own
+            for path, own in self.needs.items()
+            if path not in pieces or self.project.has_kernel(path)
+        }
+
+    def _pieces(self) -> set[str]:
+        return {path for own in self.needs.values() for path in own.prepend}
 
     def text(self) -> str:
-        survey = self.survey
-        pieces = {path for own in self.needs.values() for path in own.prepend}
-        needs = {path: own for path, own in self.needs.items() if path not in pieces}
-        common = _common(list(needs.values()), survey)
+        needs = self.programs()
+        common = _common(list(needs.values()))
         lines = ["# Paths are relative to this file."]
-        lines += _list("include-dirs", map(self._relative, survey.include_dirs))
-        if self.defines:
-            lines.append("# The programs cannot be read without these. Check each value.")
-        lines += self._macros("defines", {f"{n}={value}": n for n, value in self.defines.items()})
-        lines += self._keys(common)
-
+        lines += _list("include-dirs", map(self._relative, self.project.include_dirs))
+        lines += self._keys(common) + self._macros() + _switches(sorted(self.switches))
+        needs = {path: own.beyond(common) for path, own in needs.items()}
+        for pattern, paths in _by_pattern(needs).items():
+            shared = _common([needs[path] for path in paths])
+            if len(paths) > 2 and any(shared):
+                folder, name = os.path.split(pattern)
+                lines += self._table([self._pattern(folder, "") + name], shared)
+                needs |= {path: needs[path].beyond(shared) for path in paths}
+        listed = {*self.project.listed, *self._pieces()}
         groups: dict[Needs, list[str]] = {}
-        for path, own in needs.items():
-            rest = Needs(
-                None if own.std == common.std else own.std,
-                own.prepend[len(common.prepend) :],
-                own.host_macros - common.host_macros,
-                own.strip_includes,
-            )
-            if any(rest) or path in survey.listed:
-                groups.setdefault(rest, []).append(path)
-        settled = {*self.defines, *(name for own in needs.values() for name in own.host_macros)}
-        lines += _switches([name for name in survey.switches if name not in settled])
+        for path, own in ({path: Needs() for path in self.project.listed} | needs).items():
+            if any(own) or path in listed:
+                groups.setdefault(own, []).append(path)
         for own, paths in groups.items():
-            lines += ["", "[[programs]]", *_list("files", sorted(map(self._relative, paths)))]
-            lines += self._keys(own)
+            lines += self._table(self._patterns(paths), own)
         return "\n".join(lines) + "\n"
+
+    def _table(self, patterns: list[str], needs: Needs) -> list[str]:
+        return ["", "[[programs]]", *_list("files", patterns), *self._keys(needs)]
 
     def _keys(self, needs: Needs) -> list[str]:
         lines = [f"std = {_string(needs.std)}"] if needs.std else []
-        lines += _list("prepend", map(self._relative, needs.prepend))
+        lines += _list("requires", needs.requires)
+        lines += _list("prepend", (self._pattern(*os.path.split(path)) for path in needs.prepend))
         if needs.strip_includes:
             lines.append("strip-includes = true  # a header is missing, and nothing needs it")
-        if needs.host_macros:
-            lines.append("# The host must supply these. For a full check, move each to `defines`.")
-        return lines + self._macros("host-macros", {n: n for n in sorted(needs.host_macros)})
+        return lines
 
-    def _macros(self, key: str, names: dict[str, str]) -> list[str]:
-        """A list in which each item says where the host passes the macro that it names."""
-        seen = {
-            item: self.survey.host_defines.get(n.partition("(")[0]) for item, n in names.items()
-        }
-        if not any(seen.values()):
-            return _list(key, names)
-        items = (
-            f"    {_string(item)},"
-            + (f"  # {_string(self._relative(d.path))[1:-1]}:{d.line}" if d else "")
-            for item, d in seen.items()
-        )
-        return [f"{key} = [", *items, "]"]
+    def _macros(self) -> list[str]:
+        lines = []
+        if self.defines:
+            lines += [
+                "# The programs cannot be read without these. Check each value.",
+                "defines = [",
+            ]
+            by_origin: dict[str, list[str]] = {}
+            for name, value in self.defines.items():
+                origin = self.origins.get(name.partition("(")[0])
+                comment = f"  # {_string(self._relative(origin.path))[1:-1]}" if origin else ""
+                by_origin.setdefault(comment, []).append(f"{name}={value}")
+            for comment, items in by_origin.items():
+                *rows, last = _rows(items)
+                lines += [*rows, last + comment]
+            lines.append("]")
+        if self.host_macros:
+            lines.append("# The host must supply these. For a full check, move each to `defines`.")
+            lines += _list("host-macros", sorted(self.host_macros))
+        if self.optional_macros:
+            lines.append("# Each of these is defined only for the kernels that need it.")
+            lines += _list("optional-macros", sorted(self.optional_macros))
+        return lines
+
+    def _patterns(self, paths: list[str]) -> list[str]:
+        """The files of one folder share a pattern, as in `kernels/{blur,scale}.cl`."""
+        patterns = []
+        for pattern, alike in _by_pattern(sorted(paths)).items():
+            folder, suffix = (
+                self._pattern(os.path.dirname(pattern), ""),
+                os.path.splitext(pattern)[1],
+            )
+            stems = [glob.escape(os.path.basename(path).removesuffix(suffix)) for path in alike]
+            plain = [stem for stem in stems if folder and not set(stem) & set("{,} ")]
+            room = max(WIDTH - len(folder + suffix) - 10, 1)
+            rows = textwrap.wrap(
+                " ".join(plain), room, break_long_words=False, break_on_hyphens=False
+            )
+            choices = [f"{{{row.replace(' ', ',')}}}" if " " in row else row for row in rows]
+            choices += (stem for stem in stems if stem not in plain)
+            patterns += (folder + choice + suffix for choice in choices)
+        return patterns
+
+    def _pattern(self, folder: str, name: str) -> str:
+        start = "" if folder == self.project.root else self._relative(folder) + "/"
+        return glob.escape(start + name)
 
     def _relative(self, path: str) -> str:
-        return os.path.relpath(path, self.survey.root).replace(os.sep, "/")
+        return os.path.relpath(path, self.project.root).replace(os.sep, "/")
 
 
-def _common(every: list[Needs], survey: Survey) -> Needs:
-    """What can be said once, at the top."""
-    versions = {own.std for own in every}
+def _by_pattern(paths: Iterable[str]) -> dict[str, list[str]]:
+    """Files of one folder and suffix, by the pattern for all such."""
+    found: dict[str, list[str]] = {}
+    for path in paths:
+        pattern = os.path.join(os.path.dirname(path), "*" + os.path.splitext(path)[1])
+        found.setdefault(pattern, []).append(path)
+    return found
+
+
+def _common(every: list[Needs]) -> Needs:
+    """What can be said once for all of them."""
+    if not every:
+        return Needs()
+    first = every[0]
     in_turn = zip(*(own.prepend for own in every), strict=False)
-    users = Counter(name for own in every for name in own.host_macros)
-    # A macro that most programs need does the others no harm, and saves a long list of files.
-    most = max(len(every) // 2, LONG_LIST)
-    macros = (
-        name
-        for name, count in users.items()
-        if count == len(every) or (count > most and name not in survey.definers)
-    )
     return Needs(
-        versions.pop() if len(versions) == 1 else None,
+        first.std if all(own.std == first.std for own in every) else None,
+        tuple(name for name in first.requires if all(name in own.requires for own in every)),
         tuple(paths[0] for paths in takewhile(lambda paths: len(set(paths)) == 1, in_turn)),
-        frozenset(macros),
+        all(own.strip_includes for own in every),
     )
 
 
 def _switches(names: list[str]) -> list[str]:
     if not names:
         return []
-    said = f"Tested by `#if` and never defined, so taken as off: {', '.join(names)}."
+    more = f", and {len(names) - MOST_SWITCHES} more" if len(names) > MOST_SWITCHES else ""
+    said = f"Tested by `#if` and never defined, so taken as off: {', '.join(names[:MOST_SWITCHES])}"
     example = f'# variants = {{ off = {{}}, on = {{ defines = ["{names[0]}"] }} }}'
-    lines = textwrap.wrap(f"{said} To check both ways:", WIDTH - 2)
+    lines = textwrap.wrap(f"{said}{more}. To check both ways:", WIDTH - 2)
     return ["", *(f"# {line}" for line in lines), example]
 
 
 def _list(key: str, values: Iterable[str]) -> list[str]:
-    items = list(map(_string, values))
-    line = f"{key} = [{', '.join(items)}]"
-    if len(line) > WIDTH:
-        return [f"{key} = [", *(f"    {item}," for item in items), "]"]
+    items = list(values)
+    line = f"{key} = [{', '.join(map(_string, items))}]"
+    if len(line) > WIDTH and len(items) > 1:
+        return [f"{key} = [", *_rows(items), "]"]
     return [line] if items else []
+
+
+def _rows(items: list[str]) -> list[str]:
+    rows: list[str] = []
+    for item in map(_string, items):
+        fits = rows and len(rows[-1]) + len(item) + 2 <= WIDTH
+        rows.append(f"{rows.pop() if fits else '   '} {item},")
+    return rows
 
 
 def _string(text: str) -> str:

@@ -1,231 +1,292 @@
 """Works out a project's first configuration by trial.
 
-The survey suggests what a program may lack: a define, a file to go before it, a later version. The
-front end then says whether that helps. What is still undefined at the end is the host's to supply.
+The project's files suggest what a program may lack: a define, a file to go before it, a later
+version. The front end then says whether that helps. Trials start from the programs as lint makes
+them of the hosts' text, so nothing is repeated that lint learns by itself, and a change that would
+hide a kernel is never kept.
 """
 
 import os
 import re
-import tomllib
+from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
-from clcheck.engine.assembly import without_includes
+from clcheck.engine.optional_macros import missing_name
 from clcheck.engine.plan import make_plan
-from clcheck.engine.session import Session
-from clcheck.engine.workers import run_all
 from clcheck.errors import ClcheckError
-from clcheck.findings import Finding, merge
-from clcheck.init.project_files import Survey
-from clcheck.init.proposal import Draft, Needs
-from clcheck.project.config import read_settings
-from clcheck.project.paths import shown
-from clcheck.project.predefined import predefined_macros
-from clcheck.project.program import PLACEHOLDER, Options, Program
-from clcheck.project.settings import Request
-from clcheck.project.tables import TomlTable
-from clcheck.project.targets import dialect_for, load_target
-from clcheck.syntax.limits import LimitExceeded
-from clcheck.syntax.preprocessor import preprocess
+from clcheck.host.options import is_symbol
+from clcheck.init.host_macros import find_host_macros
+from clcheck.init.project_files import ProjectFiles
+from clcheck.init.proposal import Needs, Proposal
+from clcheck.init.readings import Reader, Reading
+from clcheck.project import extensions
+from clcheck.project.paths import HOST_SUFFIXES, shown
+from clcheck.project.program import Program
+from clcheck.syntax.hidden import may_be_hosts
 
-ROUNDS = 16  # each can add one file to those that go before a program
-SAMPLE = 6  # programs on which the host's defines are tried
-_UNDECLARED = ("undeclared-name", "undefined-macro")
+MOST_GUESSES = 24  # for one file
+SAMPLE = 6  # files on which a define is tried before it is tried on all
 
 
-def draft_for(root: str) -> Draft:
-    survey = Survey(root)
-    if not survey.kernel_files and not survey.listed:
-        raise ClcheckError(f"there is no kernel under {shown(root)}, in a file or in a string")
-    draft = Draft(survey, dict.fromkeys(survey.listed, Needs()), {})
+class Proposed(NamedTuple):
+    proposal: Proposal
+    programs: int
+    kernels: int
+    errors: int  # that are left in kernel files
+
+
+def propose(root: str) -> Proposed:
+    project = ProjectFiles(root)
+    proposal = Proposal(project)
     programs: dict[str, list[Program]] = {}
-    for program in make_plan([root], request_for(draft)).programs:
+    plan = make_plan([root], proposal.request()) if project.files else None
+    for program in plan.programs if plan else ():
         programs.setdefault(os.path.abspath(program.sources[-1].path), []).append(program)
-    trials = _Trials(
-        draft._replace(needs=dict.fromkeys([*programs, *survey.listed], Needs())), programs
-    )
-    trials.choose_defines()
-    trials.mend()
-    return trials.draft
-
-
-def request_for(draft: Draft) -> Request:
-    """A run under the draft, as if it had been written."""
-    table = TomlTable(tomllib.loads(draft.text()), os.path.join(draft.survey.root, "clcheck.toml"))
-    return Request(settings=read_settings(table), use_baseline=False)
+    if not programs and not (plan and plan.policy.embedded):
+        raise ClcheckError(f"there is no kernel under {shown(root)}, in a file or in a string")
+    proposal.needs = dict.fromkeys(programs, Needs())
+    proposal.origins = find_host_macros(root, project.host_files, project.includes)
+    return _Trials(proposal, Reader(project, programs, proposal.origins)).run()
 
 
 class _Trials:
-    def __init__(self, draft: Draft, programs: dict[str, list[Program]]) -> None:
-        self.draft = draft
-        self._survey = draft.survey
-        self._programs = programs  # of each file, as they are with nothing added
+    def __init__(self, proposal: Proposal, reader: Reader) -> None:
+        self._proposal = proposal
+        self._project = proposal.project
+        self._reader = reader
+        self._readings: dict[str, Reading] = {}  # under the proposal as it stands
 
-    def choose_defines(self) -> None:
-        """Find the defines without which the programs do not even take their proper shape."""
-        files = list(self._programs)
-        sample = [
-            p for path in files[:: len(files) // SAMPLE + 1] for p in self._programs[path][:1]
-        ]
-        session = Session()
+    def run(self) -> Proposed:
+        proposal = self._proposal
+        self._lead_to_headers()
+        self._readings = {path: self._read(path) for path in proposal.needs}
+        self._add_host_constants()
+        for path in proposal.needs:
+            self._mend(path)
+        self._share_within_folders()
+        final = {path: self._readings[path] for path in proposal.programs()}
+        self._list_macros(final)
+        errors = (
+            (item.span, item.rule)
+            for path, reading in final.items()
+            for build in reading.checked
+            for item in build.errors
+            if not self._is_host(path)  # lint knows which errors in a string are its own misreading
+        )
+        return Proposed(
+            proposal,
+            sum(len(self._reader.programs[path]) for path in final),
+            len({kernel for reading in final.values() for kernel in reading.kernels}),
+            len(set(errors)),
+        )
 
-        def given(defines: dict[str, str]) -> list[Program]:
-            options = tuple(defines.items())
-            return [p._replace(options=p.options._replace(defines=options)) for p in sample]
+    def _read(
+        self, path: str, needs: Needs | None = None, more: dict[str, str] | None = None
+    ) -> Reading:
+        defines = self._proposal.defines | (more or {})
+        return self._reader.read(path, needs or self._proposal.needs[path], defines)
+
+    def _is_host(self, path: str) -> bool:
+        embedded = self._reader.programs[path][0].sources[-1].anchors
+        return bool(embedded) and path.lower().endswith(HOST_SUFFIXES)
+
+    # Defines, which hold for the whole project
+
+    def _constants(self) -> dict[str, dict[str, str]]:
+        """By name, the definition of each macro that the hosts give one value."""
+        macros = self._proposal.origins.items()
+        return {name: {it.name: it.value} for name, it in macros if it.value is not None}
+
+    def _lead_to_headers(self) -> None:
+        """The defines behind a computed include work only together: all go in, then each may go."""
+        roots, constants = self._project.include_roots(), self._constants()
+        words = set(self._project.directive_words)
+        for name in words.intersection(constants):
+            words.update(re.findall(r"\w+", *constants[name].values()))
+        defines = dict.fromkeys(roots, ".")
+        for name in sorted(words.intersection(constants)):
+            defines |= constants[name]
+        sample = _sample(list(self._proposal.needs))
 
         def headers(defines: dict[str, str]) -> int:
-            return sum(_count_files(session, program) for program in given(defines))
+            return sum(self._reader.count_files(path, defines) for path in sample)
 
-        def read(defines: dict[str, str]) -> _Reading:
-            readings = run_all(_read, given(defines), session=session)
-            errors = [item for reading in readings for item in reading.errors]
-            return _Reading(errors, sum(reading.kernels for reading in readings))
-
-        # Those that lead to the headers work only together, so all go in, and then each may go.
-        defines = self._survey.fixed_defines()
-        most = headers(defines) if defines else 0
-        if defines and most <= headers({}):
-            defines = {}
+        if not roots or (most := headers(defines)) <= headers({}):
+            return
         for name in list(defines):
             fewer = {other: value for other, value in defines.items() if other != name}
             if headers(fewer) >= most:
                 defines = fewer
-        best = read(defines)
-        # `#if WIDTH == 1` may be all that declares a type.
-        for name, value in self._survey.switches.items():
-            if value and best.errors and name not in defines:
-                new = read(defines | {name: value})
-                if len(new.errors) < len(best.errors) and new.kernels >= best.kernels:
-                    defines[name], best = value, new
-        self.draft.defines.update(defines)
+        self._proposal.defines |= defines
 
-    def mend(self) -> None:
-        needs = self.draft.needs
-        errors = self._errors({path: needs[path] for path in self._programs})
-        tried: set[tuple[str, Needs]] = set()
-        for _ in range(ROUNDS):
-            guesses = {}
-            for path, found in errors.items():
-                fresh = (g for g in self._guesses(path, found) if (path, g) not in tried)
-                if guess := next(fresh, None):
-                    guesses[path] = guess
-            if not guesses:
+    def _add_host_constants(self) -> None:
+        """Those that an `#if` tests and that mend errors, as `-D ON_DEVICE` may in a header."""
+        constants = self._constants()
+        broken = {path: it.undefined for path, it in self._readings.items() if it.errors}
+        testers = Counter(name for names in broken.values() for name in sorted(names))
+        for name in [name for name, _ in testers.most_common() if name in constants]:
+            users = [
+                path for path in broken if name in broken[path] and self._readings[path].errors
+            ]
+            sample = (
+                (self._read(p, more=constants[name]), self._readings[p]) for p in _sample(users)
+            )
+            if any(len(new.errors) < len(old.errors) for new, old in sample):
+                self._define_if_harmless(name, constants[name])
+
+    def _define_if_harmless(self, name: str, definition: dict[str, str]) -> None:
+        readings = {}
+        for path, old in self._readings.items():
+            if self._mentions(old, name):
+                readings[path] = self._read(path, more=definition)
+                if not readings[path].is_no_worse_than(old):
+                    return
+        self._proposal.defines |= definition
+        self._readings |= readings
+
+    def _mentions(self, reading: Reading, name: str) -> bool:
+        files = (file for build in reading.builds for file in build.unit.stream.files.values())
+        return any(name in self._reader.words(file) for file in files)
+
+    # What each file needs
+
+    def _mend(self, path: str) -> None:
+        tried: set[Needs] = set()
+        while len(tried) < MOST_GUESSES:
+            fresh = ([it for it in rivals if it not in tried] for rivals in self._guesses(path))
+            if not (rivals := next(filter(None, fresh), [])):
                 break
-            tried.update(guesses.items())
-            for path, found in self._errors(guesses).items():
-                if self._is_better(path, guesses[path], found, errors[path]):
-                    needs[path], errors[path] = guesses[path], found
-        self._leave_to_host(errors)
+            tried.update(rivals)
+            better = []
+            for guess in rivals:
+                if self._is_better(path, guess, new := self._read(path, guess)):
+                    better.append((guess, new))
+                    if not any(new.faults):
+                        break
+            if better:
+                best = min(better, key=lambda pair: pair[1].faults)
+                self._proposal.needs[path], self._readings[path] = best
 
-    def _guesses(self, path: str, errors: list[Finding]) -> Iterator[Needs]:
-        needs = self.draft.needs[path]
-        if demanded := {name for item in errors for name in self._demanded(item)}:
-            yield needs._replace(host_macros=needs.host_macros | demanded)
-        if any(item.rule == "missing-include" for item in errors):
-            yield needs._replace(strip_includes=True)
-        if any(item.rule == "newer-version" for item in errors):
-            yield from (needs._replace(std=std) for std in ("CL2.0", "CL3.0"))
-        if path in self._survey.listed and self._programs[path][0].sources[-1].anchors:
+    def _guesses(self, path: str) -> Iterator[list[Needs]]:
+        """Each list holds rival remedies for one fault."""
+        needs, reading = self._proposal.needs[path], self._readings[path]
+        rules = {item.rule for item in reading.errors}
+        # From OpenCL C 2.0 on, a plain pointer may point to any address space.
+        is_generic = "address-space-mismatch" in rules and self._project.sets_version
+        if "newer-version" in rules or is_generic:
+            yield [needs._replace(std=std) for std in ("CL2.0", "CL3.0")]
+        if self._is_host(path):
             return  # what a string lacks is more likely in another string
-        users = {_missing_name(item): os.path.abspath(item.span.path) for item in reversed(errors)}
-        for name, provider in self._survey.providers(list(reversed(users)), path):
-            if provider not in needs.prepend:
-                at = (*needs.prepend, users[name]).index(users[name])
-                yield needs._replace(prepend=(*needs.prepend[:at], provider, *needs.prepend[at:]))
+        if "missing-include" in rules:
+            yield [needs._replace(strip_includes=True)]
+        if any(reading.faults):
+            tested = sorted(reading.undefined.intersection(extensions.known()))
+            yield [needs._replace(requires=(*needs.requires, name)) for name in tested]
+        users = {missing_name(it): os.path.abspath(it.span.path) for it in reversed(reading.errors)}
+        providers = self._project.providers(reading.missing, path)
+        for name, pairs in groupby(providers, key=lambda pair: pair[0]):
+            user, old = users.get(name), needs.prepend
+            at = old.index(user) if user in old else len(old)
+            files = (file for _, file in pairs if file not in old)
+            yield [needs._replace(prepend=(*old[:at], file, *old[at:])) for file in files]
 
-    def _demanded(self, item: Finding) -> list[str]:
-        """The macros in an `#ifndef` that leads straight to an `#error`."""
-        if item.rule != "error-directive":
-            return []
-        text = self._survey.includes.text(os.path.abspath(item.span.path))
-        before = "\n".join(text.split("\n")[: item.span.line - 1]).rstrip().rpartition("\n")[2]
-        return re.findall(r"(?:#\s*ifndef\s|!\s*defined)[\s(]*([A-Z]\w*)", before)
-
-    def _is_better(self, path: str, guess: Needs, new: list[Finding], old: list[Finding]) -> bool:
-        needs = self.draft.needs[path]
-        if guess.host_macros != needs.host_macros:
-            return True
+    def _is_better(self, path: str, guess: Needs, new: Reading) -> bool:
+        needs, old = self._proposal.needs[path], self._readings[path]
+        if not new.kernels >= old.kernels:
+            return False
         if guess.strip_includes != needs.strip_includes:
             # A missing include hides errors. It was idle if all that come to light have a remedy.
-            names = [_missing_name(item) for item in new]
-            provided = dict(self._survey.providers(names, path))
-            return all(i.rule == "undefined-macro" or _missing_name(i) in provided for i in new)
-        return _has_fewer_errors(new, old, path)
+            provided = dict(self._project.providers(new.missing, path))
+            return all(missing_name(item) in provided for item in new.errors)
+        if guess.prepend == needs.prepend:
+            return new.faults < old.faults
+        # A file that is put first may lack names of its own, which the next guess looks for.
+        added = shown(*set(guess.prepend).difference(needs.prepend))
+        its_own = [item for item in new.errors if item.span.path == added]
+        provided = dict(self._project.providers(list(map(missing_name, its_own)), path))
+        return (
+            all(missing_name(item) in provided or item.rule == "newer-version" for item in its_own)
+            and _clashes(new) <= _clashes(old)
+            and bool(set(old.missing) - set(new.missing))
+        )
 
-    def _leave_to_host(self, errors: dict[str, list[Finding]]) -> None:
-        """A lower-case name is more likely a slip, unless the host is seen to define it."""
-        seen = self._survey.host_defines
-        for path, found in errors.items():
-            names = {
-                name
-                for item in found
-                if (name := _missing_name(item))
-                and (item.rule == "undefined-macro" or name in seen)
-            }
-            known = {name for name in names if name in seen and seen[name].value is not None}
-            self.draft.defines.update((seen[n].name, seen[n].value or "") for n in sorted(known))
-            needs = self.draft.needs[path]
-            self.draft.needs[path] = needs._replace(host_macros=needs.host_macros | (names - known))
+    def _share_within_folders(self) -> None:
+        """What many files of a folder need, the host most likely gives to all of them."""
+        folders: dict[str, list[str]] = {}
+        for path in self._proposal.programs():
+            if not self._is_host(path):
+                folders.setdefault(os.path.dirname(path), []).append(path)
+        for paths in folders.values():
+            every = [self._proposal.needs[path] for path in paths]
+            parts = Counter(part for needs in every for part in _parts(needs))
+            shared = Needs()
+            for part, count in parts.most_common():
+                if count > 2 and (not part.prepend or 3 * count > len(paths)):
+                    wider = _joined(shared, part)
+                    shared = wider if self._give_to_all(wider, paths) else shared
 
-    def _errors(self, needs: dict[str, Needs]) -> dict[str, list[Finding]]:
-        """The front end's errors in each of these files, if it is given what it `needs`."""
-        jobs = [(path, p) for path, own in needs.items() for p in self._with(path, own)]
-        results = run_all(_read, [program for _, program in jobs])
-        errors: dict[str, list[Finding]] = {path: [] for path in needs}
-        for (path, _), reading in zip(jobs, results, strict=True):
-            errors[path] += reading.errors
-        return errors
+    def _give_to_all(self, shared: Needs, paths: list[str]) -> bool:
+        changed = {}
+        for path in paths:
+            needs = _joined(shared, self._proposal.needs[path])
+            if needs != self._proposal.needs[path]:
+                changed[path] = needs, self._read(path, needs)
+                if not changed[path][1].is_no_worse_than(self._readings[path]):
+                    return False
+        for path, (needs, reading) in changed.items():
+            self._proposal.needs[path], self._readings[path] = needs, reading
+        return True
 
-    def _with(self, path: str, needs: Needs) -> Iterator[Program]:
-        unknown = ((name, PLACEHOLDER + name) for name in sorted(needs.host_macros))
-        defines = (*self.draft.defines.items(), *unknown)
-        first = tuple(map(self._survey.includes.source, needs.prepend))
-        for program in self._programs[path]:
-            options = Options(defines, program.options.include_dirs, needs.std)
-            sources = first + program.sources
-            if needs.strip_includes:
-                sources = tuple(map(without_includes, sources))
-            yield program._replace(sources=sources, options=options)
+    # The macros that are left to the host
 
-
-class _Reading(NamedTuple):
-    errors: list[Finding]
-    kernels: int = 0
-
-
-def _read(session: Session, program: Program) -> _Reading:
-    try:
-        unit = session.parse(program)
-    except (ClcheckError, LimitExceeded):
-        return _Reading([])  # no configuration mends that, and `lint` will speak of it
-    errors = [item for item in unit.findings if item.severity == "error"]
-    return _Reading(errors, len(unit.kernels))
-
-
-def _count_files(session: Session, program: Program) -> int:
-    """Preprocessing alone tells this, and is far quicker than reading a broken program."""
-    predefined = predefined_macros(dialect_for(program, load_target(program.targets[0])))
-    try:
-        return len(preprocess(program.sources, program.options, predefined, session.files).files)
-    except (ClcheckError, LimitExceeded):
-        return 0
+    def _list_macros(self, readings: dict[str, Reading]) -> None:
+        """A macro is defined for all only if each build that has the word lacks it."""
+        proposal = self._proposal
+        builds = [
+            build
+            for path, reading in readings.items()
+            for build in reading.checked
+            if not (self._is_host(path) and build.errors)
+        ]
+        words = [
+            set[str]().union(*map(self._reader.words, build.unit.stream.files.values()))
+            for build in builds
+        ]
+        for name in sorted({name for build in builds for name in build.values}):
+            users = [build for build, own in zip(builds, words, strict=True) if name in own]
+            values = [dict(build.program.options.defines).get(name) for build in users]
+            origin = proposal.origins.get(name)
+            if not all(map(is_symbol, values)) or not users:
+                proposal.optional_macros.add(name)
+            elif origin and origin.value is not None and not origin.is_flag:
+                proposal.defines[origin.name] = origin.value
+            else:
+                proposal.host_macros.add(name)
+        tested = {name for reading in readings.values() for name in reading.undefined}
+        tested -= {*proposal.optional_macros, *proposal.host_macros, *self._project.definers}
+        proposal.switches = {name for name in tested if name.isupper() and may_be_hosts(name)}
 
 
-def _missing_name(item: Finding) -> str:
-    named = re.search(r"`(\w+)`", item.message) if item.rule in _UNDECLARED else None
-    return named[1] if named and PLACEHOLDER not in named[1] else ""
+def _sample(paths: list[str]) -> list[str]:
+    return paths[:: len(paths) // SAMPLE + 1]
 
 
-def _has_fewer_errors(new: list[Finding], old: list[Finding], path: str) -> bool:
-    """A file that is put first may lack names of its own, which the next round looks for."""
+def _clashes(reading: Reading) -> int:
+    return sum(item.rule.endswith("redefinition") for item in reading.errors)
 
-    def clashes(errors: list[Finding]) -> int:
-        return sum(item.rule.endswith("redefinition") for item in errors)
 
-    def own(errors: list[Finding]) -> int:
-        return sum(item.span.path == shown(path) for item in merge(errors))
+def _parts(needs: Needs) -> Iterator[Needs]:
+    yield from [Needs(std=needs.std)] if needs.std else ()
+    yield from (Needs(requires=(name,)) for name in needs.requires)
+    yield from (Needs(prepend=(path,)) for path in needs.prepend)
 
-    gone = set(map(_missing_name, old)) - set(map(_missing_name, new)) - {""}
-    return clashes(new) <= clashes(old) and (
-        bool(gone) or own(new) < own(old) or len(new) < len(old)
+
+def _joined(first: Needs, second: Needs) -> Needs:
+    return Needs(
+        max(first.std or "", second.std or "") or None,
+        tuple(dict.fromkeys(first.requires + second.requires)),
+        tuple(dict.fromkeys(first.prepend + second.prepend)),
+        second.strip_includes,
     )

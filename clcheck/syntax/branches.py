@@ -34,3 +34,13 @@ def _conditions(file: SourceFile) -> dict[Chunk, tuple[Condition, ...]]:
         elif outer and directive == "endif":
             current = outer.pop()
     return found
+
+
+@lru_cache(maxsize=256)
+def defines_in(file: SourceFile) -> dict[str, list[Chunk]]:
+    """The `#define`s of all branches, by name."""
+    found: dict[str, list[Chunk]] = {}
+    for chunk in file.chunks:
+        for name in chunk.tokens()[:1] if chunk.directive == "define" else ():
+            found.setdefault(name, []).append(chunk)
+    return found

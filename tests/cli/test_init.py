@@ -25,7 +25,7 @@ def errors(project):
 def test_plain_kernels_need_nothing(project, init):
     source = "#ifdef DEBUG\n#endif\n" + kernel()
     assert init({"k/a.cl": source, "main.c": 'char *o = "-DDEBUG";'}) == {}
-    assert "It covers 1 program." in init.said
+    assert "It covers 1 program, with 1 kernel." in init.said
     example = project.read("clcheck.toml").splitlines()[-1].removeprefix("# ")
     assert project.write({"clcheck.toml": example}).checked() == ["k/a.cl [off]", "k/a.cl [on]"]
 
@@ -48,11 +48,11 @@ def test_the_hosts_macros_are_listed(project, init):
     }
     assert init(files) == {
         "defines": ["FIXED=3"],
-        "host-macros": ["TILE"],
-        "programs": [{"files": ["a.cl"], "host-macros": ["WIDTH", "real"]}],
+        "host-macros": ["TILE", "real"],
+        "optional-macros": ["WIDTH"],
     }
-    assert '"TILE",  # main.cpp:2' in project.read("clcheck.toml")
-    assert "The host must supply TILE, WIDTH, real." in init.said
+    assert '"FIXED=3",  # main.cpp' in project.read("clcheck.toml")
+    assert "The host must supply TILE, real." in init.said
     assert errors(project) == []
 
 
@@ -94,9 +94,99 @@ def test_computed_includes_and_values_that_choose_a_type(project, init):
         "k/t.h": "#if LANES == 1\ntypedef int word;\n#endif\n#ifdef TRACE\n#endif",
         "main.c": 'f("-D STATIC -D TRACE -D ROOT=%s -D S(x)=#x -D STR(x)=S(x) -D LANES=%d");',
     }
-    wanted = {"ROOT=.", "STATIC=1", "S(x)=#x", "STR(x)=S(x)", "LANES=1"}
-    assert set(init(files)["defines"]) == wanted
+    wanted = {"ROOT=.", "STATIC=1", "S(x)=#x", "STR(x)=S(x)"}
+    config = init(files)
+    assert (set(config["defines"]), config["optional-macros"]) == (wanted, ["LANES"])
     assert errors(project) == []
+
+
+def test_a_header_that_the_host_shares_and_puts_first(project, init):
+    header = "#ifndef __OPENCL_VERSION__\n#include <vector>\n#endif\ntypedef dim_t pix;"
+    files = {f"src/k/{name}.cl": using("(pix)1") for name in "abc"}
+    files |= {"src/k/d.cl": using(1), "src/k/pix.hpp": header, "src/pix.h": "class pix {};"}
+    config = init(files | {"src/options.cpp": 'out << " -D dim_t=" << name;'})
+    assert config == {"prepend": ["src/k/pix.hpp"], "host-macros": ["dim_t"]}
+    assert errors(project) == []
+
+
+def test_a_flag_that_every_build_has(project, init):
+    source = '#ifndef _ON_DEVICE\nstatic const char *names[] = {"a"};\n#endif\n' + using(1)
+    host = 'void f(char *o) { sprintf(o, "-I kernels %s -D_ON_DEVICE %s", "", ""); }'
+    assert init({"a.cl": source, "host.c": host}) == {"defines": ["_ON_DEVICE=1"]}
+    assert errors(project) == []
+
+
+@pytest.mark.parametrize(
+    "host, wanted",
+    [
+        ("", {"host-macros": ["ELEM", "SUFFIX"]}),
+        ('char *o[] = {"-DELEM=float", "-DSUFFIX=f"};', {"defines": ["ELEM=float", "SUFFIX=f"]}),
+    ],
+)
+def test_the_parts_of_a_pasted_name_are_asked_for(project, init, host, wanted):
+    source = """#define CAT_(a, b) a##b
+        #define CAT(a, b) CAT_(a, b)
+        #define ELEM4 CAT(ELEM, 4)
+        kernel void k(read_only image2d_t im, global float *out) {
+            ELEM4 v = CAT(read_image, SUFFIX)(im, (int2)(0, 0));
+            out[get_global_id(0)] = v.x;
+        }"""
+    assert init({"k.cl": source, "host.cc": host}) == wanted
+    assert errors(project) == []
+
+
+def test_an_extension_that_chooses_the_constants(project, init):
+    source = "#ifdef cl_intel_required_subgroup_size\n#define WIDTH 16\n#endif\n" + using("WIDTH")
+    assert init({"a.cl": source}) == {"requires": ["cl_intel_required_subgroup_size"]}
+    assert errors(project) == []
+
+
+def test_many_files_with_choices_take_few_lines(project, init):
+    source = """#if cn == 1
+        typedef int texel;
+        #else
+        #error "choose"
+        #endif
+        #if defined OP_A
+        kernel void a(global texel *p) { p[get_global_id(0)] = rowsPerWI; }
+        #elif defined OP_B
+        kernel void b(global texel *p) { p[0] = get_global_id(0); }
+        #endif
+    """
+    files = {f"k/f{n}.cl": source for n in range(20)}
+    config = init(files | {"a.cpp": 'format("-D %s -D cn=%d -D rowsPerWI=%d", op, cn, rows);'})
+    assert "programs" not in config
+    assert len(project.read("clcheck.toml").splitlines()) < 10
+    assert sorted(line.split()[0] for line in project.found()) == sorted(f"{f}:9" for f in files)
+
+
+def test_what_lint_learns_from_the_host_is_not_repeated(project, init):
+    host = 'import pyopencl as cl\ncl.Program(c, open("a.cl").read()).build("-DTILE=16")'
+    assert init({"a.cl": using("TILE"), "a.py": host}) == {}
+    assert errors(project) == []
+
+
+def test_lint_finds_no_less_than_before(project, init):
+    race = "kernel void {}(global int *p) {{ p[0] = get_global_id(0); }}\n"
+    overrun = "kernel void c(global int *p) { int t[N]; t[4] = 1; p[get_global_id(0)] = t[4]; }"
+    files = {
+        # A flag that mends one file, and would hide another's kernel.
+        "mended.cl": "#ifndef FAST\nconstant int x = ;\n#endif\n" + kernel(),
+        "slow.cl": f"#ifndef FAST\n{race.format('slow')}#endif",
+        # A macro that one file lacks, and that another has a default for.
+        "lacks.cl": using("N"),
+        "default.cl": "#ifndef N\n#define N 4\n#endif\n" + overrun,
+        # A file with a kernel, which another needs before it.
+        "library.cl": "int helper(void) { return 1; }\n" + race.format("library"),
+        "user.cl": using("helper()"),
+        "main.c": 'char *o = "-DFAST -DN=%d";',
+        "main.py": "import pyopencl as cl\n"
+        'cl.Program(c, open("library.cl").read()).build().library(q, (4,), None)',
+    }
+    before = {it for it in project.write(files).found() if not it.startswith(("lacks", "user"))}
+    assert {it.partition(":")[0] for it in before} >= {"slow.cl", "default.cl", "main.py"}
+    init(files)
+    assert set(project.found()) >= before
 
 
 def test_a_later_version(project, init):
