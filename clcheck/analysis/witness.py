@@ -103,10 +103,10 @@ def is_tested(trace: Trace, at: Point, term: Term, ids: bool = True) -> bool:
     """Whether any condition on the way may say something about a term, or about its ids."""
     own = {x for x in subjects(trace, term) if ids or not isinstance(x, _CHOSEN)}
     tests = [test for test in (*trace.facts, *at.guard) if type(test) is not tm.Running]
-    return any(_may_hide_a_bound(trace, x) or not own.isdisjoint(subjects(trace, x)) for x in tests)
+    return any(may_hide_a_bound(trace, x) or not own.isdisjoint(subjects(trace, x)) for x in tests)
 
 
-def _may_hide_a_bound(trace: Trace, test: Term) -> bool:
+def may_hide_a_bound(trace: Trace, test: Term) -> bool:
     """An integer that was not followed may be the very index that is in question."""
     return bool(trace.kinds(test) & tm.UNMODELLED) and any(
         isinstance(x, tm.Opaque) and x.site.kinds & tm.UNMODELLED and not _is_float(x.type)
@@ -301,7 +301,7 @@ class _Search(Sample):
         for test in waiting:
             if self._is_strict(test) and type(test) is not tm.Running:
                 tests.add(test)
-            elif _may_hide_a_bound(trace, test) and (self.subjects or self.at.calls):
+            elif may_hide_a_bound(trace, test) and (self.subjects or self.at.calls):
                 is_earlier = only_counters and not test.mask & self.term.mask & tm.COUNTERS
                 if type(test) is not tm.Running and not (allow.declared and is_earlier):
                     return related, None
@@ -367,7 +367,7 @@ class _Search(Sample):
             return meet(True, each(lambda *holding: any(holding), *ways))
         trace = self.trace
         own = subjects(trace, test)
-        if _may_hide_a_bound(trace, test):
+        if may_hide_a_bound(trace, test):
             return False
         unknown = [x for x in own if not isinstance(x, tm.LaunchValue | tm.Counter)]
         if type(test) is tm.NotNegative and self.subjects.isdisjoint(unknown):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from clcheck.analysis.witness import _may_hide_a_bound, subjects
+from clcheck.analysis.witness import may_hide_a_bound, subjects
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Call, Name
 from clcheck.symbolic import algebra as al
@@ -188,7 +188,7 @@ def may_bound(trace: Trace, test: Term, limit: Limit) -> bool:
 
 def is_obscure(trace: Trace, test: Term) -> bool:
     """Whether a test that was not followed may be of an index. One of a flag's macro is not."""
-    if not _may_hide_a_bound(trace, test):
+    if not may_hide_a_bound(trace, test):
         return False
     cause = trace.causes.get(test) or trace.causes.get(al.negate(test))
     return cause is None or any(isinstance(node, Name | Call) for node in cause.walk())
