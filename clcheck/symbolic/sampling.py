@@ -23,6 +23,7 @@ Value = Any
 Iteration = tuple[int, ...]  # of each loop, from the outermost
 Triple = tuple[int, ...]
 _LONGEST = 160  # iterations that are stepped through where there is no formula
+_LONGEST_BY_DATA = 20  # random data that has not ended a loop by then is not going to
 _ALL_ITEMS = 1024  # a sample has each work-item of a group up to this size
 USUAL_SUB_GROUPS = (16, 32, 64)  # the sizes to reckon with if the device is not known
 
@@ -368,7 +369,8 @@ class Sample:
                 raise UnsureError
             return last
         mask: Value = True
-        for k in range(_LONGEST):
+        by_data = self.brief and self.trace.kinds(loop.back) & tm.SCATTERED
+        for k in range(_LONGEST_BY_DATA if by_data else _LONGEST):
             mask = meet(mask, self.value(loop.back, (*outer, k)))
             if not mask:
                 return last

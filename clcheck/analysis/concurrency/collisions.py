@@ -113,7 +113,8 @@ def _spread(
         steps = range(unit, min(access.size.lo, _MOST_CELLS * unit), unit)
         cells = round.offsets + [offset + step for step in steps for offset in round.offsets]
         return [*round.items] * (1 + len(steps)) if steps else round.items, cells
-    items, cells = [], []
+    items: list[int] = []
+    cells = []
     for item, start in zip(round.items, round.offsets, strict=True):
         try:
             size, *gaps = (

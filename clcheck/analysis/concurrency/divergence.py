@@ -50,9 +50,8 @@ def divergences(trace: Trace, launches: LikelyLaunches) -> list[Divergence]:
             if key not in tried:
                 tried[key] = _find(trace, launches, sync)
             if same := tried[key]:
-                found.append(
-                    same._replace(sync=sync, cause=same.test and cause_of(trace, same.test))
-                )
+                cause = cause_of(trace, same.test) if same.test else None
+                found.append(same._replace(sync=sync, cause=cause))
     return found
 
 
@@ -119,6 +118,8 @@ def _in_launch(
         inputs.fix({macro: tied.get(macro, size) for macro in macros_in(*loops)})
         inputs.choices = [1] if seed == 1 else [0, 1, 3, 5, size + 3, inputs.large, *edges]
         sample = launches.sample(shape, inputs, 5 * bool(kinds & tm.GROUP), rough=False)
+        if sample:
+            sample.brief = True
         if sample and (found := in_sample(sample, sync)):
             return found
     return None

@@ -149,7 +149,7 @@ class LikelyLaunches:
         """The dimensions in which the text shows several work-items, as `if (ly == 0)` does."""
         trace = self.trace
         tests = {test for access in trace.accesses for test in access.at.guard}
-        terms = [x for x in tests if isinstance(x, tm.IsZero | tm.NotNegative)]
+        terms: list[Term] = [x for x in tests if isinstance(x, tm.IsZero | tm.NotNegative)]
         terms += [subscript.index for subscript in rows_of_local_arrays(trace)]
         found = set()
         for term in terms:
@@ -193,9 +193,10 @@ class LikelyLaunches:
         """The most work-items in each dimension: `get_group_id(1) * 8 + get_local_id(1)` says 8."""
         trace, most = self.trace, [tm.INF] * 3
         grid = trace.grid
+        flat = {n: tm.ONE for d, n in enumerate(grid.sizes) if n.mask and d not in self._free}
         whole = [a for a in trace.accesses if tm.ITEM not in map(trace.kinds, a.at.guard)]
         for offset in {access.offset for access in whole}:
-            parts = al.linear(offset)[1]
+            parts = al.linear(al.substitute(offset, flat, tm.SIZE))[1]
             for (monomial, factor), d in product(parts.items(), self._free):
                 factors = al.factors_of(monomial)
                 for group in grid.groups if grid.items[d] in factors else ():
