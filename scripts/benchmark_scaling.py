@@ -10,6 +10,7 @@ from pathlib import Path
 
 from scripts.timing import CLCHECK, Cost, cost
 
+TILE = "local int t[64]; int l = get_local_id(0);"
 EXCHANGE = "t[l] = x; barrier(CLK_LOCAL_MEM_FENCE); x += t[63 - l]; barrier(CLK_LOCAL_MEM_FENCE);\n"
 
 
@@ -29,6 +30,12 @@ def calls(count: int, body: str) -> str:
     return f"int f0(int v) {{ return v; }}\n{helpers}\n{kernel(f'x = f{count}(x);')}"
 
 
+def structs(count: int) -> str:
+    nested = each(count, "struct s@ { struct s$ inner; int x; };")
+    use = f"kernel void k(global struct s{count} *o) {{ o[get_global_id(0)].x = 1; }}"
+    return f"struct s0 {{ int x; }};\n{nested}\n{use}"
+
+
 SHAPES: dict[str, tuple[int, Callable[[int], str]]] = {
     "lines": (2000, lambda n: kernel(each(n, "x = x * 3 + @;"))),
     "variables": (2000, lambda n: kernel(f"int v0 = x;{each(n, 'int v@ = v$ + n;')} x = v{n};")),
@@ -36,11 +43,20 @@ SHAPES: dict[str, tuple[int, Callable[[int], str]]] = {
     "else-ifs": (2000, lambda n: kernel(each(n, "if (n == @) x = @;", " else "))),
     "cases": (2000, lambda n: kernel(f"switch (n) {{ {each(n, 'case @: x = @; break;')} }}")),
     "stores": (200, lambda n: kernel(each(n, "o[i + get_global_size(0) * @] = x;"))),
-    "barriers": (100, lambda n: kernel(f"local int t[64]; int l = get_local_id(0);{EXCHANGE * n}")),
+    "barriers": (100, lambda n: kernel(TILE + EXCHANGE * n)),
     "kernels": (500, lambda n: each(n, kernel("", "k@"))),
     "calls": (500, lambda n: calls(n, "f$(v) + 1")),
     "diamonds": (20, lambda n: calls(n, "f$(v) + f$(v + 1)")),
     "macros": (2000, lambda n: f"{each(n, '#define M@ @')}\n{kernel(each(n, 'x += M@;'))}"),
+    "exchanges": (30, lambda n: kernel(TILE + each(n, "t[l] = x; x += t[(l + @) % 64];"))),
+    "unrolled": (
+        30,
+        lambda n: kernel(TILE + each(n, "if (l < 64 - @ % 64) t[l] += t[l + @ % 64];")),
+    ),
+    "structs": (200, structs),
+    "ors": (200, lambda n: kernel(f"if ({each(n, 'x == @', ' || ')}) return;")),
+    "guards": (200, lambda n: kernel(f"if ({each(n, 'a[i + @] == n', ' || ')}) return;")),
+    "printf": (200, lambda n: kernel(f'printf("{each(n, "%d", " ")}", {each(n, "x + @", ", ")});')),
     "findings": (2000, lambda n: kernel(each(n, "x = o->m@;"))),
 }
 TABLE = "[[programs]]\nfiles = '**/d@/**/*.cl'\ndefines = { N = @ }"

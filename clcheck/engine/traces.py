@@ -23,6 +23,7 @@ from clcheck.syntax.problems import Problem, Tokens, Where
 Rules = dict[object, list[Rule]]
 
 _WORTH_STORING = 0.02  # seconds that a program's traces took
+_NODE, _NODE_WITH_BARRIERS = 10e-6, 60e-6  # about the seconds that one node of a kernel costs
 
 
 def check_traces(
@@ -61,8 +62,9 @@ def _run(
                 kernels.append(job)
             else:
                 facts[key(job)] = _check(ctx, rules, job)
-    weights = [outline(unit, job.function).weight for job in kernels]
-    outcomes = run_parts(partial(_check, ctx, rules), kernels, weights, processes)
+    outlines = [outline(unit, job.function) for job in kernels]
+    guesses = [it.weight * (_NODE_WITH_BARRIERS if it.syncs else _NODE) for it in outlines]
+    outcomes = run_parts(partial(_check, ctx, rules), kernels, guesses, processes)
     for job, outcome in zip(kernels, outcomes, strict=True):
         unit.facts(job.function)[key(job)] = outcome
     return {job.function: unit.facts(job.function)[key(job)] for job in jobs}

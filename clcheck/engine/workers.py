@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -18,7 +19,8 @@ Work = Callable[[Session, Program], T]
 Progress = Callable[[int, int], None]
 
 _WORTH_A_PROCESS = 60_000  # bytes of source
-_WORTH_FORKING = 0.06  # seconds that the lighter half of a program's kernels takes, at least
+_WORTH_FORKING = 0.06  # seconds saved on one program's kernels
+_BARRIER = 3_000  # bytes of source that take as long as the search for races around one barrier
 _MOST_ON_WINDOWS = 61  # processes, which is all that one call there can wait for
 _WORTH_COLLECTING = 1_500_000  # objects
 
@@ -32,11 +34,13 @@ def run_all(
 ) -> list[T]:
     """`work` must be picklable. With a session of the caller's, all runs in this process."""
     report = progress or (lambda done, total: None)
-    sizes = [_size(program) for program in programs]
     most = jobs or _cores()
+    sizes = [_size(program) for program in programs] if most > 1 and len(programs) > 1 else [0]
     jobs = min(most, len(programs), sum(sizes) // _WORTH_A_PROCESS)
     if sys.platform == "win32":
         jobs = min(jobs, _MOST_ON_WINDOWS)
+    if max(sizes) > 0.8 * sum(sizes):
+        jobs = 1  # it is better to share that program's kernels out
     if session is None and jobs > 1:
         return _in_batches(work, programs, sizes, jobs, report)
     if session is None:
@@ -60,10 +64,13 @@ def _cores() -> int:
 
 
 def _size(program: Program) -> int:
-    return sum(
-        len(source.text or "") or (os.path.isfile(source.path) and os.path.getsize(source.path))
-        for source in program.sources
-    )
+    """A guess at the work, in bytes of ordinary source."""
+    size = 0
+    for source in program.sources:
+        with suppress(ClcheckError):
+            text = source.read()
+            size += len(text) + _BARRIER * text.count("barrier")
+    return size
 
 
 def _run_one(work: Work[T], session: Session, program: Program) -> T:
@@ -90,28 +97,30 @@ def _in_batches(
     return [result for batch in batches for result in batch]
 
 
-def run_parts(work: Callable[[P], T], parts: list[P], weights: list[int], jobs: int) -> list[T]:
-    """The lightest parts run here, until it shows that the rest are worth forking for."""
-    waiting = sorted(range(len(parts)), key=lambda at: -weights[at])
+def run_parts(work: Callable[[P], T], parts: list[P], guesses: list[float], jobs: int) -> list[T]:
+    """`guesses` are in seconds. The lightest parts run here, unless the rest repay forking."""
+    waiting = sorted(range(len(parts)), key=lambda at: -guesses[at])
     results: dict[int, T] = {}
-    started, left = time.process_time(), sum(weights)
-    half = left / 2
+    started, whole = time.process_time(), sum(guesses)
+    left = whole
     while waiting:
-        is_slow = time.process_time() - started > _WORTH_FORKING and left > half
-        if is_slow and jobs > 1 and len(waiting) > 1 and sys.platform == "linux":
+        saved = min(left / 2, left - guesses[waiting[0]])
+        if (spent := time.process_time() - started) > _WORTH_FORKING and left < whole:
+            saved *= spent / (whole - left)  # how wrong the guesses have been
+        if saved > _WORTH_FORKING and jobs > 1 and sys.platform == "linux":
             rest = [parts[at] for at in waiting]
-            done = _in_processes(work, rest, [weights[at] for at in waiting], jobs)
+            done = _in_processes(work, rest, [guesses[at] for at in waiting], jobs)
             results.update(zip(waiting, done, strict=True))
             break
         at = waiting.pop()
-        results[at], left = work(parts[at]), left - weights[at]
+        results[at], left = work(parts[at]), left - guesses[at]
     return [results[at] for at in range(len(parts))]
 
 
 def _in_processes(
     work: Callable[[P], T],
     parts: Sequence[P],
-    weights: list[int],
+    weights: Sequence[float],
     jobs: int,
     report: Callable[[int], None] = lambda done: None,
 ) -> list[T]:
