@@ -18,7 +18,7 @@ from clcheck.project.includes import defined_names
 from clcheck.project.options import combine
 from clcheck.project.program import PLACEHOLDER, Options, Program
 from clcheck.semantics.unit import Unit
-from clcheck.syntax.branches import Condition, conditions_around, defines_in
+from clcheck.syntax.branches import Condition, conditions_around, defines_in, open_choices
 from clcheck.syntax.literals import parse_integer
 from clcheck.syntax.source import Chunk
 from clcheck.syntax.stream import Stream
@@ -130,7 +130,21 @@ class BuildSearch:
             builds.append(build := self._complete(state))
             if not build.errors or not self._had_choice:
                 break
-        return min(builds, key=lambda build: len(build.errors))
+        best = min(builds, key=lambda build: len(build.errors))
+        return best if best.errors else self._with_choices_made(best)
+
+    def _with_choices_made(self, build: Build) -> Build:
+        """A host takes one branch of `#if A ... #elif B ... #endif`, or a variable stays unset."""
+        state = _Preprocessed(build.values, build.unit.stream)
+        kernels = list(filter(state.reaches, state.with_kernels()))
+        for file in list(state.stream.files.values()):
+            for branches in open_choices(file):
+                conditions = conditions_around(branches[0])
+                is_reached = state.holds(conditions[: _start_of_chain(conditions)])
+                if is_reached and not any(map(state.reaches, branches)):
+                    state = self._reach(branches[0], state, kernels) or state
+        chosen = build if state.values == build.values else self._complete(state)
+        return build if chosen.errors else chosen
 
     def _in_turn(self, choices: Sequence[T]) -> list[T]:
         self._had_choice |= len(choices) > self._choice + 1
@@ -140,13 +154,25 @@ class BuildSearch:
         """Define what is lacking, and keep the kernels that are reached."""
         for _ in range(MOST_ROUNDS):
             kernels = list(filter(state.reaches, state.with_kernels()))
-            state = self._past_errors(state, kernels)
+            state = self._without_overridden(self._past_errors(state, kernels))
             build = self._parse(state.values)
             missing = dict.fromkeys(filter(None, map(missing_name, build.errors)))
             state = self._with_declarations(missing, state, kernels)
             if state.values == build.values:
                 break
         return build
+
+    def _without_overridden(self, state: _Preprocessed) -> _Preprocessed:
+        """A branch that was selected since may define what was taken for the host's."""
+        macros = state.stream.final_macros
+        own = {
+            name
+            for name in state.values.keys() & macros.keys()
+            if (chunk := macros[name].chunk) and chunk.file.written
+        }
+        if not own or not any(item.rule == "macro-redefined" for item in state.stream.findings):
+            return state
+        return self._preprocess({name: it for name, it in state.values.items() if name not in own})
 
     def _past_errors(self, state: _Preprocessed, kernels: list[Chunk]) -> _Preprocessed:
         for _ in range(MOST_ROUNDS):
@@ -164,7 +190,7 @@ class BuildSearch:
     ) -> _Preprocessed | None:
         conditions = conditions_around(error)
         # The chain of `#if`, `#elif` and `#else` that it stands in comes first, from its top.
-        outer = max((at + 1 for at, it in enumerate(conditions[:-1]) if it.taken), default=0)
+        outer = _start_of_chain(conditions)
         for chunk, _ in (*self._in_turn(conditions[outer:]), *reversed(conditions[:outer])):
             for new in self._trials(chunk, state):
                 if not new.reaches(error) and all(map(new.reaches, kernels)):
@@ -268,6 +294,11 @@ def _defining(program: Program, values: Values) -> Program:
         options=combine(program.options, Options(tuple(values.items()))),
         fallback=program.fallback and _defining(program.fallback, values),
     )
+
+
+def _start_of_chain(conditions: Sequence[Condition]) -> int:
+    """Where the innermost `#if` is, which its `#elif`s follow."""
+    return max((at + 1 for at, it in enumerate(conditions[:-1]) if it.taken), default=0)
 
 
 def _assignments(names: list[str], tokens: list[str]) -> Iterator[Values]:

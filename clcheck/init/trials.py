@@ -57,6 +57,7 @@ class _Trials:
         self._project = proposal.project
         self._reader = reader
         self._readings: dict[str, Reading] = {}  # under the proposal as it stands
+        self._idle_includes: set[str] = set()  # headers that are missing, and that nothing needs
 
     def run(self) -> Proposed:
         proposal = self._proposal
@@ -65,6 +66,9 @@ class _Trials:
         self._add_host_constants()
         for path in proposal.needs:
             self._mend(path)
+        for path in proposal.needs if self._idle_includes else ():
+            if _missing_includes(self._readings[path]):
+                self._mend(path)  # another file may have shown by now that the header is idle
         self._share_within_folders()
         final = {path: self._readings[path] for path in proposal.programs()}
         self._list_macros(final)
@@ -199,7 +203,9 @@ class _Trials:
         if guess.strip_includes != needs.strip_includes:
             # A missing include hides errors. It was idle if all that come to light have a remedy.
             provided = dict(self._project.providers(new.missing, path))
-            return all(missing_name(item) in provided for item in new.errors)
+            if all(missing_name(item) in provided for item in new.errors):
+                self._idle_includes |= _missing_includes(old)
+            return _missing_includes(old) <= self._idle_includes
         if guess.prepend == needs.prepend:
             return new.faults < old.faults
         # A file that is put first may lack names of its own, which the next guess looks for.
@@ -233,7 +239,8 @@ class _Trials:
             needs = _joined(shared, self._proposal.needs[path])
             if needs != self._proposal.needs[path]:
                 changed[path] = needs, self._read(path, needs)
-                if not changed[path][1].is_no_worse_than(self._readings[path]):
+                new, old = changed[path][1], self._readings[path]
+                if not new.is_no_worse_than(old) or _clashes(new) > _clashes(old):
                     return False
         for path, (needs, reading) in changed.items():
             self._proposal.needs[path], self._readings[path] = needs, reading
@@ -273,8 +280,13 @@ def _sample(paths: list[str]) -> list[str]:
     return paths[:: len(paths) // SAMPLE + 1]
 
 
+def _missing_includes(reading: Reading) -> set[str]:
+    return {item.message for item in reading.errors if item.rule == "missing-include"}
+
+
 def _clashes(reading: Reading) -> int:
-    return sum(item.rule.endswith("redefinition") for item in reading.errors)
+    findings = (item for build in reading.builds for item in build.unit.findings)
+    return len({item.span for item in findings if item.rule in ("redefinition", "macro-redefined")})
 
 
 def _parts(needs: Needs) -> Iterator[Needs]:

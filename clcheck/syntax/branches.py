@@ -44,3 +44,24 @@ def defines_in(file: SourceFile) -> dict[str, list[Chunk]]:
         for name in chunk.tokens()[:1] if chunk.directive == "define" else ():
             found.setdefault(name, []).append(chunk)
     return found
+
+
+@lru_cache(maxsize=256)
+def open_choices(file: SourceFile) -> list[list[Chunk]]:
+    """The chains of `#if` and `#elif` that have code in several branches, and no `#else`.
+
+    Each is given as the first text of those branches.
+    """
+    chains: dict[Chunk, dict[Chunk, Chunk]] = {}
+    closed = set()
+    for chunk, conditions in _conditions(file).items():
+        if conditions:
+            opening = next(
+                c for c, _ in reversed(conditions) if (c.directive or "").startswith("if")
+            )
+            if chunk.directive == "else":
+                closed.add(opening)
+            elif not chunk.directive:
+                chains.setdefault(opening, {}).setdefault(conditions[-1].chunk, chunk)
+    open_chains = (texts for opening, texts in chains.items() if opening not in closed)
+    return [list(texts.values()) for texts in open_chains if len(texts) > 1]

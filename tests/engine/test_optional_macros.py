@@ -62,3 +62,34 @@ def test_one_kernels_macros_give_no_finding_in_another(project):
         kernel void b(global int *p) { p[AT] = get_global_id(0); }
     """
     assert lint(project, source, "A") == []
+
+
+def test_one_branch_of_a_choice_is_taken(project):
+    source = """kernel void k(global int *p) {
+        int v;
+        #if defined CLAMP
+        v = 1;
+        #elif defined WRAP
+        v = 2;
+        #endif
+        p[get_global_id(0)] = v;
+    }"""
+    assert lint(project, source, "OTHER") == ["a.cl:8 uninitialized-private"]
+    assert lint(project, source, "CLAMP") == []
+
+
+def test_a_value_that_does_not_build_gives_way_to_the_next(project):
+    head = "#if N == 1\n#define V vload(0, p)\n#elif N == 2\n#define V vload2(0, p).x\n#endif\n"
+    source = head + "kernel void k(global int *p, global int *q) { q[get_global_id(0)] = V; }"
+    assert lint(project, source, "N") == []
+
+
+def test_a_kernel_behind_a_macro_that_another_selects(project):
+    head = "#if depth == 0\n#define DEPTH_0\n#elif depth == 5\n#define DEPTH_5\n#endif\n"
+    source = f"{head}#ifdef DEPTH_0\n{using(1)}\n#elif defined DEPTH_5\n{RACY.format('b')}#endif"
+    assert ["race" in line for line in lint(project, source, "depth")] == [True]
+
+
+def test_a_macro_that_the_chosen_branch_defines_is_left_to_it(project):
+    head = "#if BITS == 16\n#define ONE 1\n#define TWO 2\n#endif\n"
+    assert lint(project, head + using("ONE + TWO"), "BITS", "ONE") == []
