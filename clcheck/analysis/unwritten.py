@@ -1,7 +1,8 @@
 """Reads of private or local memory that may come before any write.
 
-A loop is taken to run and to write all that it can, and so is a write at an index. In local memory,
-what one work-item writes under a condition counts for all.
+To avoid false findings, writes are over-approximated. A loop is assumed to run, and `a[i] = x` to
+write each element in the range of `i`. In local memory, a write that one work-item makes under a
+condition counts for the whole group.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,7 +32,7 @@ class UnwrittenRead(NamedTuple):
     empty: int  # of those, the ones that may have no value
     missed: Sequence[Access] = ()  # the writes that would give them one, and do not always run
     when: str = ""
-    is_flag: bool = False  # it is only ever raised, and only for some data
+    is_flag: bool = False  # `int found; if (a[i]) found = 1;`, which never stores the 0
 
 
 def unwritten_reads(trace: Trace, space: int) -> Iterator[Iterator[UnwrittenRead]]:
@@ -137,7 +138,7 @@ def _is_in_every_case(trace: Trace, tests: list[Term]) -> bool:
 def _can_miss(
     trace: Trace, read: Access, writes: Sequence[Access], first: Sequence[LoopRun]
 ) -> bool:
-    """Whether one run can reach a read and miss every write, in the first iterations."""
+    """Whether a witness reaches the read while skipping all these writes, in first iterations."""
     at = read.at
     if not Ranges.at(trace, at).is_possible:
         return False
@@ -161,7 +162,7 @@ def _can_miss(
         ):
             tests.append(now)
         elif (first or at.calls) and kinds & tm.UNMODELLED:
-            return False  # it may be what keeps the first iteration, or this call, away
+            return False  # an unmodelled test may exclude the first iteration, or this call
         elif kinds & repeated and now is not tm.TRUE and not kinds & tm.SCATTERED:
             tests.append(now)
     condition = al.both(*tests)
@@ -183,7 +184,7 @@ def _is_satisfiable(trace: Trace, condition: Term, depth: int) -> bool:
     values = list(dict.fromkeys([0, 1, *edges, *[edge + 1 for edge in edges]]))
     for seed in range(1, _SEEDS if trace.kinds(condition) & (tm.DATA | tm.ARGUMENT) else 2):
         inputs = Inputs(1024, [], set())
-        # First all inputs are alike, and then each is drawn by itself.
+        # The first seeds give all inputs one value. Later ones draw a value for each.
         inputs.seed, inputs.choices = seed, values[seed - 1 : seed] or values
         try:
             if meet(
@@ -197,7 +198,7 @@ def _is_satisfiable(trace: Trace, condition: Term, depth: int) -> bool:
 
 
 def _flag(trace: Trace, read: Access, writes: list[Access]) -> UnwrittenRead | None:
-    """A flag that is only ever raised, and only for some data, has no value to say "no"."""
+    """Find a flag that is set for some data and never cleared: `int hit; if (a[i]) hit = 1;`."""
     if not writes or any(write.at.order > read.at.order for write in writes):
         return None
     values = {_assigned_constant(write) for write in writes}

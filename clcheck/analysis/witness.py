@@ -1,8 +1,8 @@
-"""The search for a work-item and an iteration in which a term really has a bad value.
+"""The search for a witness: a work-item and an iteration in which a term has a bad value.
 
-A witness gives values to ids and loop counters under which every condition on the way holds. A
-condition that cannot be evaluated, such as a test of data, is allowed only if it has nothing to do
-with the bad value.
+A witness gives values to ids and loop counters that satisfy the path condition. A conjunct that
+cannot be evaluated, such as `flags[i] != 0`, is assumed true only if it shares no unknown with the
+term.
 """
 
 from collections.abc import Callable, Iterator
@@ -37,7 +37,7 @@ from clcheck.symbolic.trace import LoopRun, Point, Trace, ingredients
 _MOST_EFFORT = 60_000  # for one search: a count, so that every machine gives the same answer
 _MOST_CHOICES = 16  # of values for data
 _DEEPEST = 24
-_LONGEST = 1 << 16  # a later iteration is the limit of a type, and none of the source
+_LONGEST = 1 << 16  # a larger bound on a counter comes from its type, and not from the source
 _FEW = 16  # iterations of a loop that are all tried
 _LEAVES = (tm.LaunchValue, tm.SubGroupSize, tm.Counter, tm.Argument, tm.Load, tm.Opaque)
 _CHOSEN = (tm.LocalId, tm.GroupId, tm.Counter)
@@ -51,21 +51,22 @@ class Witness(NamedTuple):
 
 
 class Allow(NamedTuple):
-    """What a search may take for granted."""
+    """The assumptions that a search for a witness may make."""
 
     data: bool = False  # data reaches the bounds that a mask, `%`, `min` or `?:` sets for it
     tested: bool = False  # a value reaches the bounds that a condition sets for it
     groups: bool = False  # there is a second work-group
     items: int = 1  # a work-group of unknown size has this many work-items
-    strict: bool = False  # in a helper that is called, every condition has to be evaluated
-    declared: bool = False  # the bound is an array's own, so no earlier test is about it
+    strict: bool = False  # conditions inside an inlined helper must be evaluated, never assumed
+    # The bound is an array's declared length, which no test before the loop can justify exceeding.
+    declared: bool = False
     roomy: bool = False  # a size that the host chooses is larger than the ids in the witness
     given: tuple[tuple[Term, int], ...] = ()
     first: tuple[LoopRun, ...] = ()  # these loops are in their first iteration
 
 
 def subjects(trace: Trace, term: Term) -> frozenset[Term]:
-    """The ids, counters, arguments and data that a term is made of, but not their addresses."""
+    """The unknowns in a term: ids, counters, arguments and loads. `a[i] + n` has `a[i]` and `n`."""
     found: frozenset[Term] | None = trace.memo.get((subjects, term))
     if found is None:
         parts, seen = [term], {term}
@@ -83,14 +84,17 @@ def subjects(trace: Trace, term: Term) -> frozenset[Term]:
 
 
 def _identity(leaf: Term) -> Term:
-    """Two reads of one address are one subject, whenever they are made."""
+    """Map all loads from one address to one unknown, whichever iteration makes them."""
     if isinstance(leaf, tm.Load):
         return tm.make(tm.Apply, leaf.args[:1], (leaf.type, "contents"), tm.DATA)
     return leaf
 
 
 def is_data(trace: Trace, term: Term) -> bool:
-    """Whether the host alone decides a term, or a global id in a launch of unknown size does."""
+    """Whether a term depends only on inputs: arguments and buffer contents.
+
+    A global id counts as an input too if the local size is unknown.
+    """
     if trace.kinds(term) & tm.UNMODELLED or (trace.is_helper and term.mask & tm.ARGUMENT):
         return False
     found = subjects(trace, term)
@@ -100,7 +104,7 @@ def is_data(trace: Trace, term: Term) -> bool:
 
 
 def is_tested(trace: Trace, at: Point, term: Term, ids: bool = True) -> bool:
-    """Whether any condition on the way may say something about a term, or about its ids."""
+    """Whether the path condition may constrain a term. Without `ids`, only its data counts."""
     own = {x for x in subjects(trace, term) if ids or not isinstance(x, _CHOSEN)}
     tests = [test for test in (*trace.facts, *at.guard) if type(test) is not tm.Running]
     return any(may_hide_a_bound(trace, x) or not own.isdisjoint(subjects(trace, x)) for x in tests)
@@ -132,7 +136,8 @@ def outside(
     if allow.data and (least > high or most < low):
         allow = allow._replace(tested=True)
     elif allow.data and (most == high + 1 or least == low - 1):
-        # A test that is off by one shows only on that side.
+        # In `if (n <= 16) t[n]`, try only the bound that is off by one; `n` is not taken to go
+        # negative.
         edges = (high + 1, low - 1)
         if found := find(trace, at, node, term, edges.__contains__, allow._replace(tested=True)):
             return found
@@ -140,13 +145,13 @@ def outside(
 
 
 def _is_searchable(trace: Trace, term: Term) -> bool:
-    """A very deep term is a hash; and of the arguments of a helper, its callers know more."""
+    """Not a very deep term, which is a hash, nor a helper's argument, which its calls decide."""
     unknown = tm.UNMODELLED | (tm.IDS | tm.SIZE | tm.ARGUMENT if trace.is_helper else 0)
     return term.depth <= _DEEPEST and not trace.kinds(term) & unknown
 
 
 def is_reached(trace: Trace, at: Point, node: Node) -> bool:
-    """Whether a point is reached, with no doubt about a helper's conditions."""
+    """Whether a witness reaches a point, with each condition inside helpers evaluated."""
     return find(trace, at, node, tm.ZERO, lambda _: True, Allow(strict=True)) is not None
 
 
@@ -190,7 +195,8 @@ class _Search(Sample):
         if guard is None:
             return None
         for loop in self.at.loops:
-            if loop.counter in related:  # a mask on a loop's length is a safety net
+            # `i < (n & 63)` is defensive, and does not mean that the count gets to 63.
+            if loop.counter in related:
                 self._collect(loop.back, set(), no_masks=True)
         shape, items = self._work_items(related)
         start = trace.effort
@@ -212,7 +218,7 @@ class _Search(Sample):
         return None
 
     def _is_hopeless(self) -> bool:
-        """Whether the term rests on something that is not chosen, as most do."""
+        """Whether the term needs an input that the search has no value for, as most do."""
         one = [WorkItem((0, 0, 0), (0, 0, 0))]
         Sample.__init__(self, self.trace, Shape(*one[0]), one, _NoInputs(0, [], set()), rough=False)
         self.chosen = dict(self.allow.given) | {x: values[0] for x, values in self.free.items()}
@@ -225,7 +231,7 @@ class _Search(Sample):
     # What to choose
 
     def _collect(self, term: Term, seen: set[Term], no_masks: bool) -> bool:
-        """Find the data that has to be chosen. Whether the term may then be evaluated."""
+        """Put the term's bounded inputs into `free`. Returns whether it can be evaluated."""
         if term in seen or term in self.free or not term.mask & (tm.LATE | tm.ARGUMENT | tm.SIZE):
             return True
         seen.add(term)
@@ -250,7 +256,10 @@ class _Search(Sample):
         return all(known) or type(term) in (tm.Choice, tm.Product, tm.Carried)
 
     def _stands_alone(self, part: Term) -> bool:
-        """Whether its ids say nothing else, as they do in `gid - (gid & 7)`: then it is chosen."""
+        """Whether a subterm's ids occur nowhere else, so that its value can be chosen freely.
+
+        In `gid - (gid & 7)` they do occur elsewhere, and `gid & 7` is not free.
+        """
         ids = {x for x in subjects(self.trace, part) if isinstance(x, _CHOSEN)}
         chosen = tm.make(tm.Apply, (), (t.INT, "chosen"), tm.DATA)
         # The bounds of the part already follow a test such as `gid < n`.
@@ -261,7 +270,7 @@ class _Search(Sample):
         )
 
     def _stated_bounds(self, term: Term, no_masks: bool) -> list[int]:
-        """The bounds that the source sets for a piece of data."""
+        """The extreme values that the source allows an input: 0 and 31 for `x & 31`."""
         if not self.allow.data or not is_data(self.trace, term):
             return []
         low, high = self.ranges.of(term)
@@ -288,7 +297,10 @@ class _Search(Sample):
         return [low, high] if is_mask and widest >= high == limit.value - 1 else []
 
     def _related(self) -> tuple[set[Term], tuple[Term, ...] | None]:
-        """What has to be chosen, and the conditions to evaluate; None if another is in doubt."""
+        """The unknowns linked to the term, and the tests in the path condition that bound them.
+
+        The second is None if an unmodelled test may bound the term, so that no witness is safe.
+        """
         trace, allow = self.trace, self.allow
         related = {*self.subjects, *[loop.counter for loop in allow.first]}
         waiting = [*trace.facts, *self.at.guard]
@@ -324,7 +336,8 @@ class _Search(Sample):
             sizes.append((size or allow.items) if item in related else 1)
             if not size and allow.tested and self.ranges.of(item)[1] < INF:
                 extra.append(tuple(self.ranges.of(item)[1] * (d == other) for other in DIMENSIONS))
-            # Which group it is may matter to a condition; the value itself is another matter.
+            # Try a second group to satisfy a condition. If the term itself uses the group id, that
+            # needs `allow.groups`.
             second = size and (allow.groups or grid.groups[d] not in self.subjects)
             counts.append((count or 1 + bool(second)) if grid.groups[d] in related else 1)
         shape = Shape(tuple(sizes), tuple(counts))
@@ -354,7 +367,7 @@ class _Search(Sample):
         return self._may_hold(condition, at, entering=False)
 
     def _may_hold(self, test: Term, at: Iteration, entering: bool) -> Value:
-        """Where a condition holds, or may hold whatever the bad value is."""
+        """The work-items that pass a test. One that is independent of the term passes."""
         with suppress(UnsureError):
             return meet(True, self.value(test, at))
         if type(test) is tm.And:
@@ -376,12 +389,16 @@ class _Search(Sample):
                 return not self._is_strict(test)  # `gid < n` says nothing of the local id
             if (room := self._has_room(test.args[0], at)) is not None:
                 return room
-        # A test of this iteration's data does not say that the iteration is never meant to come.
+        # A test of this iteration's data, as in `if (a[i])`, does not rule the iteration out. A
+        # loop's test may, as `while (s[i])` does.
         is_apart = entering or not trace.kinds(test) & self.term.mask & tm.COUNTERS
         return is_apart and own.isdisjoint(self.subjects) and not self._is_strict(test)
 
     def _has_room(self, gap: Term, at: Iteration) -> Value | None:
-        """`i < n` holds for the least i, unless there is nothing to do. None for another test."""
+        """Decide `i < n` for an unknown `n`: true for the least `i`, or for all with `allow.roomy`.
+
+        Returns None for a test of another form.
+        """
         parts = al.linear(gap)[1]
         limits = {
             m: c for m, c in parts.items() if not self.trace.kinds(m) & (tm.IDS | tm.COUNTERS)

@@ -16,16 +16,19 @@ from clcheck.semantics.tree import Expr, Node, Variable
 
 
 class Location(Struct, eq=False):
-    """An lvalue taken apart: where it starts, plus `offset` bytes, plus its subscripts."""
+    """An lvalue as a base, a constant byte offset and variable subscripts.
+
+    `s.rows[i].y` has the start `s`, the offsets of `rows` and `y`, and the subscript `[i]`.
+    """
 
     node: Expr
-    start: Variable | Expr  # a variable, a pointer, or a value that is its own variable
+    start: Variable | Expr  # a variable, a pointer, or a temporary such as a compound literal
     through_pointer: bool
     offset: int
     subscripts: tuple[tree.Index, ...]  # all but the constants that are plainly within bounds
     type: t.Type  # of what is accessed; of each lane, if there are `lanes`
     size: int
-    bytes: int  # which of them hold a value
+    bytes: int  # a bit for each of its bytes that is not padding
     lanes: tuple[int, ...] = ()  # the offset of each, for a swizzle of several
     # The members and subscripts that select from a value of unknown type.
     unknown_part: tuple[tree.Member | tree.Index | tree.Deref, ...] = ()
@@ -48,7 +51,7 @@ class Instruction(Struct, eq=False):
 
 
 class Declare(Instruction):
-    """A variable begins with no value."""
+    """A declaration with no initializer, such as `int x;`."""
 
     variable: Variable
 
@@ -115,14 +118,14 @@ class Branch(Instruction):
 
 
 class Block(Instruction):
-    """It ends where the jumps to it land: a `break` names the block around its loop."""
+    """A sequence that jumps can leave: a `Jump` to it goes to its end, as `break` does."""
 
     body: list[Instruction] = field(default_factory=list)
     jumps: "list[Instruction]" = field(default_factory=list)
 
 
 class Loop(Instruction):
-    """Runs again and again, until a jump leaves it."""
+    """An endless loop. Its test is a `Branch` in the body, with a `Jump` to the block around it."""
 
     body: list[Instruction] = field(default_factory=list)
     changed: dict[Variable, None] = field(default_factory=dict)

@@ -17,14 +17,14 @@ def location_of(lvalue: Expr, body: Body) -> Location:
 
 
 def has_open_length(array: t.Type) -> bool:
-    """Whether one of an array's lengths rests on a macro, so that its size is no constant."""
+    """Whether an array's size is unknown, as that of `float t[TILE]` is if `TILE` is undefined."""
     return isinstance(array, t.Array) and (array.length is None or has_open_length(array.element))
 
 
 def _locate(lvalue: Expr, bits: int) -> Location:
     node, held, offset = lvalue, lvalue.type, 0
     if type(node) is tree.Index and type(held) is t.Scalar and type(at := node.index.value) is int:
-        base, size = node.base, held.size  # `w[3]`, which is most of what a cipher has
+        base, size = node.base, held.size  # a fast path for `w[3]`, which is common in ciphers
         if type(base) is tree.Name and type(base.type) is t.Pointer:
             return Location(node, base, True, at * size, (), held, size, (1 << size) - 1)
     lanes: tuple[int, ...] = ()
@@ -71,7 +71,7 @@ def _locate(lvalue: Expr, bits: int) -> Location:
 
 
 def operands_of(location: Location) -> list[Expr]:
-    """The expressions that say where it is."""
+    """The expressions that its address is computed from: the pointer and the indices."""
     steps = (*location.subscripts, *location.unknown_part)
     operands = [step.index for step in steps if type(step) is tree.Index]
     start = location.start

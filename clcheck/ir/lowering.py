@@ -40,10 +40,11 @@ class _Lowering:
         self.loops: list[ir.Loop] = []
         self.breaks: list[ir.Block] = []
         self.continues: list[ir.Block] = []
-        self.declared: set[Variable] = set()  # with no value
-        self.unset: set[Variable] = set()  # of those, the ones that may still lack one
+        self.declared: set[Variable] = set()  # variables that have no initializer
+        self.unset: set[Variable] = set()  # of those, the ones that may still be uninitialized
         self.moved = moved_variables(function)
-        self.accessed: dict[object, bool] = {}  # on every path to here; True if it was a store
+        # The private elements that every path to here has accessed, with True if it stored to them.
+        self.accessed: dict[object, bool] = {}
         self.watched: dict[Node, list[tuple[Watch, Sequence[Expr]]]] = {}
         for watch in watches:
             for key in watch.keys:
@@ -61,7 +62,10 @@ class _Lowering:
     def _inside(
         self, parent: Instruction, out: list[Instruction], fill: Callable[..., object], *given: Any
     ) -> set[Variable]:
-        """Fill a part of an instruction. Gives what may be unset after it, and restores that."""
+        """Lower the body of a branch, block or loop into `out`.
+
+        Returns the variables that may be uninitialized at its end, and leaves `unset` as it was.
+        """
         outer = self.out, self.parent, self.unset, self.accessed
         self.out, self.parent, self.unset = out, parent, set(self.unset)
         self.accessed = self.accessed.copy()
@@ -75,7 +79,7 @@ class _Lowering:
             self._emit(ir.Observe, node, watch, operands)
 
     def _changes(self, variable: Variable | None) -> None:
-        """None stands for whatever a pointer may lead to."""
+        """Note that the enclosing loops modify a variable or, for None, store through a pointer."""
         for loop in self.loops:
             if variable is None:
                 loop.stores_through_pointers = True
@@ -164,7 +168,7 @@ class _Lowering:
         self.unset = self.unset | unset if block.jumps else unset
 
     def _repeat(self, node: Node, fill: Callable[..., object], *given: Any) -> None:
-        """A loop, in the block that jumps leave it by."""
+        """Emit a `Loop`, inside the `Block` that is the target of its `break`s."""
 
         def loop() -> None:
             made = self._emit(ir.Loop, node)
@@ -327,7 +331,7 @@ class _Lowering:
         return location
 
     def _expose(self, lvalue: Expr) -> None:
-        """Its address is taken."""
+        """Lower `&lvalue` or an array's decay, after which the variable may have aliases."""
         location = self._place(lvalue)
         if type(location.start) is Variable:
             self._changes(location.start)
@@ -392,7 +396,7 @@ class _Lowering:
             self._changes(start if isinstance(start, Variable) else None)
 
     def _kept_lanes(self, node: tree.Assign) -> set[Variable]:
-        """`r = select(r, x, c)` only keeps what `r` has, and is no use of it."""
+        """`r = select(r, x, c)` only keeps lanes of `r`, so it is no uninitialized read."""
         source, target = node.source, node.target
         if type(source) is tree.Call and source.name in ("select", "bitselect"):
             if type(target) is tree.Name and target.symbol in self.unset:

@@ -1,4 +1,4 @@
-"""What a function and its callees may do to other work-items, read from the index alone."""
+"""A cheap, syntactic summary of a function and its callees: barriers, shared memory and ids."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from clcheck.semantics.unit import Unit
 SHARED = t.GLOBAL | t.LOCAL | t.GENERIC
 ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", tree.Increment)
 _ALL = frozenset((0, 1, 2))
-_ID_FUNCTIONS = {  # each with those that are made from it
+_ID_FUNCTIONS = {  # each with the functions whose results are derived from it
     "get_local_id": ("get_local_linear_id", "get_sub_group_local_id", "get_sub_group_id"),
     "get_group_id": (),
     "get_global_id": ("get_global_linear_id",),
@@ -38,7 +38,9 @@ class Ids(NamedTuple):
 
 class Outline(NamedTuple):
     syncs: bool = False  # it has a barrier or the like, or may wait in a loop
-    writes: frozenset[Variable | None] = frozenset()  # shared memory, by root; None if unknown
+    # The variables and pointer parameters through which it writes shared memory; None for an
+    # unknown one.
+    writes: frozenset[Variable | None] = frozenset()
     touches: bool = False  # it reads or writes shared memory, or does what cannot be seen
     ids: Ids = Ids()
     weight: int = 0  # about the number of nodes, with callees as if inlined
@@ -46,7 +48,10 @@ class Outline(NamedTuple):
 
     @property
     def is_always_inlined(self) -> bool:
-        """No summary can stand for what it does to other work-items."""
+        """Whether it synchronises, writes shared memory, or reads it and is small.
+
+        A `Summary` does not describe such effects on other work-items.
+        """
         return self.syncs or bool(self.writes) or (self.touches and self.weight <= LIGHT)
 
 
@@ -89,7 +94,7 @@ def _is_pointer(expr: Expr) -> bool:
 
 
 def moved_variables(function: Function) -> set[object]:
-    """The pointers that may come to differ from their initial values."""
+    """The pointer variables that are reassigned, as in `p += 4`, or whose address is taken."""
     index = function.index
     targets = [
         node.target for op in ("=", "+=", "-=", tree.Increment) for node in index.get(op, ())
@@ -99,7 +104,7 @@ def moved_variables(function: Function) -> set[object]:
 
 
 def aliases(function: Function) -> dict[Variable, list[Variable]]:
-    """For each variable that is given a pointer, the roots of that pointer."""
+    """What each pointer variable may be derived from: `p = &a[i]` maps `p` to `a`."""
     found: dict[Variable, list[Variable]] | None = function.facts.get(aliases)
     if found is None:
         found = function.facts[aliases] = {}
@@ -115,7 +120,7 @@ def aliases(function: Function) -> dict[Variable, list[Variable]]:
 
 
 def origins(function: Function, expr: Expr) -> list[Variable]:
-    """The roots of an expression, and whatever they may point into."""
+    """The variables that an lvalue or a pointer may refer to: its roots, and their aliases."""
     known = aliases(function)
     found = roots(expr)
     for variable in found:

@@ -12,7 +12,7 @@ from clcheck.semantics import types as t
 from clcheck.semantics.layout import Layout, arrange, layout_of
 
 _NOMINAL_LENGTH = 1 << 20  # of an array in a struct, so that no index reaches the next member
-_MOST_VALUES = 64  # of one struct that are told apart
+_MOST_VALUES = 64  # that `values_in` lists for one type
 
 
 @lru_cache(maxsize=4096)
@@ -37,7 +37,7 @@ def nominal_offset(struct: t.Struct, field: t.Field, address_bits: int) -> int:
 
 
 def part_at(type: t.Type, offset: int, size: int, address_bits: int = 64) -> tuple[str, t.Type]:
-    """The smallest part that holds these bytes: the way to it, such as `[2].x`, and its type."""
+    """The innermost member, element or lane at these bytes: its path, as `[2].x`, and its type."""
     way = ""
     while True:
         if isinstance(type, t.Array | t.Vector):
@@ -66,7 +66,7 @@ def part_at(type: t.Type, offset: int, size: int, address_bits: int = 64) -> tup
 def values_in(
     type: t.Type, address_bits: int, *, lanes: bool = False
 ) -> list[tuple[str, int, t.Type]]:
-    """The first numbers and vectors in a type, or its lanes: the way, offset and type of each."""
+    """The path, offset and type of each scalar and vector in a type; with `lanes`, of each lane."""
 
     def walk(part: t.Type, offset: int) -> Iterator[tuple[int, t.Type]]:
         if isinstance(part, t.Array) or (lanes and isinstance(part, t.Vector)):

@@ -16,15 +16,22 @@ from clcheck.semantics import types as t
 from clcheck.semantics.tree import Expr, Function, Node, Variable
 from clcheck.semantics.unit import Unit
 
-# What a value is needed for. The more it matters, the further it is followed.
+# What a value is needed for, in rising importance: only to find where pointers lead, as an operand
+# of floating-point arithmetic, in a branch condition, or in an index. A more important value is
+# traced back through more assignments.
 POINTERS, BEHIND_FLOATS, CONDITION, INDEX = range(4)
-# A variable with more assignments is the state of a hash or a cipher, and tells nothing.
+# A variable with more assignments than this is usually the state of a hash or a cipher. Its value
+# would be costly to follow, and would bound no index.
 _MOST_WRITES = {POINTERS: 0, BEHIND_FLOATS: 8, CONDITION: 8, INDEX: 48}
-_MOST_LOOKUPS = 100  # more are a cipher's too, and their indices are all of the cipher
+# With more indexed loads, as a cipher's S-boxes have, their indices are not followed.
+_MOST_LOOKUPS = 100
 
 
 class Slice:
-    """`outputs` are the pointer parameters through which the caller follows a variable."""
+    """A backward slice of one function, from its accesses, barriers and watched operations.
+
+    `outputs` are the pointer parameters that point to a variable whose value the caller needs.
+    """
 
     def __init__(
         self,
@@ -35,7 +42,7 @@ class Slice:
         outputs: frozenset[Variable],
     ) -> None:
         self.body = lower(function, unit.dialect.address_bits, watches)
-        self.kept: set[Instruction] = set()  # what must be run, and all that is around it
+        self.kept: set[Instruction] = set()  # the instructions to run, with their enclosing ones
         self.valued: dict[Instruction, int] = {}  # of those, the ones whose value is worked out
         self.followed: dict[Variable | Expr, int] = {}
         self.callees: dict[Instruction, Slice] = {}
@@ -44,7 +51,8 @@ class Slice:
         self._writes: dict[object, list[Instruction]] = {}
         self._pointee_writes: dict[Variable, list[Instruction]] = {}
         self._origins: dict[object, list[Variable]] = {}
-        self._plain: dict[object, list[int] | None] = {}  # what helpers on numbers follow
+        # For each helper that takes only numbers, the positions of the parameters in its slice.
+        self._plain: dict[object, list[int] | None] = {}
         self._pointees: dict[Variable, int] = {}
         self._pending: list[tuple[Node, int]] = []
         self._keep_events()
@@ -103,7 +111,10 @@ class Slice:
                 self._keep(it)
 
     def _repeats_call(self, it: ir.Call, calls: dict[object, set[object]]) -> bool:
-        """Whether a helper was called just so before, as a rotation is in each round of a hash."""
+        """Whether this block has already called the helper with the same constants.
+
+        A hash calls `rotl(x, 7)` in each round, and checking one such call is enough.
+        """
         call = it.call
         if call.callee not in self._plain:
             callee = self._unit.definition(call)
@@ -208,7 +219,7 @@ class Slice:
             it = it.parent
 
     def _settle(self) -> None:
-        """Follow whatever the needed values come from."""
+        """Add the definitions of each needed value to the slice, until the work list is empty."""
         pending, temporaries = self._pending, self.body.temporaries
         while pending:
             node, purpose = pending.pop()

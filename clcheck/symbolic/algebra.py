@@ -197,7 +197,7 @@ def power_of_two(exponent: Term) -> Term:
 
 
 def wrap(a: Term, modulus: int) -> Term:
-    """What an unsigned type makes of a number."""
+    """Convert to an unsigned type with this modulus, as `(uint)a` does."""
     if a.lo >= 0 and (a.hi < modulus or (a.hi == INF and not _may_overflow(a))):
         return a
     if a.lo > -INF and a.hi < INF and (a.hi < 0 or a.lo < -modulus or a.hi >= modulus):
@@ -206,7 +206,11 @@ def wrap(a: Term, modulus: int) -> Term:
 
 
 def signed(a: Term, modulus: int) -> Term:
-    """What a signed type makes of data. A variable of a loop may yet turn out to be none."""
+    """Convert data to a signed type with this modulus, as `(int)a` does.
+
+    This stays a term of its own, since an induction variable counts as data until its closed form
+    is known. `rebuild` then drops the conversion.
+    """
     if not a.mask & tm.WORD or (-modulus <= 2 * a.lo and 2 * a.hi < modulus):
         return a
     return make(tm.Signed, (a,), (modulus,))
@@ -409,12 +413,13 @@ BUILDERS: dict[type, Callable[..., Term]] = {  # how to make a term again from o
     tm.Table: lambda term, a: lookup(term.entries, a),
 }
 _COMMON_FIELDS = len(Term.__struct_fields__)
-# These stand for something at one place in the code, in the iteration of their last arguments.
+# Each of these is the value of one expression in one iteration. Its last arguments are the counters
+# of the enclosing loops.
 PER_ITERATION = frozenset((tm.Carried, tm.Trips, tm.Running, tm.Load, tm.Opaque))
 
 
 def fields_of(term: Term) -> tuple[object, ...]:
-    """Those that its class adds."""
+    """The fields that the term's class adds to those of `Term`."""
     return astuple(term)[_COMMON_FIELDS:]
 
 
@@ -437,7 +442,10 @@ def rebuild(term: Term, args: list[Term]) -> Term:
 
 
 def substitute(term: Term, done: dict[Term, Term], mask: int | None = tm.COUNTERS) -> Term:
-    """Replace the keys of `done`, which all have a bit of the mask, if any. It is also the memo."""
+    """Replace each key of `done` in a term by its value. Results are memoised in `done` too.
+
+    Every key must have a bit of `mask`, so that subterms with none can be skipped.
+    """
     if mask and not term.mask & mask:
         return term
     result = done.get(term)

@@ -36,7 +36,7 @@ class _NotForKernelError(ClcheckError):
 
 @lru_cache(maxsize=1)
 def stated(unit: Unit) -> list[Assumption]:
-    """Each belongs to the kernel that it is in, or else to the next one in its file."""
+    """The `assume` comments. Each belongs to the kernel around it, or else to the next one."""
     found = []
     ends: list[tuple[Span, Function]] = []
     for comment, span in unit.stream.comments("clcheck:"):
@@ -59,7 +59,7 @@ def stated(unit: Unit) -> list[Assumption]:
 
 
 def configured(unit: Unit, kernel: Function, texts: tuple[str, ...]) -> list[Assumption]:
-    """Those of the configuration's that can be used for a kernel."""
+    """The configuration's assumptions, without those that do not parse for this kernel."""
     found = []
     for text in texts:
         with suppress(ClcheckError):
@@ -68,7 +68,10 @@ def configured(unit: Unit, kernel: Function, texts: tuple[str, ...]) -> list[Ass
 
 
 def read_assumption(text: str, span: Span, unit: Unit, kernel: Function) -> list[Assumption]:
-    """One for each buffer whose length it states, and one for the rest. Raises `ClcheckError`."""
+    """Parse `text` into one assumption for each `elements(...)` clause, and one for the rest.
+
+    Raises `ClcheckError` if it cannot be used.
+    """
     found, conditions = [], []
     for part in _conjuncts(text) if "elements" in text else [text]:
         if length := _LENGTH.fullmatch(part):
@@ -159,7 +162,8 @@ def complaints(unit: Unit, program: Program) -> Iterator[Problem]:
             try:
                 read_assumption(text, span, unit, kernel)
             except ClcheckError as error:
-                # What is said of many kernels is meant for those that have the arguments.
+                # An assumption for `kernels."*"` applies only to the kernels that have its
+                # arguments, so it is no error in the others.
                 is_meant = own and text in own.assumptions
                 if is_meant or not (isinstance(error, _NotForKernelError) or text in said):
                     said.add(text)

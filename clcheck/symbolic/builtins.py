@@ -1,4 +1,4 @@
-"""Running the built-in functions that access memory or meet other work-items."""
+"""Running the built-in functions that access memory or synchronise work-items."""
 
 from clcheck.ir import instructions as ir
 from clcheck.ir.builtins import Effect, vector_shape, written_arguments
@@ -23,7 +23,7 @@ class Builtins(SubGroups):
     _arrival: Sync | None = None  # the first half of a split barrier, until the second
 
     def builtin(self, it: ir.Builtin, wanted: bool) -> Term:
-        """Gives no value of any use unless it is `wanted`."""
+        """Run a call. Its result is a dummy unless it is `wanted`."""
         call = it.call
         match it.effect:
             case Effect.VECTOR_LOAD | Effect.VECTOR_STORE:
@@ -80,7 +80,7 @@ class Builtins(SubGroups):
     # Memory
 
     def scribble(self, pointer: Expr) -> None:
-        """Something may write anywhere in what a pointer leads to."""
+        """Model an unknown write to any part of what a pointer points to."""
         address = self.value(pointer)
         if address.mask & tm.OBJECT:
             self.clobber(address, self.unknown(t.INT))
@@ -155,7 +155,8 @@ class Builtins(SubGroups):
         result = self.opaque(operation, call.type, _SCATTERED_DATA | tm.ATOMIC)
         operands = []
         for argument in call.arguments[1:]:
-            if isinstance(argument.type, t.Pointer):  # where the expected value is, and is put
+            # The `expected` of a compare-and-exchange, which is read and written.
+            if isinstance(argument.type, t.Pointer):
                 expected, held = self._target(argument)
                 operands.append(self.read(expected, held, argument))
                 self.write(expected, held, self.opaque("found", held, 0, result), argument)

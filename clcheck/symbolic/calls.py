@@ -23,8 +23,9 @@ from clcheck.symbolic.statements import Statements
 from clcheck.symbolic.terms import ONE, ZERO, Const, Term
 from clcheck.symbolic.trace import GaveUpError, Trace, Usage, ingredients
 
-_HEAVY = 600  # the weight of a function that only computes and is not worth inlining in a full run
-_MOST_CLOSER_LOOKS = 3000  # calls that are inlined for their arguments' sake
+# Even a full run does not inline a function of this weight, if it touches no shared memory.
+_HEAVY = 600
+_MOST_CLOSER_LOOKS = 3000  # the most calls of summarised helpers to inline for their arguments
 
 
 class Summary(NamedTuple):
@@ -91,7 +92,7 @@ class Executor(Statements):
         return result or (ZERO if call.type is t.VOID else self.left_out(call.type))
 
     def _stand_in(self, call: Call, varies: bool) -> Term:
-        """For a function that touches only private memory."""
+        """Skip a call: its result is unknown, and so is the private memory that it can reach."""
         args = [self.value(argument) for argument in call.arguments]
         pointers = [
             (arg, written.type)
@@ -166,7 +167,7 @@ class Executor(Statements):
                 self._use(call, position, place, usage)
 
     def _is_suspect(self, place: Place, usage: Usage, is_light: bool) -> bool:
-        """Whether a callee may go outside what a pointer leads to, or read what has no value."""
+        """Whether a callee may overrun this pointer's target, or read uninitialized bytes."""
         start, offset = place.start, place.offset
         if usage.low > usage.high:
             return False
@@ -185,7 +186,7 @@ class Executor(Statements):
         return bool(unset >> offset.value & (usage.reads | unsure))
 
     def _use(self, call: Call, position: int, place: Place, usage: Usage) -> None:
-        """Do to the caller's memory what the summary says."""
+        """Apply a callee's summarised reads and writes to the caller's memory."""
         argument, start, offset = call.arguments[position], place.start, place.offset
         region = start.region if start else None
         own = region.usage if region else None
@@ -221,7 +222,10 @@ class Executor(Statements):
 
 
 def _is_telling(arg: Term) -> bool:
-    """Whether an argument says more than a callee knows by itself."""
+    """Whether inlining with this argument could show a fault that the callee alone did not.
+
+    A constant or `x & 31` could. An unconstrained value is what it was already checked with.
+    """
     if type(arg) in (Const, tm.Real, tm.LaneMask, tm.Abs):
         return True
     if type(arg) is tm.Lanes:
@@ -233,6 +237,6 @@ def _is_telling(arg: Term) -> bool:
         return False
     if arg.mask & tm.CARRIED and arg.depth > 4:
         return False
-    if arg.hi - arg.lo < 1 << 26:  # masked or clamped, and not just held to a type
+    if arg.hi - arg.lo < 1 << 26:  # bounded by a mask or a clamp, and not only by its type
         return True
     return not any(isinstance(x, tm.Load | tm.Opaque | tm.Argument) for x in ingredients(arg))

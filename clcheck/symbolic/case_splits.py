@@ -26,7 +26,7 @@ class CaseSplits:
         self._done: dict[tuple[Term, int], list[tuple[Term, Term]]] = {}
 
     def selector(self, term: Term) -> Term | None:
-        """A part with few values, if the term is made of nothing but such parts."""
+        """A subterm to split on, such as `1 << k`, if all the term's unknowns have few values."""
         if term not in self._selectors:
             found: Term | None = None
             if isinstance(term, tm.PowerOfTwo | tm.Table | tm.Condition):
@@ -54,7 +54,7 @@ class CaseSplits:
         return self._choice(term) is not None
 
     def of(self, term: Term) -> list[tuple[Term, Term]]:
-        """Conditions, each with a simpler term. Where none holds, nothing is known."""
+        """Each case's condition, and the term's value in it. Elsewhere it is unconstrained."""
         part = self._choice(term)
         assert part
         choices = self._values(part)

@@ -36,12 +36,14 @@ def execute(job: Job, *, sliced: bool = False) -> Iterator[Trace]:
         trace = _run(job, {*written, *job.aliased}, sliced)
         changed = [access for access in trace.accesses if access.changes]
         if job.launch and (trace.lost or any(access.region.frozen for access in changed)):
-            trace = _run(job, set(job.function.parameters), sliced)  # the outline missed a way
+            # It wrote through an alias that the outline missed, so run it again with no buffer
+            # taken as read-only.
+            trace = _run(job, set(job.function.parameters), sliced)
         yield trace
 
 
 def _make_with_bounds(job: Job) -> None:
-    """Terms are interned, so whoever makes one of these later gets it with the job's bounds."""
+    """Intern the terms of `job.ranges` first, so that each later use of them has those bounds."""
     ranges = {name: (low, high) for name, low, high in job.ranges}
     for it in job.function.parameters:
         if it.type.is_integer and it.name in ranges:
@@ -101,7 +103,10 @@ def _run(job: Job, written: set[Variable | None], sliced: bool) -> Trace:
 def _note_operand(
     executor: Executor, loosest: Ranges, term: Term, type: t.Scalar, low: int, high: int
 ) -> bool:
-    """Arithmetic on data may overflow whatever the launch, so it is made to wrap."""
+    """Record an operand for the overflow check, or return True if it must be modelled as wrapping.
+
+    Signed arithmetic on buffer contents wraps, since it may overflow in any launch.
+    """
     if term.mask & tm.LATE and not term.mask & tm.CARRIED and high == type.max:
         least, most = loosest.of(term)
         return type.signed and (least < low or most > high)
@@ -111,7 +116,7 @@ def _note_operand(
 
 
 def _by_value(executor: Executor, parameter: Variable) -> Term:
-    """With the job's values in the members of a struct and the lanes of a vector."""
+    """A by-value argument, with the job's known values put into its members and lanes."""
     whole = value = executor.symbol(parameter.name, parameter.type, parameter.name)
     if executor.job.is_real and isinstance(parameter.type, t.Struct | t.Vector):
         for _, offset, type in values_in(parameter.type, executor.bits):
@@ -140,7 +145,10 @@ def _argument(executor: Executor, parameter: Variable, written: bool) -> Term:
 
 
 def _assume(executor: Executor) -> None:
-    """Take on the required size and the user's assumptions, and put in what they pin down."""
+    """Make `reqd_work_group_size` and the user's assumptions the trace's facts.
+
+    A fact such as `n == 64` is substituted as a constant.
+    """
     trace, grid, state = executor.trace, executor.trace.grid, executor.state
     required = [executor.value(size) for size in trace.function.required_size_exprs]
     if required:
@@ -190,7 +198,7 @@ def _without_conversions(term: Term) -> Term:
 
 
 def _finish(trace: Trace) -> None:
-    """Put the loops' formulas into everything, and find each access's region."""
+    """Substitute the closed forms of induction variables, and find each access's region."""
     if trace.loops:
         _resolve_loops(trace)
     for found in (trace.accesses, trace.private):
@@ -260,12 +268,12 @@ def _resolve_loops(trace: Trace) -> None:
 
 
 def _reaches_its_bounds(offset: Term) -> bool:
-    """Counters and masks do, as in `p[4 * i + (x & 3)]`."""
+    """Whether an offset really takes the extremes of its range, as `4 * i + (x & 3)` does."""
     return all(type(part) in (tm.Counter, tm.Mod) for part in al.linear(offset)[1])
 
 
 def _summarise(executor: Executor) -> Summary:
-    """Of a helper that has been run by itself."""
+    """The summary of a helper that has been run alone, with unknown arguments."""
     trace = executor.trace
     open = list(executor.handed_on)  # the terms on which a check may yet depend
 
@@ -284,7 +292,8 @@ def _summarise(executor: Executor) -> Summary:
         if access.offset.mask & tm.COUNTERS:
             low, high = Ranges.at(trace, access.at).of(access.offset)
         usage, size = access.region.usage, access.region.size
-        # A range that rests on arguments or data is loose, and no reason for a closer look.
+        # A range that depends on arguments or data is an over-approximation, and so no reason for
+        # callers to inline the helper.
         is_loose = low == -INF or high >= 1 << 20 or not _reaches_its_bounds(access.offset)
         if usage and not is_loose:
             usage.low, usage.high = min(usage.low, low), max(usage.high, high + access.size.hi)

@@ -57,7 +57,7 @@ class Expressions(Memory):
     # Lvalues
 
     def locate(self, location: Location, kind: str | None = None) -> Place:
-        """`kind` is that of the access; with none, only the address is taken."""
+        """Where an lvalue is. With a `kind`, read or write, note its subscripts for checking."""
         start = location.start
         if location.through_pointer:
             assert isinstance(start, Expr) and isinstance(start.type, t.Pointer)
@@ -95,7 +95,7 @@ class Expressions(Memory):
         return al.add(address, al.mul(self.index(index), self.stride(element)), sign)
 
     def fetch(self, location: Location, place: Place) -> Term:
-        """What is at a place, with no note made of the access."""
+        """The value at a place, without recording an access."""
         if location.lanes and isinstance(whole := location.node.type, t.Vector):
             places = [place._replace(offset=al.plus(place.offset, at)) for at in location.lanes]
             return operators.vector([self.contents(at, location.type) for at in places], whole)
@@ -186,7 +186,10 @@ class Expressions(Memory):
         return self._signed(operators.convert(value, source, target), source, target)
 
     def _signed(self, value: Term, source: t.Type, target: t.Type) -> Term:
-        """A search for faults takes data plus an id or a counter to fit; a proof may not."""
+        """Model the overflow in a conversion such as `(int)(data + i)`, but only for a proof.
+
+        A search for faults assumes that the sum fits.
+        """
         old, new = t.scalar_of(source), t.scalar_of(target)
         if not self.job.for_proof or not (old and new and old.is_integer and new.is_integer):
             return value
@@ -317,7 +320,7 @@ class Expressions(Memory):
             self.trace.unknown_names[expr.name] = "value"
             return self.symbol(expr.name, t.INT, None)
         self.trace.unknown_names[expr.name] = "function"
-        # A macro can choose which of its operands to evaluate, so they may not say all.
+        # An undefined macro is an uninterpreted function of its operands.
         args = [self.value(operand) for operand in expr.operands]
         return operators.apply(expr.name, t.UNKNOWN, *args)
 
@@ -336,7 +339,7 @@ class Expressions(Memory):
 
 
 def _is_variable(name: str, function: tree.Function, unit: Unit) -> bool:
-    """Whether an undeclared name is a misspelt variable or stands for one, and no constant."""
+    """Whether an undeclared name is assigned to or misspelt, and so is no constant macro."""
     if _is_variable not in function.facts:
         targets = [node.target for op in ASSIGNMENTS for node in function.find(op)]
         names = {target.name for target in targets if isinstance(target, tree.UnknownValue)}
@@ -346,7 +349,10 @@ def _is_variable(name: str, function: tree.Function, unit: Unit) -> bool:
 
 
 def is_sized(array: Expr) -> bool:
-    """Whether an array's length is meant: a struct may end in a token one that is outgrown."""
+    """Whether an array's declared length is its real one.
+
+    It is not for `struct { int n; int data[1]; }`, the old idiom for a flexible array member.
+    """
     if type(array.type) is not t.Array or array.type.length is None:
         return False
     if type(array) is tree.Member and type(array.base.type) is t.Struct and array.type.length <= 1:

@@ -72,7 +72,7 @@ def result_of(call: Call, args: list[Term], grid: Grid) -> Term:
 
 
 def image_extent(name: str, image: Term) -> Term:
-    """It is an argument in all but name."""
+    """`get_image_width(image)` and the like. The host chooses it, so it counts as an argument."""
     if isinstance(image, tm.Address):
         region = image.region.name
         fields = (t.INT, f"{name}({region})", region, 0)

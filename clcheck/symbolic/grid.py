@@ -18,7 +18,10 @@ def _numbers(sizes: Sizes | None, otherwise: Extents, padding: int = 1) -> Exten
 
 
 class Grid:
-    """Where the launch says nothing, a dimension in which the kernel asks for no id has size 1."""
+    """The ids and sizes of a launch, as constants where they are known and else as symbols.
+
+    If no size is given, a dimension in which the kernel asks for no id has size 1.
+    """
 
     def __init__(self, launch: Launch, asks: Ids, sub_group_sizes: tuple[int, ...] = ()) -> None:
         self.asks = asks
@@ -81,7 +84,7 @@ class Grid:
         return self.sub_group_value(name) if "sub_group" in name else None
 
     def sub_group_value(self, name: str) -> Term | None:
-        """As every known device does it: neighbours in the linear order share a sub-group."""
+        """A sub-group query. As on every known device, a sub-group has consecutive linear ids."""
         self.reads_sub_groups = True
         width: Term = tm.make(tm.SubGroupSize, (), (), tm.SIZE, 1, INF)
         width = const(self.sub_group_size) if self.sub_group_size else width

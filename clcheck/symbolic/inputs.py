@@ -34,7 +34,12 @@ def thresholds(roots: Iterable[Term]) -> list[Any]:
 
 
 class Inputs:
-    """`order` chooses which of the `strides` are the larger; `seed` 0 leaves all else large too."""
+    """One assignment of values to arguments and buffer contents, made as they are asked for.
+
+    `strides` are the arguments that scale an index, as `width` does in `y * width + x`. Each gets
+    another power of `large`, in a permutation that `order` picks. With `seed` 0 the other arguments
+    are large too; any other seed draws them from `choices`.
+    """
 
     def __init__(
         self, large: int, strides: Sequence[Term], shifts: set[Term], order: int = 0
@@ -92,7 +97,7 @@ class Inputs:
         if term in self.strides:
             nth = self._places.setdefault((term.site, address, iteration), len(self._places))
             return self._ordinary(term, nth)
-        # `t[8]` and `t[lid]` must agree for work-item 8, though only the second is ever drawn.
+        # Contents are kept by address, so that `t[8]` and `t[lid]` agree for work-item 8.
         value = self._memory.get((address, term.type))
         if value is None:
             if kinds & tm.SCATTERED or self.seed:
@@ -103,7 +108,7 @@ class Inputs:
         return value
 
     def result(self, term: tm.Unknown, given: tuple[Any, ...]) -> Any:
-        """Of a function that is not modelled."""
+        """A value for an uninterpreted function: the same one for the same arguments."""
         if not term.type.is_arithmetic and not term.type.is_unknown:
             return given
         if term in self.strides:

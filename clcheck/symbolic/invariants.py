@@ -1,6 +1,6 @@
-"""What holds in every iteration, for the variables of a loop that have no formula.
+"""Loop invariants, for the variables that have no closed form.
 
-Each guess that is true at the start is tried by induction, with those proved before it.
+Candidates such as `i >= 0` are tried by induction, each with those proved before it.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _MOST_VARIABLES = 12
 
 
 def learn(solver: Solver, roots: list[Term]) -> bool:
-    """Find laws for the variables that these terms depend on. Whether there is a new one."""
+    """Prove invariants of the loop variables in these terms. Returns whether any is new."""
     heads = {x.site: x for x in ingredients(*roots) if isinstance(x, tm.Carried)}
     sites = [site for site in solver.trace.sites if site in heads and site not in solver.laws]
     sites = [site for site in sites if site.type.is_integer or isinstance(site.type, t.Pointer)]

@@ -23,8 +23,8 @@ class Job(NamedTuple):
     # index, and the store of a whole vector for one lane. A search for faults does not want that.
     for_proof: bool = False
     sub_group_sizes: tuple[int, ...] = ()  # that the device may choose; empty if not known
-    # Of one real launch: the pointer parameters that share memory with another, and whether to take
-    # nothing on trust. Then every call is inlined, and `Trace.operands` and `pixel_reads` are kept.
+    # For judging one concrete launch. `aliased` are the pointer parameters that share a buffer.
+    # With `is_real`, every call is inlined, and `Trace.operands` and `pixel_reads` are recorded.
     aliased: tuple[Variable, ...] = ()
     is_real: bool = False
     # The least and the greatest value of integer parameters, `get_local_size(d)` and

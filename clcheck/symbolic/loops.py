@@ -1,7 +1,8 @@
-"""Summaries of loops: formulas for what they count, and the last barrier before each iteration.
+"""Loop summaries: closed forms of induction variables, trip counts, and barriers.
 
-A loop's body is run once, with a `Carried` term for each variable that it may change. Its value at
-the end of the body then shows whether the variable is added to, multiplied or shifted.
+A loop's body is run once, with a `Carried` term for each variable that it may change. The value at
+the end of the body then gives the recurrence. In iteration k, `i += 4` has the closed form
+`i0 + 4 * k`, and `s >>= 1` has `s0 / 2**k`.
 """
 
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from clcheck.symbolic.trace import LastBarrier, LoopRun
 
 
 def resolve(term: Term, done: dict[Term, Term]) -> Term:
-    """Put in the formulas that have been found."""
+    """Replace induction variables and trip counts by their closed forms, where known."""
     if not term.mask & tm.CARRIED:
         return term
     result = done.get(term)
@@ -46,7 +47,7 @@ def resolve_barriers(barriers: Barriers, done: dict[Term, Term]) -> Barriers:
 
 
 def summarise(loop: LoopRun, heads: list[tm.Carried]) -> None:
-    """Find formulas for the variables, and then for the number of iterations."""
+    """Find the closed forms of a loop's variables, and then its trip count."""
     positive = {al.truth(head): al.less(ZERO, head) for head in heads if head.lo == 0}
     loop.back = al.both(*[positive.get(test, test) for test in al.conjuncts(loop.back)])
     waiting = heads
@@ -102,7 +103,7 @@ def _formula(loop: LoopRun, head: tm.Carried, following: Term) -> Term | None:
         if shift := _log2(following.args[1]):
             return al.rebuild(following, [first, al.power_of_two(al.scale(k, shift))])
     elif isinstance(following, tm.Sum) and following.args == (head,) and not following.constant:
-        # A bit that is shifted until it falls off the end is no geometric series.
+        # `for (m = 1; m; m <<= 1)` ends by overflowing, which `first * 2**k` never does.
         ends = {al.truth(head), al.less(ZERO, head)} & set(al.conjuncts(loop.back))
         if (shift := _log2(const(following.factors[0]))) and not ends:
             return al.mul(first, al.power_of_two(al.scale(k, shift)))
@@ -115,7 +116,7 @@ def _recurs(term: Term, loop: LoopRun) -> bool:
 
 
 def _alternate(loop: LoopRun, heads: list[tm.Carried], done: dict[Term, Term]) -> None:
-    """Find variables that go back and forth, as those of a double buffer do."""
+    """Find closed forms of period two, as that of `side = 1 - side` in a double buffer."""
     steps: dict[Term, Term] = {head: resolve(head.site.sources[1], done) for head in heads}
     starts: dict[Term, Term] = {head: head.site.sources[0] for head in heads}
     starts[loop.counter] = ZERO
@@ -201,7 +202,7 @@ def head_barriers(
 
 
 def expand(barriers: Barriers, loop: LoopRun, head: Barriers) -> Barriers:
-    """Replace the loop, where it stands for its own head."""
+    """Replace the placeholder "no barrier yet in this iteration" by the barriers at its start."""
     if len(barriers) == 1 and barriers[0].barrier is loop and barriers[0].condition is tm.TRUE:
         return head
     if all(origin.barrier is not loop for origin in barriers):

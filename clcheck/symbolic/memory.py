@@ -25,7 +25,7 @@ _ANYONE = tm.ITEM | tm.GROUP
 
 
 class Place(NamedTuple):
-    """An lvalue: bytes into a region or, if that is not plain to see, an address."""
+    """An lvalue: a byte offset into a region. If `start` is None, `offset` is the whole address."""
 
     start: Address | None
     offset: Term
@@ -34,7 +34,7 @@ class Place(NamedTuple):
 
 
 def base_of(address: Term) -> Address | None:
-    """The one region that an address is plainly in."""
+    """The base of an address of the form `region + offset`; None for any other form."""
     if type(address) is Address:
         return address
     if type(address) is not tm.Sum:
@@ -117,7 +117,7 @@ class Memory:
     # Regions
 
     def start_of(self, holder: Variable | Expr, type: t.Type, space: int) -> Address:
-        """Of a variable, a string or a temporary; or of what a pointer parameter leads to."""
+        """The address of a variable, a string or a temporary, whose region is made once."""
         start = self.starts.get(holder)
         if start is None:
             variable = holder if isinstance(holder, Variable) else None
@@ -154,7 +154,7 @@ class Memory:
         if space & t.GENERIC and address.mask & (tm.OBJECT | tm.BUFFER):
             if address.mask & tm.BUFFER:
                 return Place(None, address, t.GENERIC)
-            # A loop may yet turn it to shared memory.
+            # A generic pointer that a loop changes may point to shared memory in a later iteration.
             return Place(None, address, t.PRIVATE | t.GENERIC * bool(address.mask & tm.CARRIED))
         return Place(None, address, t.GENERIC if space == t.ANY_SPACE else space)
 
@@ -167,7 +167,7 @@ class Memory:
         self.state.values[holder] = value
 
     def clobber(self, address: Term, *sources: Term, initializes: bool = True) -> None:
-        """Forget the private memory that a pointer may lead to."""
+        """Give unknown values to the private variables that a pointer may alias."""
         start = base_of(address)
         for region in [start.region] if start else list(self.escaped):
             if initializes:
@@ -208,7 +208,7 @@ class Memory:
     def read(
         self, place: Place, type: t.Type, node: Node, wanted: bool = True, bytes: int = 0
     ) -> Term:
-        """Gives no value of any use unless it is `wanted`."""
+        """Record a read. Its result is a dummy unless it is `wanted`."""
         access = self.touch(node, "read", place, self.size(type), bytes)
         if access and isinstance(node, Expr) and node.place & t.VOLATILE:
             access.operation, wanted = "volatile", True
@@ -256,7 +256,7 @@ class Memory:
                     self.initialize(region, ALL_BYTES)
 
     def _may_be_in(self, lvalue: Node) -> list[Region]:
-        """The private variables that the text of the function lets an lvalue be part of."""
+        """The private variables that an lvalue may alias, by a flow-insensitive analysis."""
         found = origins(self.body.function, lvalue) if isinstance(lvalue, Expr) else []
         if not found or any(v.scope == "parameter" for v in found):
             return list(self.escaped)
@@ -271,7 +271,7 @@ class Memory:
     def touch(
         self, node: Node, kind: str, place: Place, size: int, bytes: int = 0
     ) -> Access | None:
-        """Note an access, unless it is to a work-item's own memory and is plainly right."""
+        """Record an access, unless it is private, certainly in bounds and to initialized bytes."""
         start, offset, space, _ = place
         if start is None:
             if space == t.PRIVATE | t.GENERIC:
@@ -298,7 +298,8 @@ class Memory:
                 usage.writes |= touched
             matters = False
         if kind == "write" and unset & touched:
-            # A write that every later statement sees needs no record.
+            # A write under the same path condition as the declaration always runs, so it needs no
+            # record.
             matters = matters and self.state.guard != self.state.declared_under.get(region)
             self.state.initialize(region, touched)
         if matters or (usage is None and place.through_pointer and not _fits(place, size)):

@@ -1,8 +1,9 @@
 """C's operators, conversions, vectors and structs, on terms.
 
-An integer's term may be off by a multiple of 2**bits, which sums and products do not mind. `exact`
-puts that right where it matters. Data wraps as its type says. Arithmetic on ids and arguments is
-taken not to overflow, unless the code is written to, as a hash or a test for a carry is.
+An integer's term is only congruent to its value modulo 2**bits, which is enough for sums and
+products. `exact` reduces it before a comparison, a division or a widening. Data wraps as its type
+says. Arithmetic on ids and arguments is assumed not to overflow, unless the code relies on that, as
+a hash or the carry test `a + b < a` does.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,12 +20,12 @@ from clcheck.symbolic.terms import INF, ONE, ZERO, Const, Term, const
 
 COMPARISONS = frozenset(("<", "<=", ">", ">=", "==", "!="))
 DATA = tm.LATE | tm.WORD  # the mask of a term that stands for data
-_HASHING = 1 << 24  # a factor this large is there to overflow
-_MAX_STORES = 80  # to look back through
+_HASHING = 1 << 24  # a factor this large is a hash's, and is meant to overflow
+_MAX_STORES = 80  # earlier stores that a read of an array or a struct searches
 
 
 def bounds(type: t.Type) -> tuple[Any, Any]:
-    """Of an unknown value of this type."""
+    """The range of an unknown value. `int` and wider types are treated as unbounded."""
     if not isinstance(type, t.Scalar) or not type.is_integer:
         return -INF, INF
     return (type.min, type.max) if type.size < 4 else (-INF if type.signed else 0, INF)
@@ -58,7 +59,7 @@ def _overflows(term: Term, type: t.Scalar) -> bool:
         return True
     if not isinstance(term, tm.Sum) or (term.hi < INF and term.lo > -INF):
         return False
-    # What is known of a sum may be too large already, whatever the rest of it is.
+    # The bounded parts of a sum may overflow by themselves, whatever its unbounded parts are.
     known = abs(term.constant)
     for part, factor in zip(term.args, term.factors, strict=False):
         if abs(factor) >= max(_HASHING, type.max >> 8):
@@ -72,7 +73,8 @@ def reduced(term: Term, type: t.Scalar) -> Term:
     return al.plus(al.mod(al.plus(term, -type.min), const(type.max - type.min + 1)), type.min)
 
 
-# Is told of each number that is taken to be in a range, and may answer that it must wrap instead.
+# Called for each term that is assumed to be within a range. If it returns True, the term is
+# modelled as wrapping instead.
 Observer = Callable[[Term, t.Scalar, int, int], bool]
 _observer: Observer | None = None
 
@@ -88,14 +90,17 @@ def observed_by(observer: Observer | None) -> Iterator[None]:
 
 
 def must_wrap(term: Term, type: t.Scalar, low: int, high: int) -> bool:
-    """Otherwise the term is taken to be within the range."""
+    """Whether the observer wants a term to wrap. If not, it is assumed to be within the range."""
     if _observer is None or (low <= term.lo and term.hi <= high):
         return False
     return _observer(term, type, low, high)
 
 
 def exact(term: Term, type: t.Type, *, only_kept: bool = False) -> Term:
-    """The number that the bits of this type stand for. One that is `only_kept` decides nothing."""
+    """Reduce a term to the range of its type, so that it can be compared or divided.
+
+    `only_kept` is for a value that is merely stored, which the observer is not told of.
+    """
     if not type.is_integer:
         return term
     assert isinstance(type, t.Scalar)
@@ -109,7 +114,7 @@ def exact(term: Term, type: t.Type, *, only_kept: bool = False) -> Term:
 
 
 def subscript(term: Term, type: t.Type, *, wrap_data: bool = False) -> Term:
-    """An index, which has not wrapped below zero if it is within bounds."""
+    """An index without its unsigned wrap-around: `a[(uint)i - 1]` is taken as `a[i - 1]`."""
     if not isinstance(type, t.Scalar) or not type.is_integer:
         return al.unwrap(term)
     if type.size < 4 or (wrap_data and term.mask & tm.WORD):
@@ -126,7 +131,7 @@ def is_true(term: Term, type: t.Type) -> Term:
     if type.is_float or (type.is_unknown and is_real(term)):
         return al.truth(apply("!=", t.BOOL, term, number(0, t.FLOAT)))
     if isinstance(term, tm.Sum) and term.mask == tm.ARGUMENT and isinstance(type, t.Scalar):
-        if not type.signed and term.lo >= 0:  # `n << 16` is false if the low half of `n` is
+        if not type.signed and term.lo >= 0:  # `if (n << 16)` tests only the bits that fit the type
             return al.truth(reduced(term, type))
     return al.truth(
         exact(term, type) if _observer or term.hi < INF or term.mask & tm.WORD else term
@@ -181,7 +186,7 @@ def convert(term: Term, source: t.Type, target: t.Type) -> Term:
 
 
 def _narrowed(term: Term, target: t.Scalar) -> Term:
-    """Data may use all of its bits. An index with a loop's counter or an offset in it does not."""
+    """Truncate data to a smaller or signed type. An index such as `data + i` is assumed to fit."""
     if type(term) is tm.Load and getattr(term.type, "size", None) == target.size:
         return tm.make(tm.Load, term.args, (target, term.site), DATA, *bounds(target))
     is_index = term.mask & tm.CARRIED or (
@@ -252,7 +257,10 @@ def _compare(op: str, a: Term, b: Term, type: t.Type) -> Term:
 
 
 def _asks_for_overflow(holds: Term, a: Term, b: Term, type: t.Type) -> bool:
-    """As `n + i < n` and `(int)n < 0` do, which would always be false without it."""
+    """Whether a comparison tests for overflow, as `n + i < n` and `(int)n < 0` do for unsigned n.
+
+    Over unbounded integers they would be constant.
+    """
     if type.is_integer and isinstance(holds, Const) and INF in (a.hi, b.hi):
         is_unsigned = isinstance(type, t.Scalar) and not type.signed
         is_carry = holds is ZERO and is_unsigned and a.mask & b.mask & tm.ARGUMENT
@@ -285,7 +293,7 @@ def vector(items: list[Term], type: t.Vector) -> Term:
 
 
 def lanes(term: Term, type: t.Type) -> list[Term]:
-    """Of a vector; a scalar is its own one lane."""
+    """The lanes of a vector. A scalar has one."""
     if not isinstance(type, t.Vector):
         return [term]
     if isinstance(term, tm.Lanes) and term.element is type.element:
@@ -300,7 +308,7 @@ def elements(whole: Term, type: t.Type, count: int) -> list[Term]:
 
 
 def select(otherwise: Term, then: Term, test: Term, tested: t.Vector, result: t.Type) -> Term:
-    """Lane by lane."""
+    """`select`, or `?:` with a vector condition, lane by lane."""
     if not isinstance(result, t.Vector) or not result.element.is_integer:
         return apply("select", result, otherwise, then, test)
     rows = zip(lanes(test, tested), lanes(then, result), lanes(otherwise, result), strict=True)
@@ -330,7 +338,7 @@ def reinterpret(term: Term, source: t.Type, target: t.Type) -> Term:
 
 
 def pick(whole: Term, offset: Term, size: int, type: t.Type, patience: int = _MAX_STORES) -> Term:
-    """The value at a byte offset in another."""
+    """Read a part of an array, struct or vector, looking back through at most `patience` stores."""
     while isinstance(whole, tm.Update) and patience > 0:
         patience -= 1
         under, at, part = whole.args

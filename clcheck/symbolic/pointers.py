@@ -54,7 +54,7 @@ def _targets(address: Term) -> list[_Target]:
         return [_Target(TRUE, base, al.sub(address, base))]
     pointer = _pointer_in(address)
     if pointer is None:
-        # Ids and sizes alone make no address.
+        # With no base and no data in it, the address is an offset from a null pointer.
         is_null = not address.mask & ~(tm.IDS | tm.SIZE | tm.COUNTERS)
         return [_Target(TRUE, ZERO if is_null else None)]
     if isinstance(pointer, tm.Choice):
@@ -67,7 +67,7 @@ def _targets(address: Term) -> list[_Target]:
             if len(found) > _MAX_TARGETS:
                 return [_Target(TRUE, None)]
         return [target for target in found if target.condition is not tm.FALSE]
-    bases = _bases(pointer, set())  # of a pointer that a loop moves about
+    bases = _bases(pointer, set())  # of a pointer that a loop changes
     if not bases:
         return [_Target(TRUE, None)]
     if len(bases) == 1:

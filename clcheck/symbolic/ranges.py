@@ -1,4 +1,4 @@
-"""Ranges that hold every value of a term, given the conditions on the way to it.
+"""Interval analysis: a range that holds every value of a term, under a path condition.
 
 Ranges can only clear code. A finding needs a witness.
 """
@@ -26,7 +26,7 @@ def times(coefficient: int, span: Range) -> Range:
 
 
 def congruence(term: Term) -> tuple[int, int]:
-    """A step and a remainder: the term is a multiple of the one, plus the other."""
+    """The `(step, rest)` for which `term % step == rest`: `(4, 1)` for `4 * i + 1`."""
     constant, parts = al.linear(term)
     step = gcd(*parts.values())
     return step, constant % step if step else constant
@@ -43,12 +43,13 @@ class Ranges:
 
     @classmethod
     def at(cls, trace: Trace, point: Point) -> "Ranges":
-        """Points that share conditions share the work on them."""
+        """The ranges under a point's path condition. Each prefix of a condition is cached."""
         guard, known = point.guard[-_MOST_CONDITIONS:], trace.memo
         ranges: Ranges | None = known.get(guard)
         if ranges is None:
             if () not in known:
-                known[()] = cls([*trace.facts, *trace.facts])  # one may sharpen an earlier one
+                # Twice, since a later fact may tighten an earlier one.
+                known[()] = cls([*trace.facts, *trace.facts])
             start = next(n for n in range(len(guard), -1, -1) if guard[:n] in known)
             ranges = known[guard[:start]]
             for end in range(start + 1, len(guard) + 1):
@@ -211,7 +212,7 @@ class Ranges:
 
 
 def _shape(term: Sum) -> tuple[int, Term]:
-    """A sum without its constant, as a number times the one form that all its multiples share."""
+    """Normalise a sum, so that its multiples share one range: `4*x + 8*y + 3` is `(4, x + 2*y)`."""
     step = gcd(*term.factors) * (1 if term.factors[0] > 0 else -1)
     factors = tuple([factor // step for factor in term.factors])
     return step, al.polynomial(0, dict(zip(term.args, factors, strict=False)))

@@ -47,7 +47,7 @@ def _edges(n: int, most: int) -> list[int]:
 
 
 def sample_items(shape: Shape, groups: int, most_items: int = _ALL_ITEMS) -> list[WorkItem]:
-    """The first group, and up to so many in all: its neighbours and the last."""
+    """Work-items to evaluate, from about `groups` groups: the first, its neighbours, the last."""
     size, counts = shape
     most = max(size)
     while prod(min(n, most) for n in size) > most_items:
@@ -82,7 +82,7 @@ def each(function: Callable[..., Any], *values: Value) -> Value:
 
 
 def meet(a: Value, b: Value) -> Value:
-    """Both conditions; False if that leaves no work-item."""
+    """The `&&` of two masks of work-items, as a plain bool if it is the same for all."""
     if type(a) is not list:
         return _plain(b) if a else False
     return _plain(list(map(operator.and_, a, b)) if type(b) is list else b and a)
@@ -147,7 +147,10 @@ _REDUCTIONS["add"] = sum
 
 
 class Sample:
-    """A `rough` sample takes each condition on data or on arguments alone to hold."""
+    """Evaluates terms for some work-items of one launch.
+
+    A `rough` sample over-approximates: it assumes each condition on only data or arguments true.
+    """
 
     def __init__(
         self, trace: Trace, shape: Shape, items: list[WorkItem], inputs: Inputs, *, rough: bool
@@ -156,7 +159,7 @@ class Sample:
         self.inputs, self.rough = inputs, rough
         self.group_size = sum(item.group == items[0].group for item in items)  # in the sample
         self.width = inputs.sub_group_size or widest_sub_group(trace, shape)
-        self.brief = False  # the first iterations will do, of a loop that the data ends
+        self.brief = False  # try only the first iterations of a data-dependent loop
         self.comparisons = 0  # of stored values, so far
         self._known: dict[tuple[object, Iteration], Value] = {}
         self._regions: dict[object, int] = {}
@@ -310,7 +313,7 @@ class Sample:
         return each(lambda *given: self.inputs.result(term, given), *args)
 
     def _in_each_iteration(self, term: Term, args: list[Value]) -> Value:
-        """Work-items may have left a loop in different iterations."""
+        """A loop's term, whose iteration may differ between work-items once they have left it."""
         iterations = each(lambda *ks: ks, *args)
         if type(iterations) is not list:
             return self._in_iteration(term, iterations)
@@ -377,7 +380,7 @@ class Sample:
             last = each(operator.add, last, mask)
         raise UnsureError
 
-    # Who gets where
+    # Path conditions and iterations
 
     def is_lax(self, condition: Term) -> bool:
         """Whether this sample takes a condition to hold, without looking."""

@@ -46,12 +46,16 @@ def at_iteration(term: Term, counters: tuple[Term, ...], values: tuple[Term, ...
 
 
 class Formula:
-    """The two work-items are sides 0 and 1. They agree on all but the kinds in `differing`."""
+    """A query about two work-items, called sides 0 and 1.
+
+    A term has one value for both, unless it depends on something in the mask `differing`.
+    """
 
     def __init__(self, trace: Trace, cases: CaseSplits, laws: Laws, differing: int) -> None:
         self.trace, self.cases, self.laws, self.differing = trace, cases, laws, differing
         self.lines: list[str] = []
-        self.digits: list[str] = []  # what `&` really does
+        # The bit-level definitions of `&`, asserted only on a second try.
+        self.digits: list[str] = []
         self.unknowns: dict[tuple[Term, int], str] = {}
         self._names: dict[tuple[Term, int, bool], str] = {}
         self._functions: dict[object, str] = {}
@@ -72,7 +76,7 @@ class Formula:
         return name
 
     def finish(self) -> None:
-        """Add the laws of the loops and products that have been named."""
+        """Assert the axioms of the loops and uninterpreted products that the formula mentions."""
         while self._unfold:
             term, side, depth = self._unfold.popleft()
             self._depth = depth + 1
@@ -188,7 +192,7 @@ class Formula:
     # Arithmetic that is not linear
 
     def _polynomial(self, term: Term, side: int) -> str:
-        """As `width * (size * group + item) + ...`, so that rows can be compared as wholes."""
+        """Factor a sum as `width * (size * group + item) + ...`, so that z3 compares rows."""
         constant, parts = al.linear(term)
         texts = [literal(constant)]
         while hard := [m for m in parts if isinstance(m, tm.Product) and not self.cases.applies(m)]:
@@ -232,7 +236,7 @@ class Formula:
         return product
 
     def _division(self, term: Term, a: str, b: str) -> str:
-        """Nothing divides by zero, so any result will do for that."""
+        """A proof assumes no division by zero, so the result of one is arbitrary."""
         divisor = term.args[1]
         if isinstance(term, tm.Div | tm.Mod):
             whole, rest = self._divide(a, b, divisor)

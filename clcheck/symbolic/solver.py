@@ -19,7 +19,7 @@ _LENGTHS = (5, 9, 13, 17, 33, WIDEST + 1)
 
 
 class Example(NamedTuple):
-    """How a question may come out badly."""
+    """A counterexample to a proof."""
 
     found: bool  # False if z3 could not tell
     values: dict[Term, int]  # of arguments and sizes
@@ -34,7 +34,7 @@ class Solver:
         self._lengths: dict[LoopRun, int] = {}
         self._context: Any = None
         self._left = budget
-        self._used = 0  # z3 counts on from one question to the next
+        self._used = 0  # z3's count of steps is cumulative over a context
 
     def close(self) -> None:
         """z3's context holds megabytes that Python's collector does not know about."""
@@ -54,7 +54,10 @@ class Solver:
         return self._check(formula.lines, _SIDE_BUDGET)[0] == "unsat"
 
     def example(self, formula: Formula, *refinements: Callable[[], None]) -> Example | None:
-        """None if there is none. Each refinement adds to the formula, if that is still needed."""
+        """A model of the formula, or None if it is unsatisfiable.
+
+        Each refinement adds constraints, and is called only while the formula is not yet refuted.
+        """
         for refine in (lambda: None, *refinements):
             refine()
             formula.finish()

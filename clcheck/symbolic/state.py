@@ -16,11 +16,12 @@ class State:
 
     def __init__(self) -> None:
         self.values: dict[object, Term] = {}  # of private variables
-        self.guard: tuple[Term, ...] = ()  # the conditions of being here
+        self.guard: tuple[Term, ...] = ()  # the path condition, as its conjuncts
         self.barriers: tuple[Barriers, ...] = (_START,) * 3  # for the local, global and image fence
-        self.in_flight: dict[Sync, Term] = {}  # replaced, never changed
+        self.in_flight: dict[Sync, Term] = {}  # pending async copies; copied on write
         self.unset: dict[Region, int] = {}  # the bytes that have no value on some path to here
-        self.declared_under: dict[Region, tuple[Term, ...]] = {}  # one for all states
+        # The path condition at each declaration; shared by all states.
+        self.declared_under: dict[Region, tuple[Term, ...]] = {}
 
     @property
     def dead(self) -> bool:
@@ -98,7 +99,7 @@ def merge(states: list[State], shared: int) -> State:
 
 
 def join_barriers(choices: list[tuple[Term, Barriers]]) -> Barriers:
-    """Each choice of barriers holds under its condition."""
+    """Merge the last barriers of several paths, each under that path's condition."""
     if all(barriers == choices[0][1] for _, barriers in choices):
         return choices[0][1]
     return gather_barriers(choices)

@@ -92,7 +92,7 @@ class Statements(Builtins):
             self.temporaries[target] = self.value(it.value)
 
     def _is_settled(self, location: Location) -> bool:
-        """Whether this is a fixed part of a private variable that has all its values."""
+        """Whether this is at a constant offset in a private variable that is fully initialized."""
         if location.through_pointer or location.subscripts or not location.start.place & t.PRIVATE:
             return False
         start = self.starts.get(location.start)
@@ -200,14 +200,14 @@ class Statements(Builtins):
         self.path = outer
 
     def _join(self, states: list[State], guard: tuple[Term, ...], mark: int) -> None:
-        """Go on with all paths that parted under `guard`, but the jumps made since `mark`."""
+        """Merge the paths that forked under `guard`, leaving out those that jumped since `mark`."""
         live = [state for state in states if not state.dead]
         if not live:
             self.state.stop()
             return
         self.state = merge(live, len(guard))
         if len(live) == 1 and len(self.jumps) > mark:
-            return  # its own conditions say it more simply
+            return  # its own path condition is simpler than negating those of the jumps
         self.state.guard = guard
         for jump in self.jumps[mark:]:
             self.state.assume(al.negate(al.both(*jump.state.guard[len(guard) :])))
@@ -348,7 +348,10 @@ class Statements(Builtins):
         self.jumps[mark:] = leaving
 
     def _credit_writes(self, mark: int, first_private: int, end: State) -> None:
-        """A loop is taken to run, and to write all that it can."""
+        """After a loop, count as initialized the bytes of an array that any iteration may write.
+
+        This assumes that `for (i = 0; i < n; i++) a[i] = 0;` runs, and fills `a`.
+        """
         states = [jump.state for jump in self.jumps[mark:] if jump.state.unset]
         formulas: dict[Term, Term] = {}
         for write in self.trace.private[first_private:] if states else ():
@@ -368,7 +371,7 @@ class Statements(Builtins):
 
 
 def _is_large(region: Region) -> bool:
-    """A scalar's few accesses are all left for the analysis to read."""
+    """Whether it is no scalar. A scalar's accesses all go to `analysis/unwritten.py` instead."""
     return not region.type.is_arithmetic
 
 

@@ -27,7 +27,7 @@ class SubGroups(Expressions):
         return self.trace.grid.sub_group_value(name) or ZERO
 
     def lane_arguments(self, call: Call) -> dict[int, Term]:
-        """A broadcast's work-item, on which all must agree."""
+        """The id arguments of a broadcast, by position. They must be the same for all callers."""
         ids = call.arguments[1:] if "broadcast" in call.name else ()
         return {position: self.value(argument) for position, argument in enumerate(ids, 1)}
 
@@ -54,9 +54,9 @@ class SubGroups(Expressions):
         return operators.apply(call.name, call.type, run, self._ask("get_sub_group_id"))
 
     def only_from(self, call: Call, is_source: Term | None) -> None:
-        """Only some lanes' operands are passed on, so the others need have no value.
+        """Excuse uninitialized operands in the lanes that a broadcast or a shuffle does not read.
 
-        `is_source` says which lanes, if that is known.
+        `is_source` is the condition of being a lane that it reads, if that is known.
         """
         operands = {node for argument in call.arguments for node in argument.walk()}
         private = self.trace.private

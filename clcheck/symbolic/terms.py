@@ -99,7 +99,10 @@ class PowerOfTwo(Term):
 
 
 class Wrap(Term):
-    """An unsigned value. Data wraps at both ends; ids and arguments only below zero."""
+    """A conversion to an unsigned type.
+
+    Data wraps both below zero and above the maximum. Ids and arguments wrap only below zero.
+    """
 
     modulus: int
 
@@ -198,7 +201,7 @@ class SubGroupSize(Term):
 
 
 class Unknown(Term):
-    """A value of which the host or the data decides, within its C type."""
+    """A value that the host or the data decides, within the range of its C type."""
 
     type: t.Type
 
@@ -224,7 +227,7 @@ class Opaque(Unknown):
 
 
 class Apply(Unknown):
-    """The result of a function of which no more is known than that it is a function."""
+    """An uninterpreted function of its arguments, such as `sin(x)`."""
 
     name: str
 
@@ -233,7 +236,8 @@ class Address(Term):
     """Where a region starts."""
 
     region: "Region"
-    member: tuple[t.Field, int] | None  # the array in a struct that it is held to, and its offset
+    # For a pointer to an array in a struct, that member and its offset, which bound the pointer.
+    member: tuple[t.Field, int] | None
 
 
 # Loops. The last arguments of `Carried`, `Running` and `Trips` are the counters of the loops.
@@ -252,7 +256,7 @@ class Carried(Unknown):
 
 
 class Running(Condition):
-    """The iteration starts."""
+    """The condition that the loop gets as far as this iteration."""
 
     loop: "LoopRun"
 
@@ -288,7 +292,8 @@ class Part(Unknown):
 
 
 T = TypeVar("T", bound=Term)
-_NO_ADDRESS = frozenset((Load, NotNegative, IsZero))  # made from addresses or data, but neither
+# These do not inherit the BUFFER, OBJECT and WORD bits of their arguments.
+_NO_ADDRESS = frozenset((Load, NotNegative, IsZero))
 _interned: dict[object, Any] = {}
 _constants: dict[int, Term] = {}
 
@@ -301,7 +306,7 @@ def make(
     lo: Any = -INF,
     hi: Any = INF,
 ) -> T:
-    """A term just as it is given. `fields` are those that its class adds."""
+    """Intern a term without simplifying it. `fields` are those that its class adds."""
     key = (form, args, fields)
     term: T | None = _interned.get(key)
     if term is None:

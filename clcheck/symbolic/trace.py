@@ -32,8 +32,8 @@ class Usage(Struct):
 
     low: Any = tm.INF  # the bytes that it reaches, where those do not depend on its arguments
     high: Any = -tm.INF
-    reads: int = 0  # before it has surely written them
-    writes: int = 0  # on some path
+    reads: int = 0  # the bytes that it may read before writing them
+    writes: int = 0  # the bytes that it writes on some path
     surely_writes: int = 0
     is_unbounded: bool = False  # it also reaches bytes that depend on its arguments
 
@@ -58,8 +58,8 @@ class LoopRun(Struct, eq=False):
     """One run of a loop. Iteration k starts if `back` held in each iteration before it."""
 
     node: Node
-    counters: tuple[Term, ...]  # of the loops around it, and last its own
-    entry: tuple[Term, ...]  # the condition of reaching it
+    counters: tuple[Term, ...]  # the counters of the enclosing loops, and then its own
+    entry: tuple[Term, ...]  # the path condition before the loop
     back: Term = field(default_factory=lambda: tm.FALSE)
     closed: Term | None = None  # the number of the last iteration to start, if there is a formula
     monotone: bool = False  # if `back` holds in two iterations, it holds in those between
@@ -137,11 +137,12 @@ class Access(Struct, eq=False):
     operation: str = ""  # of an atomic, such as "inc"; "volatile" for such a read
     operands: tuple[Term, ...] = ()  # of an atomic; a pixel's coordinates; a copy's stride and run
     copy: "Sync | None" = None  # the asynchronous copy that makes it
-    partial: bool = False  # it stands for whatever a function or a macro reaches from here on
-    bytes: int = -1  # which of those from `offset` on hold a value
+    # Its extent is unknown, as with a pointer given to a function or an undefined macro.
+    partial: bool = False
+    bytes: int = -1  # a bit for each byte from `offset` on that is accessed; padding has none
     unset: int = -1  # of a private read: the bytes of the region that may have no value yet
     member: tuple[t.Field, int] | None = None  # see `Address`
-    through_pointer: bool = True  # or else each of its subscripts is a `Subscript`
+    through_pointer: bool = True  # if False, its indices are checked in `Trace.subscripts` instead
 
     @property
     def since(self) -> tuple[LastBarrier, ...]:
@@ -203,7 +204,8 @@ class Trace(Struct, eq=False):
     grid: Grid
     is_helper: bool = False  # it was run by itself, so nothing is known of its arguments or ids
     accesses: list[Access] = field(default_factory=list)  # to all but private memory
-    private: list[Access] = field(default_factory=list)  # those that are not plainly right
+    # Those that may be out of bounds or uninitialized.
+    private: list[Access] = field(default_factory=list)
     syncs: list[Sync] = field(default_factory=list)
     subscripts: list[Subscript] = field(default_factory=list)
     operations: list[Operation] = field(default_factory=list)
@@ -219,11 +221,12 @@ class Trace(Struct, eq=False):
     masks: set[Term] = field(default_factory=set)  # remainders that `&` or `%` spells out
     unfinished: dict[Sync, Term] = field(default_factory=dict)  # copies in flight at the end
     unmodelled: list[tuple[Node, str]] = field(default_factory=list)  # each forbids a proof
-    unchecked: list[tuple[Node, str]] = field(default_factory=list)  # what `lint` must own up to
+    unchecked: list[tuple[Node, str]] = field(default_factory=list)  # for `not-analysed` notes
     unknown_names: dict[str, str] = field(default_factory=dict)  # each a value, type or function
-    lost: list[Access] = field(default_factory=list)  # through pointers to nobody knows where
+    lost: list[Access] = field(default_factory=list)  # through pointers whose target is unknown
     null: list[Access] = field(default_factory=list)  # through null pointers
-    derived: set[Region] = field(default_factory=set)  # local memory that holds no outside data
+    # Local memory filled only from ids and arguments.
+    derived: set[Region] = field(default_factory=set)
     effort: int = 0  # spent on evaluating it, in units of a few microseconds
     memo: dict[object, Any] = field(default_factory=dict)  # for analyses that several rules share
     _kinds: dict[Term, int] = field(default_factory=dict)
@@ -256,7 +259,7 @@ class Trace(Struct, eq=False):
         return found
 
     def settle_kinds(self) -> None:
-        """Spread dependences around loops until nothing changes."""
+        """Propagate dependences through loop-carried variables, to a fixed point."""
         pending: list[tuple[Site | LoopRun, list[Term]]] = [(c, [c.back]) for c in self.loops]
         pending += [(site, site.sources) for site in self.sites if site.closed is None]
         pending = [(site, sources) for site, sources in pending if sources]
@@ -271,7 +274,7 @@ class Trace(Struct, eq=False):
 
 
 def ingredients(*roots: Term, through_loads: bool = True) -> list[Term]:
-    """The terms, and all that they are made of, also through loops."""
+    """The terms and all their subterms, also through loop variables and trip counts."""
     found = dict.fromkeys(roots)
     pending = list(found)
     for term in pending:

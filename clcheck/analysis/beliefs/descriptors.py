@@ -17,7 +17,7 @@ class Ignored(NamedTuple):
     access: Access
     name: str  # of the argument or the member
     parameter: Variable
-    sibling: str = ""  # the one of another buffer, which is applied
+    sibling: str = ""  # the like argument of another buffer, which that buffer's index does use
     sibling_access: Access | None = None
     is_borrowed: bool = False  # the access uses the sibling in its place
 
@@ -53,17 +53,18 @@ def ignored_arguments(trace: Trace) -> Iterator[Ignored]:
             is_forgotten = it.parameter is sole_unused_parameter(trace)
             if is_forgotten and (it.is_borrowed or role_of(it.name) is OFFSETS):
                 yield it
-        # Results and temporaries are allocated for the call, and so start at 0.
+        # Outputs and temporaries are usually allocated for the call, so their offset is 0 and may
+        # be left out.
         elif inputs == [it] or (it.is_borrowed and role_of(it.name) is OFFSETS):
             yield it
 
 
 def _arguments_in(trace: Trace, accesses: list[Access]) -> dict[str, tm.Argument] | None:
-    """The arguments in a buffer's indices; None if they are not plain to see."""
+    """The arguments in a buffer's indices, by name; None if an index is not fully modelled."""
     offsets = [access.offset for access in accesses]
     if any(access.partial for access in accesses) or trace.kinds_of(offsets) & tm.UNMODELLED:
         return None
-    # An address that falls back on the buffer's start is meant to count from there.
+    # `p[inside ? i : 0]` uses element 0 as a dummy, which shows that no offset is meant.
     if any(type(x) is tm.Choice and tm.ZERO in x.args for it in offsets for x in al.linear(it)[1]):
         return None
     parts = ingredients(*offsets, through_loads=False)
@@ -95,7 +96,7 @@ def _described_buffers(parameters: list[Variable]) -> list[tuple[Variable, Varia
 def _counterparts(
     parameter: Variable, other: Variable, applied: dict[str, tm.Argument]
 ) -> Iterator[tuple[str, str]]:
-    """The name of an offset or stride in one parameter, and that of the like in another."""
+    """Pairs of like names, as `in.offset` and `out.offset`, of which the second is `applied`."""
     if role := role_of(parameter.name):
         if role is role_of(other.name) and other.name in applied:
             yield parameter.name, other.name

@@ -1,4 +1,4 @@
-"""Indices of several dimensions, of which all but one are tested."""
+"""Stores that are guarded in only some dimensions: `if (x < width) out[y * width + x] = v;`."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -26,8 +26,8 @@ class OpenDimension(NamedTuple):
     access: Access
     dimension: int
     tested: Limit  # of another dimension
-    reason: str  # why the launch is not exact in this one
-    idle: Limit | None = None  # a test that was meant for it
+    reason: str  # the evidence that this dimension needs a guard too
+    idle: Limit | None = None  # a guard that was meant for it, and has no effect
 
 
 def open_dimensions(trace: Trace) -> Iterator[OpenDimension]:
@@ -66,9 +66,10 @@ def _may_bound(trace: Trace, test: Term, group: Term) -> bool:
         return True
     parts = al.linear(al.unwrap(test.args[0]))[1]
     if any(type(part) is tm.Load and part.mask & tm.IDS for part in parts):
-        return False  # such as the end of a segment, which is no extent
+        return False  # `i < ends[row]` is the end of a segment, and not of the buffer
     mine = {m: f for m, f in parts.items() if group in subjects(trace, m)}
-    # A remainder stays small however large the id is. A batch number leaves the last tile open.
+    # `id % n < w` passes for any id. `group / tiles < batches` does not bound the id within the
+    # last tile.
     return any(
         f < 0 and not any(type(x) is tm.Mod for x in al.factors_of(m)) and not _is_batch(m)
         for m, f in mine.items()
@@ -102,7 +103,8 @@ def _evidence(
         name = along_other_axis(repr(limit.extent), d - limit.id.dimension)
         if type(limit.extent) is not tm.Argument or not name:
             continue
-        # A struct is passed whole, and a third dimension is a batch that needs no rounding.
+        # In the third dimension an unused member of a struct is no evidence: the struct is passed
+        # whole, and that dimension is usually a batch, which is not rounded up.
         if (d < 2 or limit.extent.name == limit.extent.parameter) and _is_ignored(
             trace, name, limit.extent
         ):

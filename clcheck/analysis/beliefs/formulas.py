@@ -30,7 +30,7 @@ def wrong_scales(trace: Trace) -> Iterator[WrongScale]:
 
 
 def _is_unusual(trace: Trace, offset: Term) -> bool:
-    """Whether an offset has a size in it other than that by which each global id is made."""
+    """Whether an offset uses a launch size other than in `group_id(d) * local_size(d)`."""
     grid = trace.grid
     for part in al.linear(offset)[1]:
         factors = al.factors_of(part) if part.mask & tm.SIZE else ()

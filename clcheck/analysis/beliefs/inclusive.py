@@ -1,4 +1,4 @@
-"""Clamps and loops that take a length for the last index."""
+"""Clamps and loops that use a length as the last index: `v[min(i, n)]`, or `k <= n`."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -42,12 +42,12 @@ def inclusive_ends(trace: Trace) -> Iterator[Inclusive]:
 
 
 def _is_length(trace: Trace, term: Term, offset: Term) -> bool:
-    """Whether it is named as a length, and is the size of a row or stops an id."""
+    """Whether an argument is named like a length, and is used as a row pitch or in `i < n`."""
     if type(term) is not tm.Argument or role_of(term.name) is not LENGTHS:
         return False
     rows = [cofactor(part, term) for part in al.linear(offset)[1]]
     if any(row and row.mask & (tm.IDS | tm.COUNTERS) for row in rows):
-        # In rows of `width + 1`, the row's number also stands by itself.
+        # `y * (width + 1)` expands to `y * width + y`. Such a row does have an element `width`.
         return not any(row in al.linear(offset)[1] for row in rows)
     return any(
         limit.extent is term and limit.slack == 0

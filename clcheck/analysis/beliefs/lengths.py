@@ -1,4 +1,4 @@
-"""Lengths that the host passes, and that the accesses which they are for do not test."""
+"""Length arguments that the guard of their buffer ignores: `if (i < src_len) dst[i] = ...`."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class IgnoredLength(NamedTuple):
     access: Access
     length: str
     evidence: Node  # the parameter, or an access to the buffer's last element
-    tested: Limit | None = None  # in its place
+    tested: Limit | None = None  # the guard that the access has instead
 
 
 def ignored_lengths(trace: Trace) -> Iterator[IgnoredLength]:
@@ -43,7 +43,7 @@ def ignored_lengths(trace: Trace) -> Iterator[IgnoredLength]:
 
 
 def sole_unused_parameter(trace: Trace) -> Variable | None:
-    """Where several are unused, the kernel shares its signature with others."""
+    """The one unused parameter. If there are several, the signature is probably a shared one."""
     unused = [it for it in trace.function.parameters if not it.uses]
     if len(unused) != 1 or trace.function.broken or "unused" in unused[0].attributes:
         return None
@@ -67,7 +67,7 @@ def _never_tested(
 def _tested_against_another(
     trace: Trace, accesses: list[Access], length: str, evidence: Node
 ) -> Iterator[IgnoredLength]:
-    """The first access at just the index that is tested, if the test is of some other length."""
+    """The first `v[i]` under `i < m`, where `m` is another argument than `v`'s `length`."""
     for access in accesses:
         if any(repr(x) == length for test in access.at.guard for x in subjects(trace, test)):
             continue

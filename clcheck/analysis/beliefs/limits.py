@@ -1,4 +1,4 @@
-"""Tests such as `x < width`, and how the index of an access moves with what they test."""
+"""Guards such as `x < width`, and how an access's offset depends on the guarded coordinate."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,8 @@ class Limit(NamedTuple):
     coordinate: Term
     extent: Term  # zero if the limit is a number
     slack: int  # 1 for `i <= n`, and -1 for `i + 1 < n`
-    anchor: Term  # the monomial of the coordinate by which it is known in an index
+    # The monomial by which to spot the coordinate in an index, such as `group_id * local_size`.
+    anchor: Term
     id: tm.LaunchValue  # the id in the anchor: a group's, if the coordinate has one
 
     @property
@@ -85,7 +86,7 @@ def _limit(trace: Trace, test: Term) -> Limit | None:
 
 
 def limits_at(trace: Trace, access: Access) -> list[Limit]:
-    """The limits on a global position that hold at an access."""
+    """The guards on a global id in an access's path condition."""
     key = limits_at, access.at.guard
     found: list[Limit] | None = trace.memo.get(key)
     if found is None:
@@ -95,7 +96,7 @@ def limits_at(trace: Trace, access: Access) -> list[Limit]:
 
 
 def is_global(trace: Trace, id: tm.LaunchValue) -> bool:
-    """Whether an id tells groups apart, or there is only one."""
+    """Whether it is a group id, or a local id in a dimension that has only one group."""
     return type(id) is tm.GroupId or trace.grid.groups[id.dimension] is ZERO
 
 
@@ -114,7 +115,7 @@ def cofactor(monomial: Term, divisor: Term) -> Term | None:
 
 
 def coefficient(trace: Trace, polynomial: Term, monomial: Term) -> Term:
-    """What a monomial is multiplied by, of the things that all work-items share."""
+    """The uniform coefficient of a monomial: `4 * width` for `y` in `4 * (y * width + x)`."""
     key = coefficient, polynomial, monomial
     found: Term | None = trace.memo.get(key)
     if found is None:
@@ -187,7 +188,7 @@ def may_bound(trace: Trace, test: Term, limit: Limit) -> bool:
 
 
 def is_obscure(trace: Trace, test: Term) -> bool:
-    """Whether a test that was not followed may be of an index. One of a flag's macro is not."""
+    """Whether an unmodelled test may bound an index: it names a variable or calls a function."""
     if not may_hide_a_bound(trace, test):
         return False
     cause = trace.causes.get(test) or trace.causes.get(al.negate(test))

@@ -41,7 +41,7 @@ def words_of(name: str) -> list[str]:
 
 
 def role_of(name: str) -> frozenset[str] | None:
-    """`OFFSETS`, `STRIDES` or `LENGTHS`. The number of a last element is no length."""
+    """`OFFSETS`, `STRIDES` or `LENGTHS`. A name for a last index, as `max_n`, is no length."""
     words = words_of(name)
     if re.fullmatch("ld[a-z]", name.lower()):
         return STRIDES

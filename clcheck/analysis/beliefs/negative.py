@@ -23,7 +23,7 @@ def negative_indices(trace: Trace) -> Iterator[tuple[Access, Witness, dict[Term,
         ):
             continue
         if type(access.region.type) is not t.Pointer:
-            continue  # `image-out-of-bounds` speaks of these
+            continue  # `image-out-of-bounds` reports these
         offset = offset_of(trace, access)
         if not _may_start_below_zero(offset):
             continue

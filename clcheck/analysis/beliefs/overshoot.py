@@ -1,4 +1,4 @@
-"""Accesses that have a test, and pass the end that it names all the same."""
+"""Guarded accesses that still pass the end: `if (i <= n) v[i]`, or `if (i < n) v[i + 1]`."""
 
 from collections.abc import Iterator
 from math import gcd
@@ -34,12 +34,13 @@ class Overshoot(NamedTuple):
     access: Access
     limit: Limit
     added: Term  # to the coordinate after the test; zero if the test itself is off by one
-    careful: Access | None = None  # an access to the same buffer that does mind its edge
-    is_latent: bool = False  # the loop that adds it has only one round
+    # An access that is clamped or guarded at the edge, which shows that the buffer is not padded.
+    careful: Access | None = None
+    is_latent: bool = False  # the loop that adds it has one iteration, as it is configured now
 
 
 class _Reach(NamedTuple):
-    """Where an access lies along a limit's coordinate, in steps from the value that is tested."""
+    """How far an access is from the guarded coordinate: `v[i + k]` is from `first` to `last`."""
 
     use: Use
     limit: Limit
@@ -87,7 +88,7 @@ def _overshoots(trace: Trace) -> Iterator[Overshoot]:
 
 
 def _may_overshoot(access: Access, limit: Limit) -> bool:
-    """Most accesses are at just the ids that are tested, and that is quick to see."""
+    """A quick filter, which drops the usual `if (i < n) v[i]`."""
     if limit.slack > 0 or (type(access.node) is Call and access.size is not ONE):
         return True
     constant, parts = al.linear(access.offset)
@@ -117,7 +118,7 @@ def _reach(trace: Trace, use: Use, limit: Limit) -> _Reach | None:
             margins.append((other, factor // step))
     first = last = 0
     if type(access.region.type) is t.Image:
-        # Each coordinate is a digit of the offset, and may be negative.
+        # The offset is `x + y * IMAGE_ROW + ...`. Take out this coordinate, which may be negative.
         middle = IMAGE_ROW // 2
         first = last = ((constant + step // 2) // step + middle) % IMAGE_ROW - middle
     elif unit is ONE:
@@ -145,7 +146,7 @@ def _reach(trace: Trace, use: Use, limit: Limit) -> _Reach | None:
 
 
 def _is_step(monomial: Term, limit: Limit) -> bool:
-    """Whether it is a distance along a coordinate: of rounds, or of that dimension's sizes."""
+    """Whether a monomial steps along this coordinate: by loop counters, or by its own sizes."""
     own = al.factors_of(limit.anchor) if monomial.mask & tm.COUNTERS else ()
     return all(
         factor is ONE
@@ -157,7 +158,7 @@ def _is_step(monomial: Term, limit: Limit) -> bool:
 
 
 def _highest(access: Access, term: Term) -> Term | None:
-    """A term in the last round of the one loop that it counts."""
+    """A term's value in the last iteration: `n - 1` for `k`, under `k < n`."""
     for test in access.at.guard:
         if type(test) is tm.NotNegative and test.mask & tm.COUNTERS and not test.mask & tm.IDS:
             if not (found := al.add(term, al.unwrap(test.args[0]))).mask & tm.COUNTERS:
@@ -166,7 +167,7 @@ def _highest(access: Access, term: Term) -> Term | None:
 
 
 def _is_tested_again(trace: Trace, reach: _Reach) -> bool:
-    """Whether another condition on the way may hold the access back."""
+    """Whether another test in the path condition may keep the access in bounds."""
     access, limit = reach.use.access, reach.limit
     lengths = subjects(trace, limit.extent)
     looser = {
@@ -175,7 +176,7 @@ def _is_tested_again(trace: Trace, reach: _Reach) -> bool:
         if al.sub(it.extent, it.coordinate) is al.sub(limit.extent, limit.coordinate)
         if it.slack >= limit.slack
     }
-    # `i < n` does not hold back an `i + k` that has a test of its own.
+    # Where the limit is `i + k < n`, an outer `i < n` is weaker, and so is no second guard.
     counters = limit.coordinate.mask & tm.COUNTERS
     looser |= {
         it.test for it in limits_at(trace, access) if counters and not it.test.mask & tm.COUNTERS
@@ -234,7 +235,7 @@ def _starts_above_zero(access: Access, limit: Limit) -> bool:
 
 
 def _steps_by_groups(trace: Trace, reach: _Reach) -> bool:
-    """`i + k * 64` in groups of 64 that each take several such runs."""
+    """Whether the shift is in whole groups, as `i + k * 64` is with a local size of 64."""
     limit = reach.limit
     if any(m.mask & tm.COUNTERS and m.mask & tm.ARGUMENT for m in al.linear(reach.shift)[1]):
         return True
@@ -253,7 +254,7 @@ def _counts_elements(trace: Trace, reach: _Reach) -> bool:
 
 
 def _minds_the_edge(trace: Trace, reach: _Reach, same: list[_Reach]) -> Access | None:
-    """An access which shows that the buffer has no margin around the range of the limit."""
+    """An access that guards or clamps a neighbour, and so shows that the buffer is not padded."""
     access, limit = reach.use.access, reach.limit
     for other in same:
         if other.use.access.region is not access.region or other.use.stride is not reach.use.stride:
@@ -279,7 +280,7 @@ def _is_clamped(trace: Trace, offset: Term, limit: Limit) -> bool:
 
 
 def _is_flat(reach: _Reach) -> bool:
-    """The rows of an image are padded, or made to be whole vectors. A plain list is not."""
+    """Whether the buffer is a 1-D array of `n` elements. Rows of an image are often padded."""
     is_listed = type(reach.use.stride) is Const and not reach.use.rest.mask & (tm.IDS | tm.ARGUMENT)
     return is_listed and type(reach.limit.extent) is tm.Argument
 

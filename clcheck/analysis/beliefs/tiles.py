@@ -27,7 +27,7 @@ class PartialFill(NamedTuple):
 
 
 def partial_fills(trace: Trace) -> Iterator[PartialFill]:
-    """Tiles that only work-items with data of their own fill, and that are read in full."""
+    """Tiles that are filled under a guard, `if (gid < n) t[lid] = in[gid]`, and read in full."""
     tiles: dict[Region, list[Access]] = {}
     for access in trace.accesses if trace.syncs and not trace.is_helper else ():
         if access.region.space == t.LOCAL:
@@ -46,7 +46,7 @@ def partial_fills(trace: Trace) -> Iterator[PartialFill]:
 
 
 def _is_own_data(trace: Trace, store: Access, limit: Limit) -> bool:
-    """Whether a limit is on the position in a buffer, while the store is at that in the group."""
+    """Whether the guard is on a global index, while the store is at a local one."""
     item = trace.grid.items[limit.id.dimension]
     moving = limit.coordinate.mask & (tm.GROUP | tm.COUNTERS) & ~store.offset.mask
     has_length = any(type(x) is tm.Argument and x.parameter for x in subjects(trace, limit.extent))
@@ -63,7 +63,7 @@ def _read_of_gap(trace: Trace, accesses: list[Access], limit: Limit) -> Access |
     lengths = subjects(trace, limit.extent)
     if type(step) is not Const or step is ZERO:
         return None
-    # What is copied is the same in every group, so all of it is wanted.
+    # `if (gid < n) t[lid] = table[lid]` copies a lookup table, of which any element may be read.
     copied = [it for it in buffer_accesses(trace) if it.at.statement is store.at.statement]
     is_table = bool(copied) and not any(it.offset.mask & (tm.GROUP | tm.LATE) for it in copied)
     is_table &= not limit.coordinate.mask & tm.COUNTERS

@@ -54,7 +54,8 @@ def _is_of_whole_groups(trace: Trace, limit: Limit) -> bool:
 def _against(
     trace: Trace, limit: Limit, guarded: list[Access], outside: list[Access]
 ) -> Iterator[Unguarded]:
-    # A test that the guarded accesses have as well was not enough for the author.
+    # A test that the guarded accesses have too is no substitute for the guard, or they would not
+    # need both.
     shared = set(guarded[0].at.guard).intersection(*[access.at.guard for access in guarded])
     shared -= {it.test for it in limits_at(trace, guarded[0]) if it.anchor is limit.anchor}
     bare = [
@@ -77,7 +78,8 @@ def _against(
         if twins and is_end and not _is_neighbour(limit, twins, access):
             yield Unguarded(access, limit, twins[0])
         elif not stores:
-            # As in a reduction, where no store has a position of its own.
+            # Only loads are guarded, as in a reduction, whose stores are not indexed by the global
+            # id.
             if (
                 is_end
                 and not any(it.changes for it in outside)
@@ -86,7 +88,8 @@ def _against(
                 if stride_of(trace, guarded[0], limit) is stride:
                     yield Unguarded(access, limit, guarded[0])
         elif access.changes:
-            # One buffer may be longer than another, so it must be the odd one out.
+            # Buffers may differ in length, so report a store only if it is the single one without
+            # the guard.
             if is_end and len(bare_stores) == 1 and len({it.node for it in guarded}) > 1:
                 if all(it.node is access.node for it in bare):
                     yield Unguarded(access, limit, stores[0])

@@ -1,4 +1,4 @@
-"""Work-items that do not meet where they must, and waits that may never end."""
+"""Barriers and collectives that only some work-items reach, and spin locks."""
 
 from collections.abc import Iterator
 

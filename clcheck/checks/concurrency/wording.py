@@ -55,7 +55,7 @@ def guesses(sample: Sample, terms: list[Term], *, groups: bool = False) -> str:
     chosen = sample.inputs.arguments
     named = [x for x in parts if isinstance(x, tm.Argument) and x in chosen and x.parameter != ""]
     named.sort(key=lambda x: (x.parameter is not None, x.serial))
-    # An argument that is only ever made large stands for any that is large enough.
+    # A large value in a witness is arbitrary, so the message says only that it is large.
     large = [f"`{x.name}`" for x in named if chosen[x] >= sample.inputs.large]
     said += [f"`{x.name}` = {chosen[x]}" for x in named if chosen[x] < sample.inputs.large]
     said += [f"large {', '.join(large)}"] if large else []

@@ -27,7 +27,8 @@ def out_of_bounds(trace: Trace, ctx: Context) -> Iterator[Problem]:
     for subscript in trace.subscripts:
         if subscript.node not in found and (problem := _subscript(trace, subscript, ctx)):
             found.add(subscript.node)
-            # A row of fixed indices has one cause: the array is shorter than its user thinks.
+            # `t[8]`, `t[9]` and `t[10]` have one cause, an array that is too short, so they share a
+            # finding.
             notes = [*problem.notes]
             if (subscript.node.index.value or 0) > 0 and notes:
                 first = fixed.setdefault((subscript.node.base.type, notes[0]), notes)
@@ -49,7 +50,8 @@ def _subscript(trace: Trace, subscript: Subscript, ctx: Context) -> Problem | No
     allow = Allow(data=True, groups=bool(node.place & t.LOCAL), declared=True)
     notes = _declaration(node.base)
     name = ctx.stream.text(node.base)
-    if not isinstance(length, Const):  # it rests on a macro, so the fault must be there for any
+    # The length is an undefined macro, so the fault must hold for any value of it.
+    if not isinstance(length, Const):
         if found := outside(trace, at, node, index, (0, tm.INF), allow):
             return _problem(node, at, f"index {found.value} is outside `{name}`", found, notes)
         if type(beyond := al.sub(index, length)) is Const and beyond.value >= 0:
@@ -60,7 +62,8 @@ def _subscript(trace: Trace, subscript: Subscript, ctx: Context) -> Problem | No
         return None
     allowed = (0, length.value - 1)
     found = outside(trace, at, node, index, allowed, allow)
-    # An odd length shows that the spare element is meant.
+    # Guess that the group is as large as the array, unless a length such as 65 shows deliberate
+    # padding.
     if not found and length.value % 8 == 0 and (filling := _filling(trace, subscript)):
         size = trace.grid.sizes[filling[1].dimension]
         allow = Allow(items=length.value, given=((size, length.value),))
@@ -76,9 +79,9 @@ def _subscript(trace: Trace, subscript: Subscript, ctx: Context) -> Problem | No
 
 
 def _filling(trace: Trace, subscript: Subscript) -> tuple[n.Node, tm.LocalId] | None:
-    """The store that fills a local array by `get_local_id`, if no other does; and that id.
+    """The store `t[lid] = ...` and its id, if the local array `t` is filled in no other way.
 
-    In a group of any size, an index that passes the last id then finds nothing.
+    Then `t[lid + 1]` is wrong for any group size: it is either out of bounds or never written.
     """
     array, index = subscript.node.base, subscript.index
     if type(array) is not n.Name or not array.place & t.LOCAL or type(index) is not tm.Sum:
@@ -104,7 +107,8 @@ def _through_pointer(trace: Trace, access: Access, ctx: Context) -> Problem | No
     ):
         return None
     size = access.size.value
-    # A helper's condition around a fixed index is likely to be about the array's length.
+    # In a helper, the test in `if (n > 4) p[4]` probably guards the length, so it must be
+    # evaluated.
     allow = Allow(data=True, groups=region.space == t.LOCAL, strict=isinstance(offset, Const))
     found = outside(trace, access.at, node, offset, (low, high - size), allow)
     if found is None:
@@ -130,7 +134,8 @@ def _through_pointer(trace: Trace, access: Access, ctx: Context) -> Problem | No
 
 
 def _problem(node: n.Node, at: Point, message: str, found: Witness, notes: Notes) -> Problem:
-    # In a buffer there is memory behind a struct's array, and the host may have meant it so.
+    # Past a struct's array in a buffer there is more memory, which the host may have allocated on
+    # purpose.
     severity = None if found.certain and not getattr(node, "place", 0) & t.GLOBAL else "warning"
     message += "," * bool(found.when) + found.when
     help = "keep the index within the array, or make the array larger"
@@ -173,7 +178,7 @@ def unchecked_index(trace: Trace, ctx: Context) -> Iterator[Problem]:
 
 
 def _loaded_word(index: Term) -> tm.Load | None:
-    """The load from one of the host's buffers that an index is, but for conversions."""
+    """The load, if an index is an unbounded value straight from a buffer, as in `t[keys[i]]`."""
     while index.hi - index.lo >= t.UINT.max and type(index) in (tm.Sum, tm.Mod, tm.Wrap):
         index = index.args[0] if type(index) is not tm.Sum or index.factors == (1,) else tm.ZERO
     if isinstance(index, tm.Load) and index.hi == tm.INF and (region := index.site.region):

@@ -1,4 +1,4 @@
-"""Accesses to the host's buffers that go against the kernel's own tests."""
+"""Accesses to the host's buffers that contradict the kernel's own guards, such as `if (i < n)`."""
 
 from collections.abc import Iterator
 
@@ -115,7 +115,10 @@ def guard_off_by_one(trace: Trace, ctx: Context) -> Iterator[Problem]:
 
 
 def _rounds_macro(access: Access, added: Term, ctx: Context) -> str | None:
-    """The macro that bounds the loop of a stride. It is there to be tuned, whatever it is now."""
+    """The macro in `for (k = 0; k < PER_ITEM; k++)`, if that loop adds a stride to the index.
+
+    Such a macro is a tuning parameter, so the fault matters even while it is 1.
+    """
     for loop in access.at.loops:
         test = loop.node.condition if isinstance(loop.node, n.Loop) else None
         if test and loop.bit & added.mask and type(test := n.as_written(test)) is n.Binary:

@@ -91,7 +91,7 @@ def _is_advanced_in_vain(counter: n.Variable, loop: n.Loop) -> bool:
     if any(type(it) is n.Name and it.symbol is counter for it in loop.body.walk()):
         return False
     if loop.condition and any(name.symbol is counter for name in names_in(loop.condition)):
-        # If something else moves on, this one only counts the rounds.
+        # If the body advances another index or pointer, this variable is only a trip count.
         return len(steps) == 1 and not any(map(_moves_on, loop.body.walk()))
     return sum(name.symbol is counter for name in names_in(loop.step)) == 1
 

@@ -85,7 +85,7 @@ def _find_flaw(cast: Operation, ctx: Context) -> tuple[str, Problem] | None:
     declared: list[tuple[Where, str]] = [(region.variable, f"`{region.name}` is declared here")]
     if held:
         if ctx.trace.memo.setdefault((region.variable, to), cast) is not cast:
-            return None  # the remedy is one for the variable
+            return None  # one finding for each variable and type, since one change mends them all
         message = f"`{held}` data in `{region.name}` is accessed as `{to}`"
         message += ", which the aliasing rules forbid"
         if offered < needed:
@@ -107,7 +107,7 @@ def _find_flaw(cast: Operation, ctx: Context) -> tuple[str, Problem] | None:
 
 def _alignment(of: t.Type, target: t.Type, bits: int) -> int:
     if type(of) is t.Vector and of.length == 3:
-        return of.element.size  # `vector3-stride` speaks of these
+        return of.element.size  # `vector3-stride` reports these
     layout = layout_of(target, bits)
     return layout.alignment if layout else 1
 
@@ -126,7 +126,7 @@ def _offered(region: Region, bits: int) -> int:
 
 
 def _punned(region: Region, offset: Term, to: t.Type, bits: int) -> t.Type | None:
-    """What a private variable holds, if C forbids an access to it as another type."""
+    """The declared type of a private variable, if strict aliasing forbids accessing it as `to`."""
     if region.space != t.PRIVATE:
         return None
     held = t.innermost(region.type)
@@ -143,7 +143,7 @@ def _punned(region: Region, offset: Term, to: t.Type, bits: int) -> t.Type | Non
 def _accesses(
     pointer: n.Expr, function: n.Definition, ctx: Context, depth: int = 3
 ) -> Iterator[tuple[n.Node, n.Node]]:
-    """Where a pointer is used in this function, and the access that this comes to."""
+    """Where a pointer is dereferenced in this function, or passed to a helper that does so."""
 
     def passes(above: n.Node, child: n.Node) -> bool:
         of = getattr(above, "type", None)
@@ -167,7 +167,7 @@ def _accesses(
 
 
 def _bad_offset(trace: Trace, at: Point, use: n.Node, offset: Term, needed: int) -> str | None:
-    """How far into `{}` a misaligned address is."""
+    """Words for a misaligned offset, with `{}` for the region's name; None with no witness."""
     if any(part.mask & tm.BUFFER for part in ingredients(*at.guard, through_loads=False)):
         return None  # the address itself is tested
     step, rest = congruence(offset)
@@ -231,7 +231,7 @@ def dangling_pointer(operation: Operation, ctx: Context) -> Iterator[Problem]:
 
 
 def _is_callers(target: n.Expr, ctx: Context) -> bool:
-    """Whether an lvalue is reached through a parameter, and nothing else is put there."""
+    """Whether an lvalue is the caller's memory, as `*out` is, and is assigned only once here."""
     if holder(target) or not all(root.scope == "parameter" for root in roots(target)):
         return False
     stores = [ctx.stream.text(it.target) for it in ctx.definition.find("=")]

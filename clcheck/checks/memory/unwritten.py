@@ -82,7 +82,7 @@ def _problem(found: UnwrittenRead, help: str, ctx: Context) -> Problem | None:
 def _first_use(
     callee: n.Function, parameter: n.Variable, empty: int, ctx: Context
 ) -> n.Expr | None:
-    """An argument counts as read only where the helper looks at the part that is empty."""
+    """The helper's first read of the uninitialized bytes of a by-value argument, if it has one."""
     names, of, bits = names_by_symbol(callee).get(parameter, []), parameter.type, 64
     stores = {it.target for it in callee.find("=")}
     if not isinstance(of, t.Struct):
@@ -97,7 +97,7 @@ def _first_use(
 def _is_set_in_skipped_code(
     variable: n.Variable, calls: tuple[n.Call, ...], node: n.Node, ctx: Context
 ) -> bool:
-    """Whether every `#if` branch that could set a variable was skipped, for want of a `-D`."""
+    """Whether a skipped `#if` branch before the read names the variable, and so may set it."""
     # Where the variable's own function reads it, or hands it to the helper that does.
     functions = [ctx.trace.function, *map(ctx.unit.definition, calls)]
     uses = [function and names_by_symbol(function).get(variable) for function in functions]

@@ -117,7 +117,7 @@ def vector_true_is_minus_one(operation: Operation, ctx: Context) -> Iterator[Pro
 def _effect(
     node: n.Binary | n.Assign | n.Call, mask: tm.LaneMask, position: int, term: Term, ctx: Context
 ) -> str | None:
-    """What goes wrong; None if the code shows that its author knows of the -1."""
+    """The wrong result, in words; None if the code already allows for true being -1."""
     op = node.name if isinstance(node, n.Call) else node.op
     other = _operands(node)[position == 0]
     value = _constant(other)
@@ -186,7 +186,7 @@ def _is_negative(expr: n.Expr) -> bool:
 
 
 def _is_made_up_for(node: n.Expr, scaled: bool, ctx: Context) -> bool:
-    """Whether the result is negated later, or is a step down from a constant: `1 + 2 * mask`."""
+    """Whether the code compensates for the -1: it negates the result, or has `1 + 2 * mask`."""
     above = ctx.parent(node)
     if scaled and type(above) is n.Binary and above.op == "+":
         if any(_constant(side) is not None for side in (above.left, above.right)):
