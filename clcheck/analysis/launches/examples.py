@@ -90,12 +90,14 @@ def extreme(trace: Trace, at: Point, term: Term) -> tuple[WorkItem, dict[Term, i
     grid, ranges = trace.grid, Ranges.at(trace, at)
     weights, inside = al.linear(al.unwrap(term))[1], subjects(trace, term)
     variables = [x for x in (*at.counters, *grid.groups, *grid.items) if x.mask]
+    tests = [test for test in at.guard if not test.mask & tm.LATE]
     chosen: dict[Term, int] = {}
     for variable in sorted(variables, key=lambda x: -abs(weights.get(x, 0))):
         low, high = ranges.of(variable)
         rises = weights.get(variable, variable in inside) > 0
         value = chosen[variable] = max(high if rises and high < INF else low, variable.lo)
-        narrower = Ranges([al.equal(variable, const(value)), *at.guard], ranges)
+        tests = [al.substitute(it, {variable: const(value)}, variable.mask) for it in tests]
+        narrower = Ranges(tests, ranges)
         ranges = narrower if narrower.is_possible else ranges
     ids = [tuple(min(chosen.get(x, 0), x.hi) for x in axis) for axis in (grid.items, grid.groups)]
     return WorkItem(*ids), chosen

@@ -11,7 +11,7 @@ from clcheck.analysis.launches.series import proved_together
 from clcheck.analysis.launches.setups import Setup, ignores_groups, job_of, local_sizes, setup_of
 from clcheck.analysis.launches.trials import Trials
 from clcheck.ir.outline import outline
-from clcheck.project.launches import Launch
+from clcheck.project.launches import Buffer, Launch, LocalMemory, known_sizes
 from clcheck.project.program import Program
 from clcheck.semantics.tree import Function
 from clcheck.semantics.unit import Unit
@@ -42,6 +42,8 @@ class Judge:
         if trials.unknowns:
             name = trials.unknowns[0].name
             doubt: Doubt | None = Doubt(f"its sizes depend on `{name}`, which is not known")
+            if not _says_enough(launch):
+                return Outcome((), doubt)
             faults = trials.in_all(lambda it: self._with_numbers(it, False).faults)
         elif trials.known:
             faults, doubt = self._with_numbers(trials.known, True)
@@ -145,6 +147,14 @@ class Judge:
             return Outcome((), doubt)
         limits += overflow.open_limits(trace)
         return Outcome((), proving.settle(job, trace, limits, races, with_solver=self._thorough))
+
+
+def _says_enough(launch: Launch) -> bool:
+    """Whether anything is known of it that the rules on the kernel alone do not know."""
+    buffers = [it.value for it in launch.arguments if isinstance(it.value, Buffer | LocalMemory)]
+    if any(launch.global_size or ()) or any(it.size for it in buffers):
+        return True
+    return bool(known_sizes(launch.local_size) or launch.driver_picks_local_size)
 
 
 def _chosen(fault: Fault, local_size: tuple[int, ...]) -> Fault:
