@@ -10,7 +10,7 @@ from clcheck.cli.options import exit_with, format_option, html_option, read_shar
 from clcheck.engine.plan import Plan, make_plan
 from clcheck.engine.project import lint_plan
 from clcheck.errors import ClcheckError
-from clcheck.output import emit, shows_contracts, terminal
+from clcheck.output import emit, terminal
 from clcheck.result import Result
 
 
@@ -18,6 +18,11 @@ from clcheck.result import Result
 @shared_options
 @format_option()
 @html_option
+@click.option(
+    "--contracts/--no-contracts",
+    default=None,
+    help="Put each kernel's contract in the JSON or HTML, which takes time. On with --html.",
+)
 @click.option("--statistics", is_flag=True, help="Print a count for each rule, not each finding.")
 @click.option("--update-baseline", is_flag=True, help="Accept today's findings into the baseline.")
 @click.option("--fix", is_flag=True, help="Make the safe fixes, in place.")
@@ -65,7 +70,7 @@ def lint(format: str, html: str | None, **given: Any) -> None:
         fixed = result.fixed
 
     plan = plan_with({})
-    result = _lint(plan, given, shows_contracts(format, html) and not given["statistics"])
+    result = _lint(plan, given, bool(html) if given["contracts"] is None else given["contracts"])
     if given["build"]:
         choices = {key: given[key] for key in ("device", "timeout", "debug", "jobs")}
         result = run_builds(plan.programs, plan.selection, linted=result, **choices)

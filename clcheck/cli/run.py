@@ -15,7 +15,7 @@ from clcheck.cli.options import (
 )
 from clcheck.destinations import RESULTS, check_destination, write_output
 from clcheck.engine.plan import empty_plan
-from clcheck.output import emit, shows_contracts, terminal
+from clcheck.output import emit, terminal
 from clcheck.project.paths import missing
 from clcheck.recorder.process import describe_status
 from clcheck.recorder.session import capture
@@ -54,7 +54,7 @@ def run(
         if save:  # first, since checking may be interrupted
             write_output(save, captured.saved, RECORDING)
     finally:
-        contracts = shows_contracts(format, html)
+        contracts = format == "json" or bool(html)  # no other output shows them
         result = captured.check(jobs=given["jobs"], cache=given["cache"], contracts=contracts)
         emit(result, format, html, output=output, stderr=True)
     if status := captured.status:

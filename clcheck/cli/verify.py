@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from clcheck.cli.options import exit_with, format_option, html_option, load_plan, shared_options
-from clcheck.output import emit, shows_contracts
+from clcheck.output import emit
 
 
 @click.command()
@@ -24,7 +24,7 @@ def verify(format: str, html: str | None, **shared: Any) -> None:
 
     plan = load_plan(shared)
     session = Session(overlay=plan.policy.texts) if plan.policy.texts else None
-    choices = {"jobs": shared["jobs"], "contracts": shows_contracts(format, html)}
+    choices = {"jobs": shared["jobs"], "contracts": bool(html)}
     result = plan.finish(verify_programs(plan.programs, session=session, **choices))
     emit(result, format, html=html)
     exit_with(result, shared)

@@ -12,11 +12,6 @@ from clcheck.result import Result
 FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "junit", "markdown")
 
 
-def shows_contracts(format: str, html: str | None = None) -> bool:
-    """They take time to work out, which is spent only for an output that has them."""
-    return format == "json" or bool(html)
-
-
 def render(result: Result, format: str) -> str:
     """The result in one of `FORMATS`, or as "html"."""
     module = "stored" if format == "json" else format

@@ -40,20 +40,25 @@ def test_every_format_shows_the_length(project, format):
     assert IN in done.stdout
 
 
-@pytest.mark.parametrize("command", ["contract", "lint", "verify"])
-def test_json_and_html(project, command):
+@pytest.mark.parametrize(("command", "flags"), [("contract", []), ("lint", ["--contracts"])])
+def test_json(project, command, flags):
     project.write({"a.cl": FIR}).run(command)  # what this leaves in the cache has no contract
-    contract = project.json(command=command)["kernels"][0]["contract"]
+    contract = project.json(*flags, command=command)["kernels"][0]["contract"]
     wanted = {"parameter": "in", "access": "read", "elements": IN}
     assert contract["buffers"][0].items() >= wanted.items()
     assert contract["requires"] == ["get_global_size(0) >= n"]
-    project.run(command, "--html", "report.html")
+
+
+@pytest.mark.parametrize("command", ["contract", "lint", "verify"])
+def test_html(project, command):
+    project.write({"a.cl": FIR}).run(command, "--html", "report.html")
     assert IN in project.read("report.html")
 
 
-def test_a_text_lint_does_not_work_them_out(project):
+@pytest.mark.parametrize("flags", [[], ["--format=json"], ["--html=a.html", "--no-contracts"]])
+def test_lint_does_not_work_them_out_unasked(project, flags):
     project.write({"a.cl": FIR})
-    command = [sys.executable, "-X", "importtime", "-m", "clcheck", "lint", "--no-cache"]
+    command = [sys.executable, "-X", "importtime", "-m", "clcheck", "lint", "--no-cache", *flags]
     imports = subprocess.run(command, capture_output=True, text=True, cwd=project.folder).stderr
     assert "clcheck.symbolic.execution" in imports
     assert "contracts.lengths" not in imports
