@@ -247,7 +247,7 @@ def test_proved_for_any_launch(body):
         ("out[in[gid]] = gid;", "the contents of `in`"),
         ("out[group * n + lid] = gid;", "assume n >= 64"),
         ("out[gid & (n - 1)] = gid;", "`out`"),
-        ("if (gid == 0) out[0] = 1; if (gid == 7) out[n] = 2;", "`n` = 0"),
+        ("if (gid == 0) out[0] = 1; if (gid == 7) out[n] = 2;", "assume n >= 1"),
         ("if (!in) out[0] = gid;", "`out`"),
         ("if ((int)((global uint *)in)[0] == -5 - n * n) out[in[gid]] = gid;", "`out`"),
         ("((global int *)(long)in[0])[gid] = 1;", "no known buffer"),

@@ -22,6 +22,11 @@ TWINS = {
         "local T t[TILE]; t[lid] = in[gid]; out[gid] = t[TILE - 1 - lid];",
         f"local T t[TILE]; t[lid] = in[gid]; {L} out[gid] = t[TILE - 1 - lid];",
     ),
+    "an array of the host's type": (
+        "missing-barrier",
+        "local T t[64]; t[lid] = in[gid]; out[gid] = t[63 - lid];",
+        f"local T t[64]; t[lid] = in[gid]; {L} out[gid] = t[63 - lid];",
+    ),
     "two parts of one array": (
         "missing-barrier",
         "local T t[A + B]; t[lid] = in[gid]; t[A + lid] = 0; out[gid] = t[lid ^ 1];",

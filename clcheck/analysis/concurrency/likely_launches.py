@@ -220,9 +220,11 @@ class LikelyLaunches:
     def _limits(self) -> list[tuple[Point, Term, int]]:
         """Indices into local arrays that depend on ids alone, and the most that each may be."""
         trace = self.trace
+        # An array of the host's type has no size in bytes, so only its subscripts show its length.
+        unsized = [s for s in trace.subscripts if s.node.place & t.LOCAL and s.node.type.is_unknown]
         found = [
             (s.at, s.index, s.length.lo - 1)
-            for s in rows_of_local_arrays(trace)
+            for s in rows_of_local_arrays(trace) + unsized
             if not s.length.mask
         ]
         for access in trace.accesses:
