@@ -192,7 +192,7 @@ class BuildSearch:
         # The chain of `#if`, `#elif` and `#else` that it stands in comes first, from its top.
         outer = _start_of_chain(conditions)
         for chunk, _ in (*self._in_turn(conditions[outer:]), *reversed(conditions[:outer])):
-            for new in self._trials(chunk, state):
+            for new in self._trials(chunk, state, state):
                 if not new.reaches(error) and all(map(new.reaches, kernels)):
                     return new
         return None
@@ -237,12 +237,12 @@ class BuildSearch:
         self, goal: Chunk, state: _Preprocessed, kernels: list[Chunk]
     ) -> _Preprocessed | None:
         """None if no values of the optional macros lead there, and to these kernels too."""
-        conditions = conditions_around(goal)
+        conditions, start = conditions_around(goal), state
         for at, condition in enumerate(conditions):
             if not state.holds([condition]):
                 good = (
                     new
-                    for new in self._trials(condition.chunk, state)
+                    for new in self._trials(condition.chunk, state, start)
                     if new.holds(conditions[: at + 1]) and all(map(new.reaches, kernels))
                 )
                 if (found := next(good, None)) is None:
@@ -250,8 +250,14 @@ class BuildSearch:
                 state = found
         return state
 
-    def _trials(self, condition: Chunk, state: _Preprocessed) -> Iterator[_Preprocessed]:
-        """With the condition's macros defined in each way that could change its outcome."""
+    def _trials(
+        self, condition: Chunk, state: _Preprocessed, start: _Preprocessed
+    ) -> Iterator[_Preprocessed]:
+        """With the condition's macros defined in each way that could change its outcome.
+
+        What was chosen since the `start` may be revised: `N` = 1 passes by `#if N == 0`, but a
+        later `#elif N == 5` needs another value.
+        """
         tokens = dict.fromkeys(condition.tokens())
         waiting, derived = list(tokens), set()
         for token in waiting:
@@ -262,7 +268,7 @@ class BuildSearch:
                 words = dict.fromkeys(word for it in related for word in it.tokens())
                 waiting += [word for word in words if word not in tokens]
                 tokens |= words
-        names = [word for word in tokens if is_identifier(word) and self._is_free(word, state)]
+        names = [word for word in tokens if is_identifier(word) and self._is_free(word, start)]
         names.sort(key=derived.__contains__)
         changes = islice(_assignments(names, list(tokens)), MOST_TRIALS)
         return (self._preprocess(state.values | change) for change in changes)

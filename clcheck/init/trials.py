@@ -57,7 +57,7 @@ class _Trials:
         self._project = proposal.project
         self._reader = reader
         self._readings: dict[str, Reading] = {}  # under the proposal as it stands
-        self._idle_includes: set[str] = set()  # headers that are missing, and that nothing needs
+        self._did_without: Counter[str] = Counter()  # files, by the header that they are missing
 
     def run(self) -> Proposed:
         proposal = self._proposal
@@ -66,9 +66,7 @@ class _Trials:
         self._add_host_constants()
         for path in proposal.needs:
             self._mend(path)
-        for path in proposal.needs if self._idle_includes else ():
-            if _missing_includes(self._readings[path]):
-                self._mend(path)  # another file may have shown by now that the header is idle
+        self._strip_idle_includes()
         self._share_within_folders()
         final = {path: self._readings[path] for path in proposal.programs()}
         self._list_macros(final)
@@ -128,16 +126,14 @@ class _Trials:
     def _add_host_constants(self) -> None:
         """Those that an `#if` tests and that mend errors, as `-D ON_DEVICE` may in a header."""
         constants = self._constants()
-        broken = {path: it.undefined for path, it in self._readings.items() if it.errors}
+        broken = {path: it.undefined for path, it in self._readings.items() if _troubles(it)}
         testers = Counter(name for names in broken.values() for name in sorted(names))
         for name in [name for name, _ in testers.most_common() if name in constants]:
-            users = [
-                path for path in broken if name in broken[path] and self._readings[path].errors
-            ]
+            users = [p for p in broken if name in broken[p] and _troubles(self._readings[p])]
             sample = (
                 (self._read(p, more=constants[name]), self._readings[p]) for p in _sample(users)
             )
-            if any(len(new.errors) < len(old.errors) for new, old in sample):
+            if any(_troubles(new) < _troubles(old) for new, old in sample):
                 self._define_if_harmless(name, constants[name])
 
     def _define_if_harmless(self, name: str, definition: dict[str, str]) -> None:
@@ -203,9 +199,9 @@ class _Trials:
         if guess.strip_includes != needs.strip_includes:
             # A missing include hides errors. It was idle if all that come to light have a remedy.
             provided = dict(self._project.providers(new.missing, path))
-            if all(missing_name(item) in provided for item in new.errors):
-                self._idle_includes |= _missing_includes(old)
-            return _missing_includes(old) <= self._idle_includes
+            is_idle = all(missing_name(item) in provided for item in new.errors)
+            self._did_without.update(_missing_includes(old) if is_idle else ())
+            return is_idle
         if guess.prepend == needs.prepend:
             return new.faults < old.faults
         # A file that is put first may lack names of its own, which the next guess looks for.
@@ -217,6 +213,16 @@ class _Trials:
             and _clashes(new) <= _clashes(old)
             and bool(set(old.missing) - set(new.missing))
         )
+
+    def _strip_idle_includes(self) -> None:
+        """Where most files do without a missing header, the errors of the others are their own."""
+        missing = {path: _missing_includes(it) for path, it in self._readings.items()}
+        left = Counter(header for headers in missing.values() for header in headers)
+        for path, headers in missing.items():
+            if headers and all(self._did_without[it] > left[it] for it in headers):
+                needs = self._proposal.needs[path]._replace(strip_includes=True)
+                if (new := self._read(path, needs)).kernels >= self._readings[path].kernels:
+                    self._proposal.needs[path], self._readings[path] = needs, new
 
     def _share_within_folders(self) -> None:
         """What many files of a folder need, the host most likely gives to all of them."""
@@ -278,6 +284,11 @@ class _Trials:
 
 def _sample(paths: list[str]) -> list[str]:
     return paths[:: len(paths) // SAMPLE + 1]
+
+
+def _troubles(reading: Reading) -> int:
+    """What lint would report for lack of a define."""
+    return sum(len(build.errors) for build in reading.checked) + _clashes(reading)
 
 
 def _missing_includes(reading: Reading) -> set[str]:

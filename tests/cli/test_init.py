@@ -69,6 +69,12 @@ def test_a_missing_header_is_dropped_only_if_nothing_needs_it(project, init):
     assert errors(project) == ["b.cl:1 missing-include"]
 
 
+def test_a_header_that_most_files_do_without_hides_no_error(project, init):
+    include = '#include "for_editors.h"\n'
+    init({"a.cl": include + using(1), "b.cl": include + using(2), "c.cl": include + using("oops")})
+    assert errors(project) == ["c.cl:3 undeclared-name"]
+
+
 def test_a_slip_is_not_explained_away(project, init):
     assert init({"a.cl": using("oops")}) == {}
     assert "1 error would stop a build" in init.said

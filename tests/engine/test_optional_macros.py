@@ -66,16 +66,14 @@ def test_one_kernels_macros_give_no_finding_in_another(project):
 
 def test_one_branch_of_a_choice_is_taken(project):
     source = """kernel void k(global int *p) {
-        int v;
         #if defined CLAMP
-        v = 1;
+        p[0] = get_global_id(0);
         #elif defined WRAP
-        v = 2;
+        p[1] = get_global_id(0);
         #endif
-        p[get_global_id(0)] = v;
     }"""
-    assert lint(project, source, "OTHER") == ["a.cl:8 uninitialized-private"]
-    assert lint(project, source, "CLAMP") == []
+    assert not any("race" in line for line in lint(project, source, "OTHER"))
+    assert [line.split()[0] for line in lint(project, source, "CLAMP", "WRAP")] == ["a.cl:3"]
 
 
 def test_a_value_that_does_not_build_gives_way_to_the_next(project):
