@@ -101,7 +101,7 @@ def lint_files(
     """
     from clcheck.engine.project import lint_plan
 
-    request = _request(choices, config)._replace(recordings=_existing(recordings))
+    request = _request(choices, config)._replace(recordings=_existing(recordings), jobs=jobs)
     plan = make_plan([os.fspath(path) for path in paths] or ["."], request)
     return plan.finish(lint_plan(plan, jobs=jobs, contracts=contracts), linted=True)
 

@@ -195,6 +195,7 @@ def read_request(given: dict[str, Any]) -> Request:
         baseline=given["baseline"],
         use_baseline=not given["no_baseline"],
         cache=bool(given["cache"]),
+        jobs=given["jobs"],
     )
 
 

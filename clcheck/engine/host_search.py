@@ -12,19 +12,18 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from clcheck.engine.outcome import digest_of_text
 from clcheck.errors import ClcheckError
 from clcheck.files import read_bytes
-from clcheck.findings import Span
-from clcheck.host.languages import read_host, uses_opencl
+from clcheck.host.languages import uses_opencl
 from clcheck.project.discovery import FileTree, repository_root
 from clcheck.project.includes import Includes
 from clcheck.project.kernel_text import kernel_names
-from clcheck.project.paths import DEVICE_SUFFIXES, HOST_SUFFIXES, shown
+from clcheck.project.paths import C_SUFFIXES, DEVICE_SUFFIXES, HOST_SUFFIXES
 from clcheck.project.patterns import within
 from clcheck.project.settings import Settings
 
 if TYPE_CHECKING:
+    from clcheck.engine.host_readings import HostReadings
     from clcheck.engine.tuple_cache import TupleCache
     from clcheck.host.model import HostFile
 
@@ -43,34 +42,43 @@ class Sighting(NamedTuple):
 # Within one process, for an editor.
 _listings: dict[str, tuple[float, list[str]]] = {}
 _sighted: dict[str, tuple[float, dict[str, Sighting]]] = {}
-_readings: dict[str, "tuple[str, HostFile, dict[str, str | None]]"] = {}
 
 
 class HostSearch:
     """Every path here is absolute."""
 
     def __init__(
-        self, includes: Includes, excludes: tuple[str, ...], *, cache: bool, editor: bool
+        self,
+        includes: Includes,
+        excludes: tuple[str, ...],
+        *,
+        cache: bool,
+        editor: bool,
+        jobs: int | None = 1,
     ) -> None:
         self.hosts: dict[str, None] = {}
         self.includes = includes
         self._excludes = excludes
         self._may_cache = cache
+        self._jobs = jobs
         self._editor = editor
         self._listed: set[str] = set()
         self._paths: set[str] = set()
         self._sightings: dict[str, Sighting] = {}
-        self._unseen: dict[
-            str, list[str]
-        ] = {}  # kernel files, which matter only if there is a host
-        self._digests: dict[str, str | None] = {}
-        self._read: dict[str, HostFile] = {}
+        # Kernel files, which matter only if there is a host.
+        self._unseen: dict[str, list[str]] = {}
 
     @cached_property
     def _cache(self) -> "TupleCache":
         from clcheck.engine.tuple_cache import TupleCache
 
         return TupleCache(self._may_cache)
+
+    @cached_property
+    def _readings(self) -> "HostReadings":
+        from clcheck.engine.host_readings import HostReadings
+
+        return HostReadings(self.includes, self._cache, editor=self._editor, jobs=self._jobs)
 
     def look_around(self, path: str, settings: Settings) -> None:
         """List the project that a file or a folder is part of."""
@@ -101,52 +109,21 @@ class HostSearch:
         """Those of the `others` that name one of these files, or a kernel in one."""
         others = list(others)
         names: set[str] = set()
+        stems: set[str] = set()
         for path in self.includes.reached(paths) if others else ():
             if kernels := kernel_names(self.includes.text(path)):
-                names.update(kernels, [os.path.basename(path).partition(".")[0]])
+                names.update(kernels)
+                stems.add(os.path.basename(path).partition(".")[0])
         names.update(os.path.basename(path) for path in paths)
-        if len(names) > _MOST_NAMES:
+        if len(names | stems) > _MOST_NAMES:
             return others
-        return [path for path in others if _names_any(self.includes.text(path), names)]
+        return [path for path in others if _names_any(path, self.includes.text(path), names, stems)]
 
     def read(self, path: str) -> "HostFile":
-        if path not in self._read:
-            text = self.includes.text(path, strict=True)
-            key = digest_of_text(f"{os.getcwd()} {path} {text}")
-            known = _readings.get(path) if self._editor else None
-            known = known if known and known[0] == key else self._cache.load(key)
-            if not known or any(self._digest(p) != digest for p, digest in known[2].items()):
-                known = (key, *self._read_anew(path, text))
-                if path not in self.includes.given:
-                    self._cache.store(key, known)
-            if self._editor:
-                _readings[path] = known
-            self._read[path] = known[1]
-        return self._read[path]
+        return self.read_all([path])[0]
 
-    def _read_anew(self, path: str, text: str) -> "tuple[HostFile, dict[str, str | None]]":
-        inputs: dict[str, str | None] = {}
-
-        def load(name: str) -> str | None:
-            full = os.path.abspath(name)
-            inputs[full] = self._digest(full)
-            return None if inputs[full] is None else self.includes.text(full)
-
-        try:
-            return read_host(shown(path), text, load), inputs
-        except Exception as error:  # one host that trips its reader must not stop the run
-            if os.environ.get("CLCHECK_DEBUG"):
-                raise
-            from clcheck.host.model import HostFile
-
-            problem = f"clcheck failed on this file ({error!r:.200}); please report this"
-            return HostFile(shown(path), problem=(problem, Span(shown(path)))), inputs
-
-    def _digest(self, path: str) -> str | None:
-        if path not in self._digests:
-            exists = path in self.includes.given or os.path.isfile(path)
-            self._digests[path] = digest_of_text(self.includes.text(path)) if exists else None
-        return self._digests[path]
+    def read_all(self, paths: list[str]) -> "list[HostFile]":
+        return self._readings.read(paths)
 
     def _list(self, folder: str, settings: Settings, *, deep: bool) -> None:
         key = f"{folder} {deep} {settings.path} {self._excludes}"
@@ -211,5 +188,14 @@ def _sight(path: str, old: Sighting | None) -> Sighting:
     return Sighting(None, False, ())
 
 
-def _names_any(text: str, names: set[str]) -> bool:
-    return any(re.search(rf"{re.escape(name)}\b", text) for name in names if name in text)
+def _names_any(path: str, text: str, names: set[str], stems: set[str]) -> bool:
+    """A kernel's name may have a prefix, which a macro takes off. A stem is often a common word."""
+    patterns = [rf"{re.escape(name)}\b" for name in names if name in text]
+    words = (re.escape(stem) for stem in stems if stem in text)
+    patterns += [rf"{word}\b(?<![A-Za-z]{word})" for word in words]
+    patterns = [pattern for pattern in patterns if re.search(pattern, text)]
+    if patterns and path.lower().endswith(C_SUFFIXES):
+        from clcheck.project.embedded.c import without_host_comments
+
+        text = without_host_comments(text)
+    return any(re.search(pattern, text) for pattern in patterns)

@@ -49,7 +49,7 @@ class Hosts:
         from clcheck.host.matching import Matches
 
         if self._matched is None or self._matched[0] != hosts:
-            read = map(self._search.read, sorted(filter(self._exists, hosts)))
+            read = self._search.read_all(sorted(filter(self._exists, hosts)))
             files = KernelFiles(self._search.kernels())
             self._matched = hosts, Matches(read, files, self._search.includes)
         return self._matched[1]

@@ -140,7 +140,7 @@ class _Planner:
         self._tree = FileTree(_only_settings(request), request.excludes)
         self._includes = Includes(self._texts)
         self._search = HostSearch(
-            self._includes, request.excludes, cache=request.cache, editor=editor
+            self._includes, request.excludes, cache=request.cache, editor=editor, jobs=request.jobs
         )
         self._assembler = Assembler(request.recipe, self._includes, self._search.read)
         self._hosts = Hosts(self._search, self._assembler)

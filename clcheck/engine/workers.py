@@ -34,7 +34,7 @@ def run_all(
 ) -> list[T]:
     """`work` must be picklable. With a session of the caller's, all runs in this process."""
     report = progress or (lambda done, total: None)
-    most = jobs or _cores()
+    most = jobs or cores()
     sizes = [_size(program) for program in programs] if most > 1 and len(programs) > 1 else [0]
     jobs = min(most, len(programs), sum(sizes) // _WORTH_A_PROCESS)
     if sys.platform == "win32":
@@ -59,7 +59,7 @@ def run_all(
     return results
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 

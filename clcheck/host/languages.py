@@ -1,5 +1,6 @@
 """Which files are hosts, and which reader reads each."""
 
+import re
 from typing import TYPE_CHECKING
 
 from clcheck.project.paths import C_SUFFIXES, OTHER_HOST_SUFFIXES, PYTHON_SUFFIXES
@@ -7,16 +8,16 @@ from clcheck.project.paths import C_SUFFIXES, OTHER_HOST_SUFFIXES, PYTHON_SUFFIX
 if TYPE_CHECKING:
     from clcheck.host.model import HostFile, Load
 
-# A file with none of these is not parsed. Each is looked for alone, which is far quicker than one
-# regular expression is. Metal and CUDA have kernels too, so `kernel void` says too little.
-_KERNEL_MARKS = (b"__kernel ", b"get_global_id", b"get_local_id", b'.cl"', b".opencl")
-_C_MARKS = (b"cl_mem", b"cl_kernel", b"cl_program", b"cl::", b"clSetKernelArg", b"clCreate")
-_OTHER_MARKS = (b"opencl", b"OpenCL", b"Opencl", b"queue, (", b".cl'")
+# A file with none of these is not parsed. Each pattern starts with fixed letters, which makes the
+# search many times quicker. Metal and CUDA have kernels too, so `kernel void` says too little.
+_KERNEL_MARKS = (rb"kernel (?<=__kernel )", rb"get_(?:global|local)_id")
+_C_MARKS = (rb'cl(?:_mem|_kernel|_program|::|SetKernelArg|Create|(?<=\.cl)"|(?<=\.opencl))',)
+_OTHER_MARKS = (rb"pen(?:cl(?<=[oO]pencl)|CL(?<=OpenCL))", rb"queue, \(", rb"""\.cl["']""")
 
 
 def uses_opencl(path: str, data: bytes) -> bool:
     own = _C_MARKS if path.lower().endswith(C_SUFFIXES) else _OTHER_MARKS
-    return any(mark in data for mark in (*own, *_KERNEL_MARKS))
+    return any(re.search(mark, data) for mark in (*own, *_KERNEL_MARKS))
 
 
 def read_host(path: str, text: str, load: "Load") -> "HostFile":

@@ -151,6 +151,7 @@ class Request(NamedTuple):
     fixing: bool = False  # the fixes are to be made, not just offered
     read_hosts: bool = True
     cache: bool = True  # what was read of hosts may be kept on disk
+    jobs: int | None = 1  # processes that may read hosts; None for one on each core
     recordings: tuple[str, ...] = ()  # beside those of the configuration
 
 

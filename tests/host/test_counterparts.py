@@ -5,8 +5,9 @@ import pickle
 
 import pytest
 
-from clcheck.engine import host_search, tuple_cache
+from clcheck.engine import host_readings, host_search, tuple_cache, workers
 from clcheck.engine.plan import plan_for_file
+from clcheck.project.includes import Includes
 from clcheck.project.program import PLACEHOLDER
 
 STALE = ["src/host.py:3 missing-argument"]
@@ -58,9 +59,39 @@ def test_a_host_is_read_again_only_if_it_or_a_module_of_its_has_changed(stale, m
     stale.write({"src/names.py": "NAME = 'k' + '.' + 'cl'", "cl/other.cl": kernel()})
     assert said(stale) == STALE
     with monkeypatch.context() as patch:
-        patch.setattr(host_search, "read_host", None)
+        patch.setattr(host_readings, "read_host", None)
         assert said(stale) == STALE
     assert said(stale.write({"src/names.py": "NAME = 'other' + '.' + 'cl'"})) == []
+
+
+def test_hosts_that_workers_read_give_the_same_and_are_cached(project, monkeypatch):
+    for name in ("a", "b", "c", "d", "e"):
+        project.write({f"{name}.cl": kernel(", float gain", name)})
+        project.write({f"{name}.py": host(f'open("{name}.cl").read()', name=name)})
+    alone = said(project, "-j1", "--no-cache")
+    assert len(alone) == 5
+    monkeypatch.setattr(workers, "_WORTH_FORKING", 0)
+    assert said(project, "-j2") == alone
+    monkeypatch.setattr(host_readings, "read_host", None)
+    assert said(project) == alone
+
+
+@pytest.mark.parametrize(
+    ("text", "is_read"),
+    [
+        ('load("bloom")', True),
+        ("cl_kernel kernel_glow;", True),
+        ('load("kernels//bloom.cl")', True),
+        ('"*/*.cl"; create("glow"); /* */', True),
+        ("int lindbloom, glowing;", False),
+        ('// bloom.cl\n/* "glow" */', False),
+    ],
+)
+def test_a_host_is_read_for_a_file_only_if_its_code_names_it(project, text, is_read):
+    project.write({"bloom.cl": kernel(name="glow"), "host.c": text})
+    search = host_search.HostSearch(Includes({}), (), cache=False, editor=False)
+    file, other = (str(project.folder / name) for name in ("bloom.cl", "host.c"))
+    assert search.speaking_of([file], [other]) == [other] * is_read
 
 
 def test_a_cache_entry_can_run_no_code(project):

@@ -8,10 +8,11 @@ from clcheck.project.kernel_text import has_kernel
 from clcheck.sources import COMMENT
 
 _TOKEN = (
+    r"""(?=[/"'RuUL])(?:"""  # spares the search from trying each alternative at each character
     rf"{COMMENT}"
     r'|(?:\b(?:u8|[uUL]))?(?:R"(?P<fence>[^\s()\\]{0,16})\((?P<raw>(?s:.*?))\)(?P=fence)"'
     r'|"(?P<plain>(?:\\(?:\r\n|(?s:.))|[^"\\\n])*+)")(?:sv?\b)?'
-    r"|(?<!\w)'(?:\\.|[^'\\\n]){1,8}'"
+    r"|(?<!\w)'(?:\\.|[^'\\\n]){1,8}')"
 )
 
 
@@ -60,6 +61,11 @@ def stringified(bare: str) -> Iterator[tuple[str, tuple[int, int]]]:
 def without_strings(host: str) -> str:
     """Spaces stand in place of comments and literals."""
     return re.sub(_TOKEN, lambda match: " " * len(match[0]), host)
+
+
+def without_host_comments(host: str) -> str:
+    """What only looks like a comment, inside a string, stays."""
+    return re.sub(_TOKEN, lambda match: " " if match[0][0] == "/" else match[0], host)
 
 
 def mask_raw_strings(host: str) -> str:
