@@ -18,7 +18,7 @@ from clcheck.symbolic.trace import Access, Trace, ingredients, shared_loops
 
 _MOST_CELLS = 4096
 _FEW_PAIRS = 6
-_SEVERAL = object()  # in place of the owner of a cell
+_SEVERAL = object()  # stands for the owner of a cell that several work-items write
 # A `sub_group_barrier` orders only its own lanes, so these two kinds of pair are looked at apart.
 _INSIDE, _BETWEEN = "inside a sub-group", "between sub-groups"
 
@@ -56,7 +56,7 @@ def _is_before(a: Hit, b: Hit) -> bool:
 
 
 class _Round(NamedTuple):
-    """One access in one iteration, by the work-items that have passed the same barrier last."""
+    """One access in one iteration, by the work-items that are in the same barrier interval."""
 
     at: Iteration
     interval: object
@@ -130,9 +130,10 @@ def _spread(
 
 
 def _equal(sample: Sample, a: Hit, b: Hit, x: Term, y: Term) -> bool:
-    """Stored values are the largest terms, and the first pair of work-items nearly always differs.
+    """Whether two work-items store the same value.
 
-    So the first few pairs are worked out alone, and only then the whole sample at once.
+    Stored values are large terms, and the first pair compared nearly always differs. So the first
+    few pairs are evaluated alone, and only later ones with the whole sample at once.
     """
     sample.comparisons += 1
     if sample.comparisons <= _FEW_PAIRS and not sample.trace.grid.reads_sub_groups:
@@ -155,7 +156,7 @@ def _is_accumulated(trace: Trace, value: Term) -> bool:
 
 
 def _same_value(sample: Sample, a: Hit, b: Hit, scope: str) -> bool:
-    """Whether two writes leave the same bytes, for all that can be told."""
+    """Whether two writes store the same value, which is no race. In doubt, they may count as so."""
     x, y = a.access.value, b.access.value
     if x is None or y is None or not a.access.kind == b.access.kind == "write":
         return False
@@ -177,7 +178,7 @@ def _same_value(sample: Sample, a: Hit, b: Hit, scope: str) -> bool:
 
 
 def _is_unordered(sample: Sample, a: Hit, b: Hit, scope: str) -> bool:
-    """For a copy: whether the other access may still be going on, or may begin too soon."""
+    """Whether two accesses in one barrier interval are unordered. Only an async copy may not be."""
     if scope == WITHIN:
         copy, other = (a, b) if a.access.copy else (b, a)
         return not copy.access.copy or (not other.access.copy and _is_before(other, copy))
@@ -211,7 +212,8 @@ class _Touches(NamedTuple):
     round: _Round
     items: Sequence[int]
     cells: list[int]  # each with the number of its group or sub-group in the low bits
-    owners: list[object]  # those who are ordered with themselves: work-items, or whole groups
+    # Who makes each access: a work-item, a sub-group or a group. One owner cannot race with itself.
+    owners: list[object]
 
 
 def _collisions(
@@ -289,7 +291,7 @@ class _Writes:
         self._cells: dict[object, dict[int, dict[object, Hit]]] = {}
 
     def cells(self, interval: object) -> dict[int, dict[object, Hit]]:
-        """Two owners of a cell show whatever all of them would."""
+        """The writers of each cell. Two are enough, since any other access differs from one."""
         table = self._cells.setdefault(interval, {})
         for it in self.pending.pop(interval, ()):
             self.trace.effort += len(it.items) // 4

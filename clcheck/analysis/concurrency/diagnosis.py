@@ -28,7 +28,7 @@ class Diagnosis(NamedTuple):
     cause: Cause
     race: Race
     sync: Sync | None = None  # a barrier or a fence between the accesses that does not order them
-    place: Node | None = None  # the statement before which a barrier would
+    place: Node | None = None  # the statement before which a barrier would order them
 
 
 def diagnose(trace: Trace, race: Race) -> Diagnosis:

@@ -28,7 +28,7 @@ class Divergence(NamedTuple):
 
 
 def varying_syncs(trace: Trace) -> list[Sync]:
-    """Those that are not plainly the same for a whole group."""
+    """The barriers and collectives whose path condition or arguments depend on a local id."""
     return [
         sync
         for sync in trace.syncs
@@ -38,7 +38,7 @@ def varying_syncs(trace: Trace) -> list[Sync]:
 
 
 def divergences(trace: Trace, launches: LikelyLaunches) -> list[Divergence]:
-    """For each call that work-items are seen to disagree about."""
+    """A witness for each barrier or collective that diverges in a sampled launch."""
     found = []
     tried: dict[object, Divergence | None] = {}
     for sync in varying_syncs(trace):

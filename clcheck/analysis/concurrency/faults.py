@@ -61,7 +61,7 @@ def _judge_slice(job: Job, trace: Trace) -> Outcome | None:
 
 
 def examine(job: Job, trace: Trace) -> Outcome:
-    """Of a trace of the whole kernel."""
+    """The races, divergences and spin locks in a full trace, as opposed to a slice's."""
     launches = LikelyLaunches(trace)
     divergent = divergences(trace, launches)
     diverging = [found.sync for found in divergent]
@@ -117,7 +117,7 @@ def _follows(race: Race, diverging: list[Sync]) -> bool:
 
 
 def _same_fault(race: Race, earlier: Race) -> bool:
-    """Whether the remedy for an earlier race is likely to be the one for this."""
+    """Whether a race likely has the same cause as an earlier one, such as one missing barrier."""
     (a, b), (c, d) = race.accesses, earlier.accesses
     if {a.node, b.node} == {c.node, d.node} or b.at.statement is d.at.statement:
         return True

@@ -58,7 +58,7 @@ def reversed_lengths(shape: Shape, accesses: list[Access]) -> dict[Term, int]:
 
 
 def _wishes(trace: Trace, accesses: list[Access]) -> tuple[list[Term], list[Term]]:
-    """What should hold in a first iteration: the tests on the way, and the bounds of the array."""
+    """What the arguments should satisfy: the accesses' path conditions, and their bounds."""
     tests: list[Term] = []
     bounds: list[Term] = []
     for access in accesses:

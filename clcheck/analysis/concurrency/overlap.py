@@ -25,7 +25,7 @@ _TYPICAL_COUNT = 16
 
 
 class Family(Struct, eq=False):
-    """Accesses whose offsets differ by constants, and that are alike in all else."""
+    """Accesses such as `t[i]` and `t[i + 1]`: the same but for a constant in the offset."""
 
     base: Term
     members: list[Access] = field(default_factory=list)
@@ -86,7 +86,10 @@ def _families(accesses: list[Access], *, whole: bool) -> list[Family]:
 
 
 class Arithmetic:
-    """With `typical`, it takes sizes to be usual and strides to be large, which proves nothing."""
+    """Shows by algebra that accesses are disjoint.
+
+    With `typical` it assumes usual sizes and large strides, which suits `lint` but is no proof.
+    """
 
     def __init__(self, trace: Trace, *, typical: bool, grid: Grid | None = None) -> None:
         self.trace, self.typical = trace, typical
@@ -267,7 +270,7 @@ class Arithmetic:
 
 
 def _tells(id: Term, digits: Collection[Term]) -> bool:
-    """Whether an id follows from the digits: it is one, or its quotient and remainder are."""
+    """Whether the digits determine an id: it is one of them, or `id / c` and `id % c` both are."""
     return id in digits or any(
         isinstance(digit, tm.Div)
         and digit.args[0] is id

@@ -103,7 +103,8 @@ class Proof:
             and not example.found
             and any(isinstance(x, tm.PowerOfTwo) for x in ingredients(*terms))
         ):
-            # The laws of products may do for all cases at once, or the other way round.
+            # z3 gave up. Splitting `1 << k` into cases helps some queries and hurts others, so try
+            # the other way.
             self.solver.cases.enabled = not self.solver.cases.enabled
             example = question()
         return example
@@ -234,7 +235,7 @@ def _tickets(trace: Trace) -> dict[Site, Access]:
 
 
 def _in_step(a: Access, b: Access, scope: str) -> int:
-    """The bits of the loops in whose same iteration two unordered accesses must be."""
+    """The loops, as a mask, in which two unordered accesses must be in the same iteration."""
     shared = a.at.counters[: shared_loops(a, b)]
     if scope == IN_FLIGHT:
         return sum(k.mask for k in shared)  # no copy is in flight from one iteration to the next
@@ -268,7 +269,8 @@ def _meets_copy(f: Formula, a: Access, b: Access) -> str:
     """Whether a plain access with no barrier between it and a copy may disturb that."""
     side, copy, other = (0, a, b) if a.copy else (1, b, a)
     if copy.kind == "read":
-        # A wait is no barrier: that the data has arrived is all that it is sure to say.
+        # `wait_group_events` is no barrier. It says only that the data has arrived, and so does not
+        # order a write to the copy's source.
         return "true"
     earlier = "true" if other.at.order < copy.at.order else "false"
     for k in reversed(a.at.counters[: shared_loops(a, b)]):
