@@ -111,7 +111,7 @@ def is_tested(trace: Trace, at: Point, term: Term, ids: bool = True) -> bool:
 
 
 def may_hide_a_bound(trace: Trace, test: Term) -> bool:
-    """An integer that was not followed may be the very index that is in question."""
+    """Whether a test is of an unmodelled integer, which may be a copy of the index in question."""
     return bool(trace.kinds(test) & tm.UNMODELLED) and any(
         isinstance(x, tm.Opaque) and x.site.kinds & tm.UNMODELLED and not _is_float(x.type)
         for x in subjects(trace, test)

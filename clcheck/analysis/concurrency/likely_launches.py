@@ -59,7 +59,7 @@ class LikelyLaunches:
             return [self._shape([])]
         limit = self._fit[0] or [LARGEST_GROUP] * 3
         sides = [[min(n, most) for most in limit] for n in _SIDES[len(self._free)]]
-        if self.trace.grid.reads_sub_groups:  # a group is made of whole ones
+        if self.trace.grid.reads_sub_groups:  # a group holds a whole number of sub-groups
             least = self._widths[-1] * (2 if self._numbers_sub_groups else 1)
             others = prod(self._shape([1] * len(self._free)).local_size)
             for some in sides:
@@ -159,7 +159,7 @@ class LikelyLaunches:
         return found
 
     def plausible(self, shape: Shape, race: Race) -> list[Shape]:
-        """Other launches that the text allows, and that a host may use to keep the two apart."""
+        """Other launches that fit the kernel, and in which this race might not happen."""
         trace, pair = self.trace, list(race.accesses)
         found = [shape._replace(local_size=tuple(map(min, shape.local_size, self._tiles)))]
         if race.scope == ACROSS:
@@ -212,7 +212,8 @@ class LikelyLaunches:
         used = set(ingredients(*terms))
         if d in grid.asks.group:
             return grid.groups[d] not in used
-        # A loop that strides by the global size, with barriers for its buffer, is one group's job.
+        # A kernel that strides by the global size and has barriers on this buffer is written for
+        # one group.
         flags = [sync.flags for sync in trace.syncs if type(sync.flags) is tm.Const]
         return grid.counts[d] in used and any(x.lo & pair[0].region.fence for x in flags)
 
@@ -349,7 +350,7 @@ def side_of(shape: Shape) -> int:
 
 
 def _laid_out(trace: Trace, dimensions: list[int]) -> list[int]:
-    """The dimensions that local memory makes room for. In the others, a group is flat."""
+    """The dimensions whose local id indexes local memory. In the others, the size is 1."""
     local = [access for access in trace.accesses if access.region.space == t.LOCAL]
     places = [access.at for access in local] + [sync.at for sync in trace.syncs]
     tests = [test for place in places for test in place.guard]

@@ -132,7 +132,7 @@ class Arithmetic:
                         yield Suspect(a, b, scope)
 
     def _has_slices(self, accesses: list[Access]) -> bool:
-        """Whether the local ids can be read off each address in one way, whatever else it has."""
+        """Whether each work-item keeps to its own part, as in `t[8 * lid + (x & 7)]`."""
         ids: dict[Term, int] | None = None
         for access in accesses:
             constant, parts = self._linear(access.offset)

@@ -84,7 +84,7 @@ class Proof:
         return None
 
     def _endless(self, terms: list[Term]) -> Unmodelled | None:
-        """Of a loop that cannot end, anything at all could be proved afterwards."""
+        """Find a loop that never ends, which would make any proof about later code vacuous."""
         for loop in dict.fromkeys(x.loop for x in ingredients(*terms) if isinstance(x, tm.Trips)):
             if loop not in self.solver.ending:
                 self.solver.ending.add(loop)
@@ -94,7 +94,7 @@ class Proof:
         return None
 
     def _ask(self, question: Callable[[], Example | None], terms: list[Term]) -> Example | None:
-        """Ask again in other ways, as long as the answer is bad."""
+        """Ask the solver. If that fails, retry with loop invariants, or other case splits."""
         example = question()
         if example and invariants.learn(self.solver, terms):
             example = question()
@@ -188,7 +188,7 @@ class Proof:
         return self.solver.example(f)
 
     def _hand_out_tickets(self, f: Formula, scope: str) -> None:
-        """A counter that only ever goes one way gives each work-item numbers of its own."""
+        """Assert that `atomic_inc` on a monotonic counter gives each caller another result."""
         drawn: list[list[tuple[Region, str, str, str]]] = [[], []]
         for (term, side), name in list(f.unknowns.items()):
             if isinstance(term, tm.Opaque) and (access := self._tickets.get(term.site)):

@@ -235,7 +235,7 @@ class Search:
                 yield self._inputs(shape, pair).fix(dict.fromkeys(macros, least) | tied)
 
     def _has_open_row(self, access: Access) -> bool:
-        """As in `out[gid * 16 + i]` for i < n, which is right as long as n is small."""
+        """Whether an input bounds a loop, as in `out[gid * 16 + i]` for i < n: safe for small n."""
         kinds = self.trace.kinds(access.offset)
         return bool(kinds & tm.IDS) and any(
             kinds & loop.bit and loop.monotone and loop.kinds & (tm.ARGUMENT | tm.DATA)
@@ -243,7 +243,7 @@ class Search:
         )
 
     def _witness(self, race: Race, shape: Shape) -> Race | None:
-        """The race in a sample where every condition on the way has been seen to hold."""
+        """A witness: the race in a sample where both path conditions are evaluated and hold."""
         pair = list(race.accesses)
         conditions = [test for access in pair for test in access.at.guard]
         conditions += [origin.condition for access in pair for origin in access.since]
@@ -285,7 +285,7 @@ def _unexplained(accesses: list[Access], scope: str, reported: list[Race]) -> li
 
 
 def _overruns_member(race: Race) -> bool:
-    """As `out[gid].key[i]` runs into the next struct only if the host gives too great a length."""
+    """Whether it needs `out[gid].key[i]` to run into the next struct, by too great a length."""
     return race.crosses_iterations and all(
         _walks_member(access) and any(x.kinds & (tm.ARGUMENT | tm.DATA) for x in access.at.loops)
         for access in race.accesses
@@ -303,7 +303,7 @@ def _walks_member(access: Access) -> bool:
 
 
 def _position(race: Race) -> tuple[int, ...]:
-    """In the order of the code, with a write against itself last: a read shows more."""
+    """Sorts races in code order. A write against itself is last, as a read explains more."""
     a, b = race.accesses
     backwards = a.at.order > b.at.order
     return race.scope != IN_FLIGHT, race.scope == ACROSS, backwards, b.at.order, a is b, -a.at.order

@@ -36,7 +36,8 @@ def still_suspect(
     values = {symbol: value for symbol, value in values.items() if symbol.mask}
     values[tm.make(tm.SubGroupSize, (), (), tm.SIZE, 1, tm.INF)] = const(width)
     offsets = [access.offset for access in accesses]
-    if region.space != t.LOCAL:  # where the search lowers arguments, to keep within the array
+    # For local memory the search lowers arguments to fit the array, so they stay symbols.
+    if region.space != t.LOCAL:
         strides = _arguments(offsets)
         lengths = _arguments([test for access in accesses for test in access.at.guard])
         values |= dict.fromkeys(lengths, const(_LENGTH))

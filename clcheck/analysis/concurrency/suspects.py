@@ -61,7 +61,7 @@ class Suspects:
                 self._suspect(list(some), scope)
 
     def is_telling(self, a: Access, b: Access) -> bool:
-        """Two indices from data meet only for special data, unless they count in a histogram."""
+        """Whether to report a pair. Two data-dependent indices count only in a histogram."""
         if not (self.is_scattered(a) and self.is_scattered(b)):
             return True
         return a.offset is b.offset and a.node is b.node and self._is_tally(a if a.changes else b)
@@ -82,7 +82,7 @@ class Suspects:
         if not all(isinstance(x, tm.Load) and x.hi > LARGEST_GROUP for x in indices):
             return True
         if write.value is None or read.value is None:
-            return True  # a slice does not say
+            return True  # the slice has left the values out
         return isinstance(al.sub(al.unwrap(write.value), read.value), tm.Const)
 
     def _suspect(self, accesses: list[Access], scope: str) -> None:
@@ -124,7 +124,7 @@ class Suspects:
 
 
 def _is_lookup(access: Access) -> bool:
-    """Whether no local id is added to the data that an index is made of."""
+    """Whether an index is data alone, as in `t[key]`, and not `t[key + lid]`."""
     return not any(
         isinstance(x, tm.LocalId) for x in ingredients(access.offset, through_loads=False)
     )

@@ -28,14 +28,14 @@ def _polls(trace: Trace, loop: LoopRun) -> list[Access]:
 
 
 def _makes_progress(poll: Access, loop: LoopRun) -> bool:
-    """Whether the next try differs from this one by the work-item's own doing."""
+    """Whether a retry changes something itself, as a compare-and-swap loop's new value does."""
     if poll.operation in _COUNTING and poll.operands[:1] != (tm.ZERO,):
         return True
     return any(term.mask & loop.bit for term in (poll.offset, *poll.operands))
 
 
 def _is_counted(loop: LoopRun) -> bool:
-    """As in `for (i = 0; i < *count; i++)`, which ends if nobody does anything."""
+    """Whether the loop ends without another work-item, as `for (i = 0; i < *n; i++)` does."""
     limits = [test.args[0] for test in al.conjuncts(loop.back) if isinstance(test, tm.NotNegative)]
     return any(
         factor < 0 and loop.counter in al.factors_of(monomial) and limit.mask & tm.LATE
@@ -108,7 +108,10 @@ def _is_hint(trace: Trace, read: Access, atomic: Access) -> bool:
 
 
 def _holds_ticket(trace: Trace, access: Access) -> bool:
-    """Whether an atomic operation's result, perhaps passed on in memory, lets it happen."""
+    """Whether an atomic's result guards an access, as in `if (atomic_inc(done) == last)`.
+
+    The result may have been passed on through memory.
+    """
     if trace.kinds_of(access.at.guard) & tm.ATOMIC:
         return True
     consulted = {x.site.region for x in ingredients(*access.at.guard) if isinstance(x, tm.Load)}

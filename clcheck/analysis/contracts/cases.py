@@ -26,7 +26,7 @@ class Case(NamedTuple):
 
 
 def is_foreign(term: Term) -> bool:
-    """Whether this is something that a contract has no word for, such as data."""
+    """Whether a contract's formulas cannot name this, as they cannot a buffer's contents."""
     if type(term) is tm.Argument:
         return term.parameter == "" or not (term.type.is_integer or term.type.is_unknown)
     return isinstance(term, _OPAQUE)
@@ -51,7 +51,7 @@ def is_plain(term: Term) -> bool:
 
 
 def cases_of(value: Term, guard: Sequence[Term], most: int = _MOST_CASES) -> list[Case]:
-    """Beyond so many, conditions with alternatives are left out."""
+    """Split a path condition into conjunctions. Beyond `most`, disjunctions are dropped."""
     tests, exact = _without_running(guard)
     if any(map(_is_intricate, tests)):
         tests, exact = [test for test in tests if not _is_intricate(test)], False
@@ -75,7 +75,7 @@ def _is_intricate(term: Term) -> bool:
 
 
 def _outline(value: Term) -> Term:
-    """With an unknown number of the same range for each part such as a hash."""
+    """Replace each very large subterm, such as a hash, by an unknown of the same range."""
     if type(value) in (tm.Sum, tm.Product):
         return al.rebuild(value, [_outline(arg) for arg in value.args])
     if is_foreign(value) or not _is_intricate(value):
@@ -128,7 +128,7 @@ def _without_running(guard: Sequence[Term]) -> tuple[list[Term], bool]:
 
 
 def _as_inequality(test: Term, k: Term) -> Term | None:
-    """A loop that counts until `i != n` fails runs while `i < n`, or else without end."""
+    """Rewrite the loop test `i != n` as `i < n`. They agree in any loop that ends."""
     if type(test) is tm.Not and type(test.args[0]) is tm.IsZero and not test.mask & tm.LATE:
         gap = al.unwrap(test.args[0].args[0])
         slope = al.sub(replace(gap, k, al.plus(k, 1)), gap)

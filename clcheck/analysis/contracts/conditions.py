@@ -39,7 +39,7 @@ class Condition(NamedTuple):
 
 
 def conditions(job: Job, trace: Trace) -> list[Condition]:
-    """With the sizes that the job's launch states put in: a test may be plain false."""
+    """A kernel's conditions. The job's known sizes are substituted, so a test may be `FALSE`."""
     if conditions not in trace.memo:
         found = [*_required(job, trace), *_stated(job, trace)]
         for kind in (_fits, _filled, _rows, _halved, _tree_shaped, _whole_groups, _covered, _flat):
@@ -84,7 +84,7 @@ def _has_data(*terms: Term) -> bool:
 
 
 def _is_harmless(test: Term) -> bool:
-    """A loop over whole tiles, `k < n / 16`, has work to do if there is one."""
+    """Whether a test says only that there is work, as `n >= 16` does for `k < n / 16`."""
     parts = al.linear(test.args[0])[1] if type(test) is tm.NotNegative else {}
     return list(parts.values()) == [1] and not test.mask & tm.SIZE
 
@@ -152,7 +152,7 @@ def _fits(trace: Trace) -> Iterator[Condition]:
 
 
 def _filled(trace: Trace) -> Iterator[Condition]:
-    """A smaller group does not write all the local memory that it reads."""
+    """A least local size, below which a group reads local memory that it has not written."""
     shared = [access for access in trace.accesses if access.region.space == t.LOCAL]
     for region in dict.fromkeys(a.region for a in shared if type(a.region.type) is t.Array):
         own = [access for access in shared if access.region is region]
@@ -295,7 +295,7 @@ def _halved(trace: Trace) -> Iterator[Condition]:
 
 
 def _tree_shaped(trace: Trace) -> Iterator[Condition]:
-    """A scan, or a reduction that doubles its stride, leaves its array in any other group."""
+    """A scan, or a reduction that doubles its stride, needs a local size of a power of two."""
     for region in dict.fromkeys(a.region for a in trace.accesses if a.region.space == t.LOCAL):
         tree = tree_length(trace, region)
         if tree and tree.outside:
@@ -385,7 +385,7 @@ def _covered(trace: Trace) -> Iterator[Condition]:
 
 
 def _flat(trace: Trace) -> Iterator[Condition]:
-    """Work-items that the kernel cannot tell apart would all make the same update."""
+    """A local size of 1 in each unused dimension, or several work-items repeat one `+=`."""
     grid = trace.grid
     reads = {(a.region, a.offset) for a in trace.accesses if not a.changes}
     updates = [a for a in trace.accesses if a.kind == "write" and (a.region, a.offset) in reads]

@@ -25,13 +25,13 @@ _INEXACT = 100
 
 
 class _Limits(NamedTuple):
-    """What the inequalities say of one variable, on its way in one direction."""
+    """The bounds that the inequalities put on a variable, as it is maximised or minimised."""
 
     variable: Term
     sign: int  # 1 if it is to be as large as it can, or else -1
     ahead: list[Term]  # the ends at which it must stop
-    behind: list[Term]  # the inequalities that only get easier on the way
-    cost: int  # 0 if the step is plain; from `_INEXACT` on, something is lost
+    behind: list[Term]  # the inequalities that bound it on the other side
+    cost: int  # lower is eliminated first; from `_INEXACT` on, the maximum is an over-approximation
 
 
 class Elimination(Variables):
@@ -86,7 +86,7 @@ class Elimination(Variables):
         return True
 
     def _at_end(self, term: Term, variable: Term, sign: int, ends: list[Term]) -> Term:
-        """A term that is greatest where the variable reaches the first of its ends."""
+        """The value of a monotonic term when the variable is at the tightest of its bounds."""
         pick = least if sign > 0 else greatest
         moving = [end for end in ends if end.mask & VARIES]
         if not moving or self._slope(term, variable) is None:

@@ -12,7 +12,7 @@ from clcheck.symbolic.terms import ONE, ZERO, Const, Term
 
 
 def formula(term: Term) -> str:
-    """It has the term's value in C's signed arithmetic, and in a language that rounds down."""
+    """A term as a C expression. It has the same value whether `/` truncates or rounds down."""
     return show(_for_readers(term, {}))
 
 
@@ -74,7 +74,7 @@ def _factored(term: Term) -> Term:
 
 
 def _may_be_negative(dividend: Term) -> bool:
-    """Beyond where an argument is negative, or there is no work to do."""
+    """Whether it subtracts a variable, and so may be negative for ordinary arguments."""
     factors = al.linear(dividend)[1].values()
     return dividend.lo < 0 and (not factors or min(factors) < 0)
 

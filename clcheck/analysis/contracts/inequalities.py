@@ -26,7 +26,7 @@ class Inequalities:
         self.trace, self.case = trace, case
         self.divides, self.could_divide = divides, False
         self.value, self.exact = case.value, case.exact
-        self.gaps: list[Term] = []  # none is negative
+        self.gaps: list[Term] = []  # each stands for the inequality `gap >= 0`
         self.known = gaps_of(x for x in (*trace.facts, *case.options) if is_plain(x))
         self.known = [al.unwrap(gap) for gap in self.known]
         self.premises: dict[Term, None] = {}

@@ -99,9 +99,9 @@ def _length(job: Job, trace: Trace, parameter: Variable, unseen: tuple[Node, str
 def _furthest(
     accesses: list[Access], parameter: Variable, unit: int
 ) -> list[tuple[Term, tuple[Term, ...], Node]]:
-    """The end and the path condition of each access that may decide.
+    """The end and the path condition of each access that may decide a buffer's length.
 
-    `a[i]` does not, if there is an `a[i]` or an `a[i + 1]` under the same conditions or fewer.
+    `a[i]` cannot, if another `a[i]` or an `a[i + 1]` has the same path condition or a weaker one.
     """
     runs: dict[Term, list[tuple[Term, tuple[Term, ...], Node]]] = {}
     ends = [(end_of(access, unit), access) for access in accesses]
@@ -124,7 +124,7 @@ def _use(parameter: Variable, accesses: list[Access], is_unseen: bool) -> str:
 
 
 def _is_null_test(test: Term, parameter: Variable) -> bool:
-    """`if (mask)`: a length is that of a buffer that is given."""
+    """Whether it is `if (buffer)`. A length is for a buffer that is not null, so this holds."""
     inner = test.args[0] if type(test) is tm.Not else test
     address = inner.args[0] if type(inner) is tm.IsZero and inner is not test else None
     return type(address) is tm.Address and address.region.variable is parameter

@@ -60,7 +60,7 @@ def propose(job: Job, is_proved: Callable[[Job], bool]) -> str | None:
 
 
 def _needed(texts: list[str], kept: list[str], suffices: Callable[[list[str]], bool]) -> list[str]:
-    """Those of the texts that it takes, beside the kept ones. The first are preferred."""
+    """A minimal subset of `texts` that suffices with `kept`, by bisection. Earlier ones win."""
     if len(texts) < 2:
         return texts
     first, second = texts[: len(texts) // 2], texts[len(texts) // 2 :]

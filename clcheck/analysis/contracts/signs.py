@@ -26,7 +26,7 @@ def monomials(term: Term) -> dict[Term, int]:
 
 
 def atoms(term: Term) -> list[Term]:
-    """What a polynomial is a polynomial in."""
+    """The variables of a polynomial: `x`, `y` and `n / 2` for `x * y + n / 2`."""
     return list(dict.fromkeys(x for part in al.linear(term)[1] for x in al.factors_of(part)))
 
 

@@ -37,7 +37,7 @@ def _forbidden(trace: Trace, memory: Memory) -> list[Access]:
 
 
 def flag_limits(trace: Trace, setup: Setup) -> Iterator[Limit]:
-    """No work-item may get to such an access, so nothing is within its limit."""
+    """An empty range for each access that the flags forbid: it must be proved unreachable."""
     for memory in setup.memories:
         for access in _forbidden(trace, memory):
             verb = "written" if memory.access == "read-only" else "read"

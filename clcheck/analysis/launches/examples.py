@@ -61,7 +61,7 @@ def is_known(trace: Trace, *terms: Term) -> bool:
 
 
 def farthest(trace: Trace, at: Point, term: Term, bad: Callable[[int], bool]) -> Example | None:
-    """The greatest bad value that is found, if possible on a way that no data can close."""
+    """The greatest bad value that is found, if possible on a path with no test of data."""
     item, rounds = extreme(trace, at, term)
     items = [item, *sample_items(shape_of(trace), 5, 32)]
     data_tests = _tests_of_data(trace, at, term)
@@ -104,7 +104,7 @@ def extreme(trace: Trace, at: Point, term: Term) -> tuple[WorkItem, dict[Term, i
 
 
 def _tests_of_data(trace: Trace, at: Point, term: Term) -> set[Term]:
-    """Those like `x[i] > 0`, which bound no index and end no loop."""
+    """The tests in a path condition, such as `x[i] > 0`, that bound no index and end no loop."""
     ending = {test for loop in at.loops for test in al.conjuncts(loop.back)}
     own = subjects(trace, term)
     return {

@@ -74,7 +74,7 @@ def greatest_values(trace: Trace, at: Point, term: Term) -> list[Maximum]:
 
 
 def _is_literal(test: Term) -> bool:
-    """Whether a contract's analysis reads no more into a condition than it says."""
+    """Whether `maxima` takes a condition as it stands, without assuming away a wrap-around."""
     if isinstance(test, tm.Running):
         return test.loop.monotone and not test.loop.back.mask & (tm.WORD | tm.WRAPPED)
     return not (test.mask & tm.WRAPPED and is_plain(test))

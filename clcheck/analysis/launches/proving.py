@@ -51,7 +51,7 @@ def settle(
 
 
 def _telling(trace: Trace, limit: Limit) -> list[tm.Term]:
-    """The conditions on the way, but the tests of other data, which can be huge."""
+    """The path condition without its tests of unrelated data, which can be huge."""
     own = subjects(trace, limit.term)
     return [
         test

@@ -1,6 +1,6 @@
-"""The parts of a kernel's contract that no access goes wrong by, held against a launch.
+"""Checking a launch against the conditions of a contract that concern only its result.
 
-Such a launch stays in bounds and has no race, and yet its result is wrong.
+A halving reduction in groups of 48 stays in bounds and has no race, and yet drops terms.
 """
 
 import re
