@@ -108,7 +108,9 @@ def test_a_contracts_condition_can_be_pasted(project):
     source = (
         f"kernel void k(global int *out, int w, int p) {{ {XY} if (x < w) out[x + p * y] = x; }}"
     )
-    requires = project.write({"a.cl": source}).json(command="contract")["kernels"][0]["contract"]["requires"]
+    requires = project.write({"a.cl": source}).json(command="contract")["kernels"][0]["contract"][
+        "requires"
+    ]
     assert requires[0] == "p >= min(w, get_global_size(0))"
     project.write({"a.cl": f"// clcheck: assume {requires[0]}\n{source}"})
     assert verdicts(project) == {"k": "race-free"}
