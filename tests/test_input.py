@@ -82,6 +82,7 @@ def kernel(body):
 GENERATED = {
     "sum": kernel(f"o[i] = {' + '.join(f'n * {j}' for j in range(COUNT))};"),
     "else if": kernel(" else ".join(f"if (n == {j}) o[i] = {j};\n" for j in range(COUNT // 4))),
+    "more else if": kernel(" else ".join(f"if (n == {j}) i++;\n" for j in range(COUNT))),
     "choices": kernel(f"o[i] = {''.join(f'n == {j} ? {j} : ' for j in range(COUNT // 4))}0;"),
     "parentheses": kernel(f"o[i] = {'(' * COUNT}n{')' * COUNT};"),
     "structs": "struct s0 { int a; };"
@@ -103,6 +104,7 @@ RUNAWAY = {
     "macros are nested": "".join(f"#define A{j + 1} A{j}\n" for j in range(2000)) + "A2000",
     "includes are nested": '#include "a.cl"\n#include "a.cl"\n',
     "code is nested": kernel("(" * 500_000),
+    "loops are nested": kernel("do {" * 2000 + "o[i]++;" + "} while (0);" * 2000),
     "ranges repeat": "constant int t[] = {" + "[0 ... 900000] = 1," * 200 + "};",
     "32 MiB": " " * (33 << 20),
 }

@@ -11,6 +11,8 @@ from clcheck.ir.outline import is_shared, may_lead_to_private, moved_variables
 from clcheck.semantics import tree
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Expr, Function, Node, Variable
+from clcheck.syntax import limits
+from clcheck.syntax.limits import LimitExceeded
 
 I = TypeVar("I", bound=Instruction)  # noqa: E741
 _JUMPS = frozenset(("return", "break", "continue", "goto"))
@@ -69,7 +71,10 @@ class _Lowering:
         outer = self.out, self.parent, self.unset, self.accessed
         self.out, self.parent, self.unset = out, parent, set(self.unset)
         self.accessed = self.accessed.copy()
-        fill(*given)
+        if len(given) == 1:
+            fill(given[0])  # a call with `*` takes C stack, which a long `else if` would overflow
+        else:
+            fill(*given)
         unset = self.unset
         self.out, self.parent, self.unset, self.accessed = outer
         return unset
@@ -163,6 +168,8 @@ class _Lowering:
     def _block(self, targets: list[ir.Block], fill: Callable[..., object], *given: Any) -> None:
         block = self._emit(ir.Block, self.statement)
         targets.append(block)
+        if len(self.breaks) > limits.LOOP_DEPTH:
+            raise LimitExceeded(f"loops are nested more than {limits.LOOP_DEPTH:,} deep")
         unset = self._inside(block, block.body, fill, *given)
         targets.pop()
         self.unset = self.unset | unset if block.jumps else unset
@@ -264,7 +271,7 @@ class _Lowering:
             if node.op in ("&&", "||") and type(node.type) is not t.Vector:
                 self._expression(node.left)
                 arms = (node.right, None) if node.op == "&&" else (None, node.right)
-                self._choose(node, node.left, *arms)
+                self._choose(node, node.left, arms)
                 return
             left, right = node.left, node.right
             # Most operands are plain variables and numbers, which are not worth a call.
@@ -293,7 +300,7 @@ class _Lowering:
             self._expose(node.operand)
         elif type(node) is tree.Conditional and type(node.condition.type) is not t.Vector:
             self._expression(node.condition)
-            self._choose(node, node.condition, node.then, node.otherwise)
+            self._choose(node, node.condition, (node.then, node.otherwise))
         elif type(node) is tree.StatementExpr:
             *first, last = node.body.statements or [node.body]
             self._sequence(first)
@@ -308,8 +315,8 @@ class _Lowering:
         if node in self.watched:
             self._observe(node)
 
-    def _choose(self, node: Expr, condition: Expr, *arms: Expr | None) -> None:
-        branch = self._branch(node, condition, self._expression, *arms)
+    def _choose(self, node: Expr, condition: Expr, arms: tuple[Expr | None, Expr | None]) -> None:
+        branch = self._branch(node, condition, self._expression, arms[0], arms[1])
         if branch.then or branch.otherwise:
             self.body.temporaries[node] = branch
         else:

@@ -221,9 +221,14 @@ class Slice:
     def _settle(self) -> None:
         """Add the definitions of each needed value to the slice, until the work list is empty."""
         pending, temporaries = self._pending, self.body.temporaries
+        chosen: set[tuple[Node, int]] = set()  # each `||` of a chain has all before it as its test
         while pending:
             node, purpose = pending.pop()
             source = temporaries.get(node)
+            if type(source) is ir.Branch:
+                if (node, purpose) in chosen:
+                    continue
+                chosen.add((node, purpose))
             if source is not None and type(source) is not ir.Branch:
                 self._value(source, purpose)
             elif type(node) is tree.Name:

@@ -13,6 +13,7 @@ from clcheck.project.launches import Launch
 from clcheck.project.options import parse_options
 from clcheck.project.program import Program, Source
 from scripts.fuzz_edits import disagreements
+from tests.helpers import expect
 
 HEADER = "int last(int *p) { return p[3]; }\n"
 TEXT = """\
@@ -142,6 +143,18 @@ def test_a_file_that_includes_itself_is_checked_whole(analysed):
     for edited in (text, text.replace("r[N]", "r[N + 1]")):
         Path("k.cl").write_text(edited)
         assert analysed() == {"a", "b"}
+
+
+def test_a_helpers_variable_is_not_judged_by_the_functions_after_it():
+    expect("""
+        void put(global int *o) {
+            int sum;
+            o[get_global_id(0)] = sum; // expect: uninitialized-private
+        }
+        #pragma OPENCL FP_CONTRACT OFF
+        kernel void other(global int *sum) { sum[get_global_id(0)] = 0; }
+        kernel void k(global int *o) { put(o); }
+    """)
 
 
 def test_random_edits_agree_with_a_full_check():

@@ -9,12 +9,12 @@ from clcheck.syntax.problems import Problem, Tokens
 
 @rule("not-analysed", Unit)
 def not_analysed(unit: Unit, ctx: Context) -> Iterator[Problem]:
-    errors = [finding.span for finding in unit.findings if finding.severity == "error"]
+    errors = {finding.span[:2] for finding in unit.findings if finding.severity == "error"}
     said = set()
     for where, (function, (what, is_misread)) in ctx.unchecked.items():
         if is_misread:
             span = ctx.stream.span(where)
-            if any(e.path == span.path and span.line <= e.line <= span.end_line for e in errors):
+            if any((span.path, line) in errors for line in range(span.line, span.end_line + 1)):
                 continue  # the error is the one cause, and has its own finding
             help = "mend it, or define the macros that it uses with `-D`"
         elif "recursive" in what:
