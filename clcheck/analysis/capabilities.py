@@ -186,7 +186,8 @@ def _of_calls(definition: Definition, dialect: Dialect) -> Iterator[CapabilityUs
 
 
 def _of_address_spaces(definition: Definition) -> Iterator[CapabilityUse]:
-    # Built-ins have overloads for the named spaces, and a comparison converts nothing for good.
+    # These conversions need no generic address space: built-ins have overloads for the named
+    # spaces, and `p == q` keeps no converted pointer.
     exempt: set[Expr] = set()
     for call in definition.find(Call):
         exempt.update(() if call.callee else call.arguments)

@@ -22,7 +22,7 @@ from clcheck.semantics.tree import (
 
 
 class Reachability:
-    """With `fold`, an `if` on a constant takes one branch; without, it is a build's own switch."""
+    """With `fold`, `if (0)` is dead code. Without, it is taken for a build-time option."""
 
     def __init__(self, function: Function, *, fold: bool) -> None:
         self._fold = fold

@@ -169,7 +169,7 @@ def _can_miss(
     if isinstance(condition, Const):
         return condition is tm.TRUE
     if trace.kinds(condition) & unsure:
-        # Of two values that are not followed, one may decide the other.
+        # Two unmodelled tests may be correlated, so only a single one is taken to be satisfiable.
         return sum(type(x) in (tm.NotNegative, tm.IsZero) for x in ingredients(condition)) == 1
     return _is_satisfiable(trace, condition, len(at.loops))
 

@@ -116,6 +116,6 @@ class Assembler:
 
 
 def without_includes(source: Source) -> Source:
-    """Spaces take their place, so that nothing after them moves."""
+    """Blank out the `#include` lines with spaces, so that offsets stay the same."""
     text = re.sub(r"(?m)^[ \t]*#[ \t]*include\b[^\r\n]*", lambda m: " " * len(m[0]), source.read())
     return source._replace(text=text)

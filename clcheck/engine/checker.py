@@ -80,7 +80,8 @@ def check_program(
             outcome = outcome._replace(failed=True)
         variants = (program.variant,) if program.variant else ()
         targets = (target.name,) if len(program.targets) > 1 else ()
-        if variants or targets:  # or else a header's findings stay the objects that all share
+        # Otherwise nothing is copied, and programs share a header's findings.
+        if variants or targets:
             found = [f._replace(variants=variants, targets=targets) for f in found]
         outcome.findings.extend(found)
     return outcome
@@ -177,12 +178,12 @@ _memo_keys: dict[object, int] = {}
 
 
 def _identity(context: Context, selection: Selection) -> str:
-    """All about a check that stays the same while its sources are edited."""
+    """A cache key for a program and its settings, which does not change with its text."""
     program = context.program
     sources = [source.path for source in program.sources]
     profiles = [digest_of_file(profile_path(name)) for name in program.targets]
     settings = program._replace(sources=(), host=HostUse(), fallback=None)
-    is_launched = bool(program.host.launches)  # or its fallback would take its entry
+    is_launched = bool(program.host.launches)  # tells a program's key from its fallback's
     return repr((settings, sources, is_launched, context.target.name, profiles, selection))
 
 

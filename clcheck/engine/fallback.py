@@ -1,8 +1,8 @@
-"""Keeps a misread host from costing anything.
+"""Checking a program without its host's options, in case the host was misread.
 
 Options and sources that were read from a host's text may be wrong or incomplete. So a program that
-has them also has a `fallback` without, which stands in if they break the build, and is checked as
-well if they hide something from the analyses.
+has them also has a `fallback` without them. That is checked instead if they add build errors, and
+as well if they switch off a kernel or leave a macro unknown.
 """
 
 from clcheck.catalogue import Selection
@@ -37,7 +37,8 @@ def _check_each_build(
     for build in others:
         unlaunched = build.program._replace(host=HostUse(), fallback=None)
         new = check_program(session, unlaunched, selection, then)
-        # The macros are those of one kernel, and may make nonsense of the file's others.
+        # This build has the macros of one kernel, so drop its findings in kernels that were already
+        # checked.
         checked = {(kernel.path, kernel.line) for kernel in outcome.kernels}
         stream = build.unit.stream
         old = [

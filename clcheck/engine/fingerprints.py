@@ -1,8 +1,8 @@
-"""Names for a program's functions and tokens that outlast an edit to another function.
+"""Cache keys for functions, and token addresses, that survive an edit to another function.
 
-A function that has lines of a source file to itself is *separate*: its text counts only for itself
-and its callers. All else is the *frame*, which counts for every function: the other lines, each
-directive, and the head of each helper. Blank lines and comments between them count for nothing.
+A function that shares no line with other code is *separate*: its text is part of only its own key
+and its callers'. Everything else is the *frame*, which is part of every key: the other lines, each
+directive, and each helper's signature. Blank lines and comments between functions are left out.
 """
 
 import re
@@ -56,7 +56,7 @@ class Fingerprints:
 
     @cached_property
     def _runs_with_pragmas(self) -> set[int]:
-        """Those that hold for what follows."""
+        """The runs with a pragma that affects later code, which an `unroll` hint does not."""
         pragmas = self._stream.pragmas
         return {self._stream.order(at)[0] for text, at in pragmas if not _LOOP_HINT.match(text)}
 
@@ -122,7 +122,7 @@ class Fingerprints:
         return {it.message.split("`")[1] for it in findings if it.rule == "undeclared-name"}
 
     def _gaps(self, definition: Definition) -> Iterator[object]:
-        """What an undeclared name is taken for depends on the functions before it."""
+        """How a definition's errors were recovered from, which earlier functions can change."""
         yield [len(nodes) for nodes in definition.index.values()]
         for node in (*definition.find(Unknown), *definition.find(Unparsed)):
             what = getattr(node, "name", None) or getattr(node, "cause", None)

@@ -39,7 +39,7 @@ class Splice(NamedTuple):
 
 
 def fix_files(check: Check, *, unsafe: bool, write: bool) -> tuple[Result, dict[str, FileChange]]:
-    """What is left to say once the fixes are made, and how each file changes, by path.
+    """The findings that remain after fixing, and how each file changes, by path.
 
     Text that came from no file, such as standard input, is fixed too, but never written.
     """
@@ -95,7 +95,7 @@ def splice(text: str, edit: Edit) -> Splice:
 
     start, end = offset(span.line, span.column), offset(span.end_line, span.end_column)
     if not edit.text:
-        # What is deleted takes with it the line that it had to itself, or the spaces after it.
+        # A deletion also removes its line if that becomes blank, or else the spaces after it.
         line_start, next_line = offset(span.line, 1), offset(span.end_line + 1, 1)
         before, after = text[line_start:start], text[end:next_line]
         continued = text[max(line_start - 3, 0) : line_start].rstrip("\r\n").endswith("\\")

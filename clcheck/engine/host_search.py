@@ -189,7 +189,11 @@ def _sight(path: str, old: Sighting | None) -> Sighting:
 
 
 def _names_any(path: str, text: str, names: set[str], stems: set[str]) -> bool:
-    """A kernel's name may have a prefix, which a macro takes off. A stem is often a common word."""
+    """Whether a host mentions one of these kernels or file stems, outside its comments.
+
+    A kernel's name may have a prefix there, which a macro strips. A stem may not, as it is often a
+    common word.
+    """
     patterns = [rf"{re.escape(name)}\b" for name in names if name in text]
     words = (re.escape(stem) for stem in stems if stem in text)
     patterns += [rf"{word}\b(?<![A-Za-z]{word})" for word in words]

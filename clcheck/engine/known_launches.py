@@ -21,7 +21,8 @@ def common_launch(program: Program, kernel: str, asks: Ids) -> Launch:
     def agreed(sizes: list[Sizes]) -> Sizes:
         columns = [set(column) for column in zip(*sizes, strict=True)]
         found = [column.pop() if len(column) == 1 else None for column in columns]
-        if not program.host.all_launches_seen:  # others may have other sizes, but hardly more axes
+        # Unseen launches may have other sizes, but rarely more dimensions.
+        if not program.host.all_launches_seen:
             found = [n if n == 1 and d else None for d, n in enumerate(found)]
         return tuple(n or (None if d in used else 1) for d, n in enumerate(found))
 

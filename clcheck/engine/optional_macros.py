@@ -123,7 +123,7 @@ class BuildSearch:
         return builds[1:] if builds[1:] and not builds[0].unit.kernels else builds
 
     def _best(self, state: _Preprocessed) -> Build:
-        """An error that comes with a value which was only guessed may not be the host's."""
+        """The build with the fewest errors of a few, since a guessed value may cause them."""
         builds: list[Build] = []
         for choice in range(MOST_CHOICES):
             self._choice, self._had_choice = choice, False
@@ -134,7 +134,7 @@ class BuildSearch:
         return best if best.errors else self._with_choices_made(best)
 
     def _with_choices_made(self, build: Build) -> Build:
-        """A host takes one branch of `#if A ... #elif B ... #endif`, or a variable stays unset."""
+        """Select a branch of each `#if A ... #elif B ... #endif` that has none, as a host would."""
         state = _Preprocessed(build.values, build.unit.stream)
         kernels = list(filter(state.reaches, state.with_kernels()))
         for file in list(state.stream.files.values()):
@@ -163,7 +163,7 @@ class BuildSearch:
         return build
 
     def _without_overridden(self, state: _Preprocessed) -> _Preprocessed:
-        """A branch that was selected since may define what was taken for the host's."""
+        """Drop the guessed macros that a newly selected branch defines itself."""
         macros = state.stream.final_macros
         own = {
             name

@@ -100,7 +100,7 @@ class Recorded:
     def _without_changed_kernels(
         self, program: Program, recorded: tuple[Signature, ...], home: Span
     ) -> tuple[Program, tuple[Signature, ...]]:
-        """Old arguments say nothing of a kernel that now takes others."""
+        """Drop the recorded launches of each kernel whose parameters have changed since."""
         try:
             unit = self._session.parse(program)
         except ClcheckError:  # the check itself will say why
@@ -186,7 +186,7 @@ class Recorded:
         return [*unique.values(), *(item for item in said if policy.enables(item.span, item.rule))]
 
     def _cause(self, item: Finding) -> object:
-        """A generator makes the same line many times over, in texts that differ elsewhere."""
+        """A key that merges findings on equal lines of different generated programs."""
         if not item.span.path.startswith(GENERATED):
             return item
         line = self.texts.get(item.span.path, "").split("\n")[item.span.line - 1 : item.span.line]

@@ -42,7 +42,7 @@ class _Run:
         self._whole &= not (policy.request.variants or policy.request.excludes)
 
     def flags(self, rule: str) -> str:
-        """Another run finds the same only if these are the same; a build's, on the same drivers."""
+        """The flags that a rule's findings depend on. For a `build` rule the drivers count too."""
         built = rule in rule_names() and page(rule).family == "build"
         return " ".join(self._flags + [f"--device {name}" for name in self._platforms if built])
 
@@ -60,7 +60,7 @@ class _Run:
         return policy.covers(path) and policy.enables(Span(path), rule)
 
     def saw_all_users(self, path: str | None) -> bool:
-        """A header may have a finding only in a program of a folder that was not checked."""
+        """Whether each program that includes a file was checked. Only some may show a finding."""
         if path is None or self._whole or shown(path) not in self._included:
             return True
         return path in self._policy.scope.headers and not self._policy.request.excludes

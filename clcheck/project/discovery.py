@@ -82,7 +82,7 @@ class FileTree:
     def walk(
         self, top: str, wanted: Wanted = is_program_file, *, deep: bool = True
     ) -> Iterator[tuple[str, Settings]]:
-        """The files under a folder, in order. What would leave out the folder itself is waived."""
+        """The files under a folder, in order. The folder is entered even if it is excluded."""
         for path, folder in self._files_under(top, deep):
             if wanted(path, folder.settings) and folder.admits(path):
                 yield path, folder.settings

@@ -59,8 +59,9 @@ class FixSafety:
         programs = [program.files for program in result.programs if path in program.files]
         starts = {os.path.abspath(file) for files in programs for file in files}
         try:
-            # It takes a walk to find the programs that were not checked, and they hardly ever
-            # include a program of this run. That is left until its text is really to change.
+            # Finding the programs outside this run takes a walk of the project. They seldom include
+            # a program of this run, so for such a file the walk waits until it is really to be
+            # fixed.
             if self._request.fixing or any(files[0] != path for files in programs):
                 starts.update(self._other_programs(os.path.realpath(path)))
         except ClcheckError:

@@ -46,7 +46,7 @@ class Includes:
             self._givers.cache_clear()
 
     def text(self, path: str, *, strict: bool = False) -> str:
-        """Empty for a file that cannot be read, of which the check itself will speak."""
+        """Empty for an unreadable file, unless `strict`. The check itself reports those."""
         try:
             return self.given[path] if path in self.given else read_text(shown(path))
         except ClcheckError:
@@ -114,7 +114,8 @@ class Includes:
         # Files that only include one another still have to be checked somehow.
         reached = self.reached([*roots, *others])
         included = (path for path in files if path in above and path in reached)
-        # Where an includer is itself included, too much of what comes before is out of sight.
+        # A file whose includer is itself included counts as a part, since the names that it
+        # inherits are not all known.
         return {
             path
             for path in included
@@ -123,7 +124,7 @@ class Includes:
         }
 
     def _stands_alone(self, path: str, includers: list[str]) -> bool:
-        """Whether a file has a kernel, and uses no name that it is given by being included."""
+        """Whether a file has a kernel, and uses no name that only its includers define."""
         code = without_comments(self.text(path))
         if not has_kernel(code):
             return False
@@ -172,7 +173,7 @@ def _form(text: str) -> str:
     """`wrapped` in a string, `marked` in a way that a template may be, or else `plain`."""
     if is_wrapped(text):
         return "wrapped"
-    # Apart, each is found by its first letter, which is far quicker than all at once.
+    # Separate searches are far quicker than one alternation, since each starts with a literal.
     marks = [r"\$\{", r"@\w+@", r"%(?:\(\w+\)\w| ?for\b| ?if\b|s\s)"]
     marks += [r"\{[%{][- #^/repw]", r"<[%?#]", r"#(?:end |foreach|set)", r"\ndnl ", r"define\(`"]
     return "marked" if any(re.search(mark, text) for mark in marks) else "plain"

@@ -21,7 +21,8 @@ class CountedLaunch:
 
     def __init__(self, states: BufferStates) -> None:
         self.times = 0
-        self.states = states  # of each buffer, the least that it held at any of them
+        # For each buffer, the least that had been written at any of these launches.
+        self.states = states
         self.read_back: dict[int, tuple[DataType, Span | None]] = {}
 
     def describe(self, argument: Argument) -> Argument:

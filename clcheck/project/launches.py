@@ -148,7 +148,8 @@ class Launch(NamedTuple):
     device: DeviceLimits | None = None
     kernel_work_group_size: int | None = None  # CL_KERNEL_WORK_GROUP_SIZE on that device
     assumptions: tuple[str, ...] = ()  # the configuration's, each as in a `clcheck: assume` comment
-    # Unknown sizes that the host tests for being a multiple, so that it may allow no other.
+    # Unknown sizes that the host tests as in `if (n % 64)`. It may refuse the values that are no
+    # multiple.
     round_values: tuple[HostValue, ...] = ()
 
     def under(self, over: "Launch") -> "Launch":

@@ -56,7 +56,7 @@ def without_checked_kernels(
 
 
 def once_for_each_file(findings: list[Finding]) -> list[Finding]:
-    """Join what a file does by habit into one finding, with a note for each other line."""
+    """Merge a file's findings of each rule in `_HABITS` into one, with a note for each other."""
     by_file: dict[tuple[str, str], list[Finding]] = {}
     for item in merge([item for item in findings if item.rule in _HABITS]):
         by_file.setdefault((item.rule, item.span.path), []).append(item)

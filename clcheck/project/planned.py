@@ -1,4 +1,4 @@
-"""A program before its hosts are heard."""
+"""A program before the options, sources and launches from its hosts are added."""
 
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class Scope(NamedTuple):
-    """What a run saw in full, and so may say something is absent from. Paths are absolute."""
+    """What a run checked in full, and so may report as unused or mended. Paths are absolute."""
 
     start: str  # the first path that it was given
     folders: tuple[str, ...] = ()

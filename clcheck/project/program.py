@@ -30,7 +30,8 @@ class Program(NamedTuple):
     launches: tuple[tuple[str, Launch], ...] = ()  # by kernel name, or a pattern such as "*"
     host_headers: tuple[str, ...] = ()
     host: HostUse = HostUse()  # from a recording, or from the host's text
-    # What to check if the options and sources that were read from the host's text do harm.
+    # The program without what was read from its host, in case that was misread: see
+    # `engine/fallback.py`.
     fallback: "Program | None" = None
     certain: bool = False  # they were read in full, so a build error under them is the host's too
     host_cflags: Options = Options()  # the -D, -U and -I with which `host_headers` are compiled

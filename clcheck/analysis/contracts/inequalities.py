@@ -75,7 +75,7 @@ class Inequalities:
         return variable
 
     def _is_at_least(self, term: Term, bound: int) -> bool:
-        """Whether that can be shown, or is what one expects of a size or a stride."""
+        """Whether `term >= bound` is proved, or can join the `premises`, as `pitch >= 0` can."""
         gap = al.plus(term, -bound)
         if self.signs.holds(gap):
             return True

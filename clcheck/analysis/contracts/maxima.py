@@ -23,7 +23,7 @@ _WORTH_EXACTNESS = 12  # words more in a formula
 
 
 class Maximum(NamedTuple):
-    """Of one case. It is reached, if it is `exact`, whenever `options` and `work` hold."""
+    """The maximum in one case. If `exact`, it is reached whenever `options` and `work` hold."""
 
     value: Term | None  # None if there is no bound
     exact: bool
@@ -52,7 +52,7 @@ def maximum(trace: Trace, case: Case) -> Maximum | None:
 
 
 def _solve(trace: Trace, case: Case) -> Maximum | None:
-    """`i % w <= w - 1` gives a short formula. Following `i` may give an exact one."""
+    """Bound `i % w` by `w - 1`, and also by eliminating `i`. The exact one wins if short."""
     system = _System(trace, case, divides=False)
     found = system.solve()
     if found and not found.value and (freed := _with_any_power(case)):

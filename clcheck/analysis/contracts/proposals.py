@@ -108,7 +108,7 @@ class _Axis(NamedTuple):
 
 
 def _nesting(trace: Trace, store: Access) -> Iterator[Term]:
-    """In `x + nx * y + nx * ny * z`, each step must pass all that the one before it reaches."""
+    """What makes an index injective: `x < nx` and `y < ny` for `x + nx * (y + ny * z)`."""
     base = al.plus(store.offset, -al.constant_of(store.offset))
     shifts = [
         al.sub(other.offset, base)

@@ -60,7 +60,10 @@ def _greatest(trace: Trace, at: Point, term: Term) -> Any:
 
 
 def greatest_values(trace: Trace, at: Point, term: Term) -> list[Maximum]:
-    """A contract takes it that numbers do not wrap, so whatever may is hidden from its analysis."""
+    """`maxima`, made sound for a proof.
+
+    It assumes that nothing wraps, so each subterm that may is replaced by an unknown of its range.
+    """
     guard = [test for test in at.guard if _is_literal(test)]
     hidden: dict[Term, Term] = {}
     if any(it.mask & tm.WORD for it in (term, *guard)):

@@ -30,7 +30,7 @@ def _agreement(call: KernelCall, arguments: list[Argument], parameters: list[Var
 
 
 def _shift(call: KernelCall) -> int | None:
-    """Where a stretch was put into one list or taken out, if all that follows then agrees better.
+    """The position at which arguments are missing or extra, if the rest then fit better.
 
     That is the usual fault: a parameter was added in the middle, and this caller was forgotten.
     """
@@ -179,7 +179,7 @@ def _swaps(call: KernelCall) -> Iterator[tuple[_Pair, _Pair]]:
 
 
 def _may_be_meant(call: KernelCall, one: _Pair, other: _Pair) -> bool:
-    """Hosts swap buffers between passes, and sizes to work on the transpose."""
+    """Whether a swap may be deliberate: ping-pong buffers, or the sizes of a transpose."""
     if isinstance(one[1].type, t.Pointer | t.Image):
         return not any(_reads_nothing(*pair) for pair in (one, other))
     if min(len(one[1].name), len(other[1].name)) == 1:
@@ -189,7 +189,7 @@ def _may_be_meant(call: KernelCall, one: _Pair, other: _Pair) -> bool:
         return True
     if any(_has_straight(it, one, other) for it in launches if it.kernel == call.kernel.name):
         return True
-    # A launch whose sizes are swapped likewise is at least of one mind.
+    # If the global size follows the swapped values too, the launch is consistent.
     values = call.integer(one[1]), call.integer(other[1])
     sizes, groups = call.launch.global_size or (), call.launch.local_size or (1, 1)
     covered = [

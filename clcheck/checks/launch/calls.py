@@ -49,7 +49,7 @@ class KernelCall:
 
     @property
     def parameters(self) -> list[Variable]:
-        """The kernel's, up to the first after which the host's build may have others."""
+        """The kernel's parameters, up to the first that an unknown build option may change."""
         return self._signature[0]
 
     @property

@@ -41,7 +41,7 @@ def count_may_be_zero(function: n.Function, ctx: Context) -> Iterator[Problem]:
 def _counted_by(
     count: n.Variable, division: n.Node, function: n.Function, ctx: Context
 ) -> n.Expr | None:
-    """The test of data under which alone a variable rises from 0, if nothing looks at it after."""
+    """The test in `if (v[i] > 0) count++`, if `count` starts at 0 and is never tested."""
     if count.init is not None and count.init.value != 0:
         return None
     changes = assignments(function).get(count, [])
@@ -59,7 +59,7 @@ def _counted_by(
 
 
 def _data_test(step: n.Node, division: n.Node, function: n.Function, ctx: Context) -> n.Expr | None:
-    """The condition on data, in a loop that has ended by the division, that a step stands under."""
+    """The test of data that guards an increment, in a loop that ends before the division."""
     test, is_looping = None, False
     below, node = step, ctx.parent(step)
     while node is not None and not any(it is division for it in node.walk()):
@@ -81,7 +81,7 @@ def _choices_before(child: n.Node, parent: n.Node) -> list[n.If]:
 
 
 def _compares_with_fixed(condition: n.Expr, function: n.Function) -> bool:
-    """Whether one piece of data is tested. Against a window's centre, one always passes."""
+    """Whether a test reads just one element. In `v[k] >= v[centre]`, the centre itself passes."""
     loads, seen, pending = 0, set(), [condition]
     while pending:
         node: n.Node = pending.pop()

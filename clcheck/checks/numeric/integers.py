@@ -51,7 +51,7 @@ def _may_leave(values: Sequence[Term], low: int, high: int) -> bool:
 
 
 def _may_be_large(factor: Term) -> bool:
-    """A sum of arguments, counters and ids of unknown range is an index of unknown size."""
+    """False for a sum of unbounded arguments, counters and ids, whose size is simply not known."""
     constant, parts = al.linear(factor)
     is_index = all(
         isinstance(x, tm.LaunchValue | tm.Argument | tm.Counter | tm.Load | tm.Opaque)
@@ -90,7 +90,7 @@ def shift_count_wraps(shift: Operation, ctx: Context) -> Iterator[Problem]:
 
 
 def _wraps_on_purpose(node: n.Binary | n.Assign, width: int, ctx: Context) -> bool:
-    """In a rotation, and for bit `i` of a set whose word is `i / 32`."""
+    """Whether it is a rotation, `x << n | x >> -n`, or a bit set's `w[i / 32] & 1 << i`."""
     above, text, count = ctx.parent(node), ctx.stream.text, operands_of(node)[1]
     if type(above) is n.Binary and above.op == "|" and type(node) is n.Binary:
         other = above.right if above.left is node else above.left

@@ -51,7 +51,7 @@ def _excuse(kernel: Embedded, item: Finding) -> str:
     unknown = item.rule in _UNDECLARED or "undeclared" in item.message
     if unknown and name and name[1] in kernel.elsewhere:
         return f"it needs `{name[1]}` from another string, and how the host joins them is not seen"
-    # A type's name that is near to none is no slip; hosts often put a typedef first.
+    # An unknown type with no similar name is probably no typo: hosts often prepend a typedef.
     if item.message.startswith("there is no type") and "-D" in item.help:
         return "it needs a type that the host adds as it runs"
     if kernel.partial and (unknown or item.family == "syntax" or item.rule == "build-error"):
