@@ -186,6 +186,7 @@ class _Trials:
             yield [needs._replace(requires=(*needs.requires, name)) for name in tested]
         users = {missing_name(it): os.path.abspath(it.span.path) for it in reversed(reading.errors)}
         providers = self._project.providers(reading.missing, path)
+        providers.sort(key=lambda pair: pair[0] not in users)  # errors go before assumed macros
         for name, pairs in groupby(providers, key=lambda pair: pair[0]):
             user, old = users.get(name), needs.prepend
             at = old.index(user) if user in old else len(old)

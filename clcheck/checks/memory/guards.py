@@ -8,7 +8,7 @@ from clcheck.analysis.beliefs.lengths import ignored_lengths
 from clcheck.analysis.beliefs.limits import Limit, use_of
 from clcheck.analysis.beliefs.negative import negative_indices
 from clcheck.analysis.beliefs.overshoot import overshoots
-from clcheck.analysis.beliefs.unguarded import unguarded_accesses
+from clcheck.analysis.beliefs.unguarded import Unguarded, unguarded_accesses
 from clcheck.analysis.witness import subjects
 from clcheck.checks.registry import Context, rule
 from clcheck.findings import BufferPicture, Touch
@@ -18,7 +18,7 @@ from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.terms import Term
-from clcheck.symbolic.trace import Access, Trace, call_notes
+from clcheck.symbolic.trace import Access, Region, Trace, call_notes
 from clcheck.syntax.problems import Problem, Where
 
 _LONGEST_FORMULA = 40  # characters, in a message
@@ -67,21 +67,28 @@ def _belief(limit: Limit, access: Access, text: str, ctx: Context) -> tuple[Wher
 
 @rule("unguarded-access", Trace)
 def unguarded_access(trace: Trace, ctx: Context) -> Iterator[Problem]:
-    found = set()
-    for access, limit, guarded in unguarded_accesses(trace):
-        if access.region in found:
-            continue
-        found.add(access.region)
+    first: dict[Region, Unguarded] = {}
+    for found in unguarded_accesses(trace):
+        first.setdefault(found.access.region, found)
+    # Reads that lack one test have one cause and one remedy. Each write does harm of its own.
+    causes: dict[object, list[Unguarded]] = {}
+    for region, found in first.items():
+        causes.setdefault(region if found.access.changes else found.limit.test, []).append(found)
+    for (access, limit, guarded), *others in causes.values():
+        names = ", ".join(f"`{other.access.region.name}`" for other in others)
         coordinate, end = sides_of(limit, ctx)
         reached = _element(access, limit, al.plus(limit.extent, limit.slack), ctx)
         yield Problem(
             access.node,
             f"`{ctx.stream.text(access.node)}` lacks the test that other accesses have: the "
-            f"work-item whose `{coordinate}` is `{end}` {reached}",
+            f"work-item whose `{coordinate}` is `{end}` {reached}"
+            + f"; likewise for {names}"
+            * bool(others),
             "move the access under the test, or clamp its index",
             [
                 _belief(limit, guarded, "this expects work-items that have no element", ctx),
                 (guarded.node, "and keeps them from this access"),
+                *((other.access.node, "this read lacks it too") for other in others),
                 *call_notes(access.at),
             ],
         )

@@ -83,9 +83,10 @@ def _find_flaw(cast: Operation, ctx: Context) -> tuple[str, Problem] | None:
     if ctx.stream.span(node)[:2] == ctx.stream.span(place)[:2]:
         notes = []
     declared: list[tuple[Where, str]] = [(region.variable, f"`{region.name}` is declared here")]
-    if held:
+    if held or offered < needed:
         if ctx.trace.memo.setdefault((region.variable, to), cast) is not cast:
             return None  # one finding for each variable and type, since one change mends them all
+    if held:
         message = f"`{held}` data in `{region.name}` is accessed as `{to}`"
         message += ", which the aliasing rules forbid"
         if offered < needed:
