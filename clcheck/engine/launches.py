@@ -38,9 +38,10 @@ def check_host(
                 call.faults += apply(key, call)
             found += call.faults
             amended |= dict.fromkeys(call.explained)
-            for it in call.inherited if launch.span else ():
+            if launch.span:
                 note = Note(f"this launch of `{launch.kernel}` runs into it", launch.span)
-                amended.setdefault(it, it._replace(notes=(*it.notes, note)))
+                for it in call.inherited:
+                    amended.setdefault(it, it._replace(notes=(*it.notes, note)))
             call.faults += hazards.get((launch.kernel, launch.span), [])
             verdict = call.verdict
         if launch.enqueued:

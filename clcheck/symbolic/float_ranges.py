@@ -13,7 +13,11 @@ Span = tuple[Any, Any]
 _SLACK = 2.0**-20  # of a result: more than rounding, or an inexact division, can add
 _LARGEST = 2.0**31
 _TO_INTEGER = re.compile(r"trunc|convert_u?(int|long)(_sat)?(_rt[eznp])?")
-_WHOLE = {"floor": math.floor, "ceil": math.ceil, "trunc": math.trunc}
+_WHOLE: dict[str, Callable[[float], int]] = {
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "trunc": math.trunc,
+}
 _ROUNDING = {"rtn": (math.floor,) * 2, "rtp": (math.ceil,) * 2, "rte": (math.floor, math.ceil)}
 
 

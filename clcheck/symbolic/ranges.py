@@ -150,6 +150,13 @@ class Ranges:
             return -INF, INF
         first, following = term.site.sources
         low, high = Ranges().of(first) if not first.mask & tm.CARRIED else (first.lo, first.hi)
+        if type(following) is tm.Choice and term.site.head in following.args[1:] and term.site.loop:
+            # As `best` in `if (x[i] < x[best]) best = i;`, it is kept or replaced.
+            [new] = [arm for arm in following.args[1:] if arm is not term.site.head]
+            if not new.mask & tm.CARRIED:
+                tests = [x for x in al.conjuncts(term.site.loop.back) if not x.mask & tm.LATE]
+                least, most = Ranges(tests).of(new)
+                return min(low, least), max(high, most)
         step = al.sub(al.unwrap(following), term.site.head)
         return (
             low if step.lo >= 0 else min(low, following.lo),

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import need
-from tests.recorder.conftest import pocl  # noqa: F401
 
 HOSTS = sorted(Path(__file__).with_name("hosts").glob("*.txt"))
 ONLY_A_RUN_SHOWS = ("global-rounded-down", "local-not-divisor-data", "per-group-buffer-short")
@@ -38,7 +37,7 @@ def test_the_text_shows_the_fault_and_its_remedy(host, project):
 
 
 @pytest.mark.parametrize("name", ONLY_A_RUN_SHOWS)
-def test_a_run_shows_the_numbers(name, project, pocl, monkeypatch):  # noqa: F811
+def test_a_run_shows_the_numbers(name, project, pocl, monkeypatch):
     for variable, value in pocl.items():
         monkeypatch.setenv(variable, value)
     rules = unpack(HOSTS[0].with_stem(name), project, "+")

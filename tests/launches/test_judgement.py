@@ -85,6 +85,7 @@ PIXELS = kernel(
     "x[i] = read_imagef(a, s, (int2)(i + 1, 0)).x;", "global float *x, image2d_t a, sampler_t s"
 )
 PAINT = kernel("write_imagef(a, (int2)(i, 1), (float4)(0));", "write_only image2d_t a")
+ARGMIN = kernel("int b = 0; for (int c = 1; c < n; c++) if (x[c] < x[b]) b = c; y[i] = x[b];", TWO)
 OUTSIDE, RACE = "launch-out-of-bounds", "launch-race"
 
 
@@ -130,6 +131,7 @@ def image(*size):
             launch(64, 8, floats(32), floats(64), 0),
             "safe",
         ),
+        (ARGMIN, launch(8, 8, floats(40), floats(8), 40), "safe"),
         # Races
         (ROWS, launch((32, 900), (8, 4), floats(27_000), 30), "safe"),
         (ROWS, launch((32, 900), (8, 4), floats(27_000), 29), RACE),
@@ -184,6 +186,7 @@ def test_a_launch_with_known_numbers(source, made, expected):
         ("x[i] = at[i % (n - 64)];", "divisor may be zero"),
         ("for (int k = 0; k < 4; k++) if (k * n * 262144 * n < 64) x[i] = at[k * 64];", ""),
         ("for (int k = 0; k < 4; k++) if (k * 0x7fffff * n * 2 < 64) x[i] = at[k * 64];", ""),
+        ("for (uint j = 5, k = 0; k < 4; j += (uint)at[k++]) if (j < 9) x[i] += at[j - 5];", ""),
         ("x[i] = at[get_sub_group_local_id()];", "sub-group"),
     ],
 )

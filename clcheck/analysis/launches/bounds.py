@@ -84,7 +84,7 @@ class Bounds:
             sampler = access.value if access.operation == "sample" else tm.ZERO
             if isinstance(sampler, tm.Const) and sampler.value & samplers.MODE:
                 continue
-            memory = self._setup.memory(access.region and access.region.variable)
+            memory = self._setup.memory(access.region.variable if access.region else None)
             if not isinstance(sampler, tm.Const):
                 self._doubt(access, "the addressing mode of a sampler is not known")
             elif not memory or not memory.pixels or None in memory.pixels:

@@ -31,7 +31,7 @@ def _steering(trace: Trace) -> list[Term]:
 def open_limits(trace: Trace) -> Iterator[Limit]:
     """The arithmetic behind indices and conditions that may overflow or divide by zero."""
     steering = set(_steering(trace))
-    seen = set()
+    seen: set[object] = set()
     for it in trace.operands:
         if (key := (it.term, it.at.guard, it.low, it.high)) in seen:
             continue
@@ -72,6 +72,6 @@ def wrap_loop_variables(trace: Trace) -> None:
             for n, guard in enumerate((loop.entry, going_on)[: len(site.sources)]):
                 value, at = site.sources[n], Point(guard, (), (), (), 0)
                 if not isinstance(value, tm.Unknown):
-                    if not stays_within(trace, at, value, type.min, type.max):
+                    if not stays_within(trace, at, al.unwrap(value), type.min, type.max):
                         site.sources[n], is_settled = operators.reduced(value, type), False
                         trace.memo.clear()

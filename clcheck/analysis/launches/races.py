@@ -124,7 +124,8 @@ class Races:
 
     def _rows(self, places: list[Access] | list[Sync]) -> list[tuple[int, ...]]:
         """The work-items that are a row or a fixed distance away from the first."""
-        grid, found = self._trace.grid, []
+        grid = self._trace.grid
+        found: list[tuple[int, ...]] = []
         offsets = [it.offset for it in places if isinstance(it, Access)]
         steps = [al.linear(offset)[1] for offset in offsets]
         distances = {abs(factor) for parts in steps for factor in parts.values()}

@@ -96,9 +96,9 @@ def _job(unit: Unit, series: list[Setup]) -> Job:
         counts = {setup.global_size[d] // step for setup in series}  # type: ignore[operator]
         free.append(min(counts) if len(counts) == 1 else None)
         ranges[f"get_{'local_size' if is_flat else 'num_groups'}({d})"] = min(counts), max(counts)
-    shape = (tuple(free), (1,)) if is_flat else (first.local_size, tuple(free))
+    local_size, groups = (tuple(free), (1,)) if is_flat else (first.local_size, tuple(free))
     return job._replace(
-        launch=Launch(*shape, global_offset=first.offset),
+        launch=Launch(local_size, groups, global_offset=first.offset),
         values=tuple(value for value in job.values if value[0] not in ranges),
         ranges=tuple((name, *ends) for name, ends in ranges.items()),
         for_proof=True,

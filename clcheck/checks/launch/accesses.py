@@ -114,7 +114,7 @@ def _at_its_lines(call: KernelCall, fault: Fault, kind: str | None, ctx: Context
         for function in ctx.unit.reachable(call.kernel)
         for it in ctx.faults.get(function, ())
         if kind in (it.rule, it.family)
-        if any(at.span and at.span[:2] in lines for at in (it, *it.notes))
+        if any(span[:2] in lines for span in (it.span, *[note.span for note in it.notes]))
     ]
 
 
