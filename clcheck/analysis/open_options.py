@@ -56,7 +56,8 @@ class OpenOptions:
     def may_add_parameters(self, head: Located) -> bool:
         """Whether a stretch of a parameter list has a directive, or a macro for more of them."""
         text = self._text(head) if self._files else ""
-        # A name that no other follows is no type: `int n EXTRA_ARGS)`, or `, EXTRA_ARGS,`.
+        # A macro that ends a parameter is no type, and may add more: `int n EXTRA_ARGS)`,
+        # `, EXTRA_ARGS,`.
         return "#" in text or not self._names.isdisjoint(re.findall(r"(\w+)\s*(?:[,()]|$)", text))
 
     def _text(self, node: Located) -> str:

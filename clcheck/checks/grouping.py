@@ -1,4 +1,4 @@
-"""One finding for a habit, however often it shows."""
+"""Reporting many places with one cause as one finding, with notes."""
 
 from collections.abc import Sequence
 

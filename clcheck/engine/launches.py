@@ -19,7 +19,10 @@ Apply = Callable[[object, object], list[Finding]]  # runs the rules for a key on
 def check_host(
     context: Context, apply: Apply, of_kernels: list[Finding]
 ) -> tuple[list[Finding], list[CheckedLaunch]]:
-    """All findings, of which a kernel's own gain the line of a launch that runs into them."""
+    """The launches' verdicts, and all findings: the launch rules' and `of_kernels`.
+
+    A kernel's own finding gets a note on the line of a launch that triggers it.
+    """
     host, kernels = context.program.host, context.shared(kernels_by_name)
     found = [finding for it in host.requests for finding in apply(KernelRequest, it)]
     found += [finding for it in host.failures for finding in apply(FailedCall, it)]
@@ -67,7 +70,10 @@ def _once(findings: list[Finding]) -> list[Finding]:
 
 
 def launched_part(unit: Unit, host: HostUse) -> Unit:
-    """Hosts build a whole file with the macros of one kernel, which make nonsense of the rest."""
+    """The unit with only its launched kernels.
+
+    A host may build a whole file with one kernel's macros, which are wrong for the others.
+    """
     names = {launch.kernel for launch in host.launches if launch.enqueued}
     return replace(unit, kernels=[kernel for kernel in unit.kernels if kernel.name in names])
 

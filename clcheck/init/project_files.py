@@ -107,7 +107,7 @@ class ProjectFiles:
 
     def providers(self, missing: list[str], user: str) -> list[tuple[str, str]]:
         """Each name with a file that a host might put first for its sake, the likeliest first."""
-        unfit = {user, *self._included}  # what is included somewhere, the host does not join on
+        unfit = {user, *self._included}  # a host does not prepend a file that some kernel includes
         definers = {n: [p for p in self.definers.get(n, ()) if p not in unfit] for n in missing}
         given = Counter(path for paths in definers.values() for path in paths)
         found, doubtful = [], []

@@ -52,7 +52,7 @@ class Reading(NamedTuple):
 
     @property
     def undefined(self) -> set[str]:
-        """The macros that an `#if` tests in vain."""
+        """The macros that an `#if` tests and nothing defines."""
         streams = (build.unit.stream for build in self.builds)
         return {name for it in streams for name in it.tested_macros - it.final_macros.keys()}
 

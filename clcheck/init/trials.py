@@ -102,7 +102,7 @@ class _Trials:
         return {name: {it.name: it.value} for name, it in macros if it.value is not None}
 
     def _lead_to_headers(self) -> None:
-        """The defines behind a computed include work only together: all go in, then each may go."""
+        """Find the defines of a computed include: add all candidates, then drop the needless."""
         roots, constants = self._project.include_roots(), self._constants()
         words = set(self._project.directive_words)
         for name in words.intersection(constants):
@@ -198,7 +198,8 @@ class _Trials:
         if not new.kernels >= old.kernels:
             return False
         if guess.strip_includes != needs.strip_includes:
-            # A missing include hides errors. It was idle if all that come to light have a remedy.
+            # A missing include hides later errors. It is not needed if another file of the project
+            # defines each name that is then undeclared.
             provided = dict(self._project.providers(new.missing, path))
             is_idle = all(missing_name(item) in provided for item in new.errors)
             self._did_without.update(_missing_includes(old) if is_idle else ())

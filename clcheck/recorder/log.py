@@ -77,7 +77,8 @@ def _unrolled(steps: Iterator[Step]) -> Iterator[Step]:
             period, count = step.record.words
             start = len(history) - period
             body = history[start : start + min(period, count)]
-            # Commands name recent events by their age, so each of those must have been made.
+            # A command refers to an event by how many were made since, so replay enough rounds to
+            # fill that window.
             warm_up = 2 + RECENT // period
             rounds, rest = divmod(count, period)
             weights = [1] * min(rounds, warm_up) + [rounds - warm_up] * (rounds > warm_up)

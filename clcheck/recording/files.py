@@ -52,7 +52,7 @@ class Changes:
         return path in self._then and digest(self._files.text(path)) != self._then[path].digest
 
     def placed(self, record: Record) -> Record:
-        """With each span around the code of its line, wherever that line is now."""
+        """A record whose spans are moved to where their lines are now, and cover their code."""
         if id(record) not in self._placed:
             self._placed[id(record)] = (record, self._place(record))
         placed: Record = self._placed[id(record)][1]

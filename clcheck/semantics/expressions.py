@@ -326,7 +326,7 @@ class Expressions(Operators):
         return node
 
     def _forget(self, unevaluated: Expr) -> None:
-        """Take what is never evaluated out of the index, where it is the latest."""
+        """Remove the operand of `sizeof` or the like from the index, where its nodes are last."""
         nodes = set(unevaluated.walk())
         for entries in self.index.values():
             while entries and isinstance(entries[-1], Node) and entries[-1] in nodes:

@@ -74,7 +74,7 @@ def analyse(stream: Stream, dialect: Dialect, reader: Reader | None = None) -> U
 def _worth_saying(
     findings: list[tuple[str | None, Finding]], causes: set[str], incomplete: bool
 ) -> Iterable[Finding]:
-    """Leave out what follows from something that has been said."""
+    """Report each cause, such as an undeclared name, once; and no error after a missing include."""
     for cause, finding in findings:
         if incomplete and (cause or finding.severity == "error"):
             continue  # the text that is missing might make it right

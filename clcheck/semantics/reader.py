@@ -145,7 +145,11 @@ class Reader(Guesser):
         return False
 
     def _end_unknown_macro(self, text: str, position: int, before: int) -> None:
-        """`MACRO(...)` has no `;`. It is a head if a block or an indented statement follows."""
+        """Recover from `MACRO(...)` with no `;`.
+
+        If a block or an indented statement follows, it is a loop's head, as in
+        `FOR_EACH(i) { ... }`. Otherwise the `;` is put in.
+        """
         name, start = self.values[-4]
         column, next_column = (self.stream.span(at).column for at in (start, position))
         is_head = text == "{" or (next_column > column and text not in ("}", "else"))
@@ -203,7 +207,7 @@ class Reader(Guesser):
         self._braces = self._parentheses = 0
         semicolon, last = self.kind[";"], self.values[-1]
         if self.fits(self.kind["if"]) or self.state_before(semicolon) == self.top:
-            # What came before is whole, but only a token that fits would close it.
+            # The previous statement is complete, but is only reduced on a token that fits.
             self.feed_as(";", last[1] if type(last) is tuple else 0, semicolon)
             self.values[-1] = (";", position)
         self._skipped_from = position

@@ -136,7 +136,8 @@ class Scopes:
         vendors = {extensions.vendor_of(extension).lower() for extension in self.pragmas.opaque}
         if not vendors.isdisjoint(name.lower().split("_")):
             return True
-        # Its types and functions need not bear the vendor's name, but they are no typos of others.
+        # A type or a function without the vendor's name is accepted too, unless it looks like a
+        # typo.
         return role != "value" and suggestions.is_novel(name, role, self.names, self.dialect)
 
     def needs_half(self, where: Where, what: str) -> None:

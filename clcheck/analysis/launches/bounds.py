@@ -101,7 +101,7 @@ class Bounds:
         if not is_unreachable(self._trace, access.at):
             self.doubts.append(Doubt(reason, access.node))
 
-    # What does not
+    # The search for a witness that breaks a limit
 
     def faults(self) -> Iterator[Fault]:
         """One for each buffer, image or array, and a write if there is one."""
@@ -125,7 +125,8 @@ class Bounds:
         trace = self._trace
         if not stays_within(trace, at, term, -INF, high):
             found = farthest(trace, at, term, lambda value: value > high)
-            # A flag in the data may well keep the last work-item from its neighbour.
+            # In `if (has_next[i]) v[i + 1]`, the data may exclude the last work-item. So under a
+            # test of data, an overrun by one or two elements is not reported.
             if found and (not found.needs_data or found.value > high + 2 * _step(term)):
                 return found
         found = farthest(trace, at, al.scale(term, -1), lambda value: -value < low)

@@ -1,4 +1,4 @@
-"""The engine computes with whole numbers. That is right as long as each fits its type."""
+"""Proving that no index overflows, which the engine's unbounded integers take for granted."""
 
 from collections.abc import Iterator
 
@@ -38,7 +38,7 @@ def open_limits(trace: Trace) -> Iterator[Limit]:
         seen.add(key)
         wraps = not it.type.signed and it.term.mask & tm.WORD
         if it.high == it.type.max and (wraps or isinstance(it.term, tm.Unknown)):
-            continue  # it stands for the bits that are there
+            continue  # its term already models the wrap-around, or is an input and so fits
         inputs = [x for x in ingredients(it.term, through_loads=False) if isinstance(x, _INPUTS)]
         if steering.issuperset(inputs) and not stays_within(trace, it.at, it.term, it.low, it.high):
             yield Limit(it.at.statement, it.at, it.term, it.low, it.high, "an integer may overflow")
@@ -57,7 +57,7 @@ def _divisors(*terms: Term) -> list[Term]:
 
 
 def wrap_loop_variables(trace: Trace) -> None:
-    """One that has no formula is known by its steps. Make each step wrap that may overflow."""
+    """Model wrap-around in each loop variable that has no closed form and may overflow."""
     if all(site.closed or not site.loop for site in trace.sites):
         return
     sites = {x.site for x in _steering(trace) if isinstance(x, tm.Carried)}

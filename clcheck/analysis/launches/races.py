@@ -29,7 +29,7 @@ _VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
 
 
 class Races:
-    """Making one changes the trace: the accesses to shared memory move into one region."""
+    """Its constructor changes the trace: accesses through aliased arguments get one region."""
 
     def __init__(self, job: Job, trace: Trace, setup: Setup) -> None:
         self._job, self._trace, self._setup = job, trace, setup
@@ -91,7 +91,7 @@ class Races:
                     break
 
     def _is_plain(self, access: Access) -> bool:
-        """Whether the launch decides where it goes, and nothing but the launch and data whether."""
+        """Whether the launch alone gives its address, and its path condition can be evaluated."""
         trace = self._trace
         tests = [*access.at.guard, *[since.condition for since in access.since]]
         unknown = tm.UNMODELLED | tm.ARGUMENT | tm.SIZE | tm.ATOMIC
@@ -100,7 +100,7 @@ class Races:
         return is_placed and not trace.kinds_of(tests) & unknown
 
     def _is_real(self, race: Race) -> bool:
-        """Not the store of a whole vector that a proof reckons with, nor a lane of a sub-group."""
+        """False if it rests on a guess: a lane's store widened to its vector, or sub-groups."""
         values = [it.value for it in race.accesses if it.kind == "write"]
         if any(isinstance(x, tm.Opaque) and x.site.name == "unknown" for x in values):
             return False

@@ -116,7 +116,7 @@ def _orders(trace: Trace, launches: list[Numbers]) -> Iterator[tm.Term]:
 
 
 def _extremes(trace: Trace, limit: Limit) -> tuple[list[Maximum], list[Maximum]]:
-    """Of the offset, and of its opposite unless that is settled."""
+    """The maxima of an offset, and of its negation unless the lower bound is already proved."""
     highest = greatest_values(trace, limit.at, limit.term) if limit.high < INF else []
     if stays_within(trace, limit.at, limit.term, limit.low, INF, eliminating=False):
         return highest, []

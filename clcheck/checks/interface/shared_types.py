@@ -221,7 +221,7 @@ def hidden_padding(unit: Unit, ctx: Context) -> Iterator[Problem]:
 
 
 def _said_elsewhere(cause: t.Type) -> bool:
-    """Whether a type that brings padding about has a finding of its own, whose remedy moves it."""
+    """Whether the type that causes padding has its own finding, whose fix changes the padding."""
     return _is_unsized(cause) or _is_vector3(cause) or isinstance(cause, t.Pointer)
 
 

@@ -113,7 +113,7 @@ def _is_by_threes(step: int, vector: t.Vector) -> bool:
 
 
 def _packed_use(cast: Cast, vector: t.Vector, to: t.Type, ctx: Context) -> Node | None:
-    """Where a pointer that was one to the vector is stepped by triples."""
+    """Where a pointer cast from `float3 *` or the like is indexed as packed triples."""
     size = size_of(to)
     for use, pointer in _uses(cast, ctx) if size else ():
         offset = None
@@ -153,7 +153,7 @@ def _uses(cast: Expr, ctx: Context) -> list[tuple[Node, Node]]:
 
 
 def _step(pointer: Expr, ctx: Context) -> int:
-    """What divides the varying part of a pointer's offset, in elements; 0 if none varies."""
+    """The step of a pointer's offset, in elements: 3 for `p + 3 * i`; 0 if it is constant."""
     if type(pointer) is AddressOf and type(pointer.operand) is Index:
         return gcd(_factor(pointer.operand.index, ctx), _step(pointer.operand.base, ctx))
     if type(pointer) is Binary and pointer.op in ("+", "-"):
@@ -162,7 +162,7 @@ def _step(pointer: Expr, ctx: Context) -> int:
 
 
 def _factor(expr: Expr, ctx: Context) -> int:
-    """What divides the varying part of an integer; 0 if it is constant."""
+    """The step of an integer: 3 for `3 * i + 1`; 0 if it is constant."""
     if expr.value is not None or type(expr) is TypeQuery:
         return 0
     if type(expr) is Cast:

@@ -15,7 +15,7 @@ from clcheck.syntax.hidden import may_be_hosts
 from clcheck.syntax.macros import Macro
 from clcheck.syntax.problems import Problem
 
-# A word that makes another switch of a name, and not another spelling of it.
+# Prefixes that change a macro's meaning: `NO_FAST_PATH` is no misspelling of `FAST_PATH`.
 _QUALIFYING = ("NO", "NOT", "NON", "DONT", "DISABLE", "WITHOUT", "SKIP", "FORCE", "HAS", "HAVE")
 
 
@@ -52,7 +52,7 @@ def _look_alikes(missing: frozenset[str], switches: frozenset[str]) -> list[tupl
 
 
 def _lacks_prefix(name: str, other: str) -> bool:
-    """`KEEP_COUNTS` for `APP_KEEP_COUNTS`. One word alone would end too many names."""
+    """As `KEEP_COUNTS` is for `APP_KEEP_COUNTS`. A single word would match too many names."""
     prefix, _, rest = other.partition("_")
     return rest == name and "_" in name and prefix not in _QUALIFYING
 
@@ -75,7 +75,7 @@ def _is_typo(name: str, other: str) -> bool:
 
 
 def _is_evidence(name: str, macro: Macro, ctx: Context) -> bool:
-    """A switch that nothing reads was meant for this test. So was the host's, with its prefix."""
+    """Whether a test meant this macro: nothing else reads it, or it is a `-D` with a prefix."""
     assert macro.chunk
     written = macro.chunk.file.written
     if _lacks_prefix(name, macro.name):

@@ -41,11 +41,11 @@ def unsequenced_change(function: Function, ctx: Context) -> Iterator[Problem]:
 
 
 def _clashes(whole: Node) -> Iterator[Problem]:
-    """Gather from the leaves up what each operand names, and what it has yet to finish changing."""
+    """Walk an expression bottom-up, with the variables that each operand uses and modifies."""
     gathered: dict[Node, tuple[_Names, _Names]] = {}
     for node in reversed(list(whole.walk())):
         operands = [gathered.pop(child) for child in node.children()]
-        # Pouring the smaller into the largest keeps a long expression linear.
+        # Merging the smaller sets into the largest keeps the cost of a long expression low.
         operands.sort(key=lambda operand: -len(operand[0]))
         named, changed = operands[0] if operands else ({}, {})
         for other_named, other_changed in operands[1:]:

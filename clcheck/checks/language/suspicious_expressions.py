@@ -76,7 +76,7 @@ def _bare(expr: Expr, ops: tuple[str, ...], ctx: Context) -> Binary | Unary | No
 @rule("suspicious-precedence", Function)
 def suspicious_precedence(function: Function, ctx: Context) -> Iterator[Problem]:
     text = ctx.stream.text
-    # A comparison's own operator is rarer than `&` or `^`, but it is the outer node that tells.
+    # `x & 1 == 0` parses as `x & (1 == 0)`, so the search starts at the bitwise operator.
     mixed = [
         node
         for op in ("&", "|", "^")
@@ -184,7 +184,8 @@ def duplicate_condition(function: Function, ctx: Context) -> Iterator[Problem]:
     for node in function.find(If) if chained and not function.broken else ():
         if node in chained or node.otherwise not in chained:
             continue
-        # Macros with equal values are no slip, so conditions are told apart by their spelling.
+        # `x == A` and `x == B` are no duplicates even if both macros are 1, so spellings are
+        # compared too.
         earlier: dict[object, list[Expr]] = {}
         while type(node) is If:
             condition = node.condition

@@ -23,7 +23,7 @@ from clcheck.syntax.problems import Problem
 
 
 def _is_meant(variable: Variable, ctx: Context) -> bool:
-    """Whether a variable is marked as unused, or is a macro's, and so may serve its other uses."""
+    """Whether a variable is marked unused, or is declared by a macro that may need it elsewhere."""
     marked = "unused" in variable.attributes or "unused" in variable.specifiers.attributes
     return marked or not variable.name or bool(ctx.stream.macro(variable.start))
 

@@ -78,7 +78,7 @@ def uncoalesced_access(unit: Unit, ctx: Context) -> Iterator[Problem]:
 
 
 def _conflict(access: "Stride") -> int:
-    """How many times as long an access takes as one of its size must."""
+    """The degree of an access's bank conflict: 1 for none, 32 if all lanes hit one bank."""
     step = abs(access.step or 0)
     if access.space != t.LOCAL or not step or step % BANK_WIDTH:
         return 1

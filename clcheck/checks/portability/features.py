@@ -183,8 +183,8 @@ def _is_checked(use: CapabilityUse, macros: set[str], ctx: Context) -> bool:
     node = use.chain[0]
     positions = {position for place in use.chain for position in _spelling(place, ctx)}
     if macros & ctx.stream.tested:
-        # What a macro spells may be spelt otherwise by the test, so only a call or a type that
-        # stands outside the test in so many words can be shown to have escaped it.
+        # The program tests for the capability, so a macro may expand differently without it. Only a
+        # call or a type that is written out, outside the test, is certainly unguarded.
         if isinstance(node, Call) and use.what == f"`{node.name}`":
             stand_in = _stand_in(node.name)
         elif isinstance(node, Specifiers) and not any(map(ctx.stream.macro, positions)):

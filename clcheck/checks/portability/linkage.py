@@ -31,7 +31,7 @@ def inline_without_static(unit: Unit, ctx: Context) -> Iterator[Problem]:
         key = function.prototype.key
         if key not in called:
             continue
-        # One declaration that is not just `inline` is enough to make the function real.
+        # One declaration that is not plain `inline` gives it an external definition.
         declarations = [*ctx.shared(_declarations).get(key, ()), function.prototype]
         if not all(map(_is_only_inline, declarations)):
             continue
@@ -58,7 +58,7 @@ def inline_without_static(unit: Unit, ctx: Context) -> Iterator[Problem]:
 
 
 def _add_static(declarations: list[Prototype], ctx: Context) -> Fix | None:
-    """To each declaration, since a `static` one may not follow one that is not."""
+    """Add `static` to each declaration, since a `static` one may not follow one that is not."""
     places = [it.specifiers.words["inline"] for it in declarations]
     fix = ctx.fix("add `static`", *((at, "static {}") for at in dict.fromkeys(places)), safe=True)
     if fix is None:

@@ -55,7 +55,8 @@ def dropped_qualifier(definition: Definition, ctx: Context) -> Iterator[Problem]
 
 @rule("truncated-pointer", Function)
 def truncated_pointer(function: Function, ctx: Context) -> Iterator[Problem]:
-    # The way there does no harm: `(uint)p & 15` tests an alignment. The way back does.
+    # Only the cast back to a pointer is reported, since `(uint)p & 15` is a valid test of
+    # alignment.
     for cast in [it for it in function.find(Cast) if type(it.type) is t.Pointer]:
         number = cast.operand.type
         narrow = number.is_integer and number.size < 8 and not t.is_address_sized(number)

@@ -162,7 +162,7 @@ def kernel_calls_kernel(unit: Unit, ctx: Context) -> Iterator[Problem]:
 
 @rule("kernel-without-parameters", Function)
 def kernel_without_parameters(kernel: Function, ctx: Context) -> Iterator[Problem]:
-    # One that does something, if only to print, has its reason. An empty one probes a device.
+    # Only an empty one is reported: hosts build those to probe a device. Any other is deliberate.
     if kernel.is_kernel and not kernel.parameters and not kernel.body.statements:
         yield Problem(
             kernel.prototype,

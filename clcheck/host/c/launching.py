@@ -226,7 +226,8 @@ def _set(
         new = (*arguments.new[-_MOST_SETTINGS:], setting._replace(position=int(index)))
         return Arguments(arguments.launched, new, arguments.complete)
 
-    # A counted index differs between the same paths as the arguments do.
+    # An index such as `arg++` depends on the same branches as the arguments so far, so pair them up
+    # by path.
     machine.state.store[kernel] = machine.state.pairs(
         machine.stored(kernel), state.narrowed(position), add
     )

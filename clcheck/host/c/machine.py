@@ -199,7 +199,7 @@ class Machine:
             self.store(place, Record({}, unknown(), held.length))
 
     def widen(self, later: State) -> bool:
-        """Makes unknown what a later state holds differently. Returns whether any was known."""
+        """Make unknown each variable that differs in `later`. Returns whether any was known."""
         lost: list[Value] = []
         for root, value in later.store.items():
             is_variable = not isinstance(root, KernelObject) and not getattr(root, "is_lost", False)

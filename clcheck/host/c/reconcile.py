@@ -33,9 +33,10 @@ def _drop_speculation(session: Session, launches: _Launches) -> None:
 
 
 def _drop_contradictions(session: Session, launches: _Launches) -> None:
-    """One condition may choose a kernel and another, not seen to be the same, its arguments.
+    """Forget the arguments of a kernel whose launches disagree only through infeasible paths.
 
-    Then the kernel seems to be launched in several ways, of which only one can happen.
+    If one `if` chooses the kernel and another, not known to be correlated, its arguments, the
+    kernel seems to be launched in several ways, of which only one can happen.
     """
     for (_, kernel), spans in session.chosen.items():
         known = launches.get(kernel.program, []) if len(spans) > 1 else []
@@ -60,9 +61,10 @@ def _add_settings_from_elsewhere(session: Session, launches: _Launches) -> None:
 
 
 def _name_table_launch(session: Session, launches: _Launches) -> None:
-    """Kernels go into a table that is not followed, and the file's one unknown kernel comes out.
+    """Attribute a launch of an unknown kernel to the kernels that went into an opaque table.
 
-    That holds if a single call takes them in turn, and none of them is launched in another way.
+    This is done only if the file has one such launch and one such table, and none of those kernels
+    is launched in another way.
     """
     unnamed = [each for each in launches.get(None, ()) if not each.kernel and each.enqueued]
     tables = [kernels for kernels in session.handed_over.values() if len(kernels) > 1]

@@ -34,7 +34,7 @@ def evaluate_file(unit: Unit, session: Session) -> None:
     called = {name for root in roots for name in root.definition.calls() if name != root.name}
 
     def order(root: _Root) -> tuple[bool, bool, bool, int]:
-        """Variables, then callers; and what makes programs and kernels before what uses them."""
+        """Variables first, then callers before callees, and creation before launches."""
         roles = root.definition.roles()
         rank = min((_ORDER.index(role) for role in roles if role in _ORDER), default=len(_ORDER))
         return bool(root.name), root.name in called, "launch" in roles, rank

@@ -70,7 +70,7 @@ class Session:
         self.lists: list[list[String]] = []  # arrays of strings
 
     def start_function(self) -> None:
-        """One that is evaluated by itself, at any time after the others."""
+        """Reset for a function with no known caller, which may run at any time after the others."""
         self.arrays, self.launched_here, self.objects_made = {}, set(), False
         self.tracker.wait([None])
 

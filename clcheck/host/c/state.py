@@ -191,7 +191,7 @@ class State:
         return choose(results) if results else unknown()
 
     def merge(self, other: "State") -> None:
-        """Become the state in which either path may have been taken."""
+        """Join with the state at the end of another path."""
         mine = frozenset(self.facts.items() - other.facts.items())
         theirs = frozenset(other.facts.items() - self.facts.items())
         store, others = self.store, other.store

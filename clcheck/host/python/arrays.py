@@ -64,7 +64,7 @@ def size_of(array: Array) -> Value:
         return product(extents)
     if isinstance(array.shape, Unknown) and array.shape.name.endswith("shape"):
         return array.shape.part("size", array.shape.name.removesuffix("shape") + "size")
-    # A number in place of a shape is its own size. The product of a tuple has no other name.
+    # In `zeros(n)` the size is `n` itself. The product of a tuple of unknowns is a new unknown.
     return array.shape if isinstance(array.shape, Unknown) else Unknown()
 
 

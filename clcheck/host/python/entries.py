@@ -68,7 +68,7 @@ class Entries:
                 self._enter(function, self._receiver(function, instance))
 
     def _next(self, wanted: Callable[[Function], bool]) -> Function | None:
-        """One that has not run: if there is any, one that nothing in the file calls."""
+        """The next function to read by itself, preferring one that nothing in the file calls."""
         entered = self.interpreter.entered
         waiting = [
             f for n, f in self.interpreter.functions.items() if n not in entered and wanted(f)

@@ -326,7 +326,7 @@ def guess(call: Call, callee: Unknown) -> Value:
 
 
 def stand_in_for_file(call: Call, result: Unknown | String) -> Value:
-    """What a function makes of one kernel file's name, in a way not understood, stands for it."""
+    """Take the result of an unknown call such as `load("blur.cl")` to be that file's source."""
     files = [file for value in call.values() for file in kernel_files_in(value)]
     is_text = isinstance(result, String) and (result.known or any(s.file for s in result.segments))
     if len(files) != 1 or is_text or (isinstance(result, String) and ";" in result.value):

@@ -478,7 +478,7 @@ class Interpreter(Expressions):
             before = buffers()
             alive = self._pass(node, item, scope, breaks)
             after = buffers()
-            # Buffers that change places have their other roles in the second pass.
+            # After `a, b = b, a`, the buffers have swapped roles, so the body is run once more.
             swapped = any(
                 b and b is not a and b in before for a, b in zip(before, after, strict=True)
             )

@@ -36,7 +36,7 @@ class Choices(NamedTuple):
 
 
 class Unknown:
-    """A value of which nothing is known but that it is itself. Its parts are as steady as it is."""
+    """An unknown value, which equals only itself. `x.shape` gives the same unknown each time."""
 
     __slots__ = ("cell", "choices", "files", "is_int", "member", "name", "number", "parts")
 

@@ -175,7 +175,8 @@ def _strides(shape: Shape) -> set[int]:
 def _bytes(device: Shape, ours: Member, host: Shape, host_span: Span) -> Difference | None:
     """Compare a member that the host has under no such name."""
     names = {member.name for member in _twins(device, host).values()}
-    # What the host calls by another device member's name, or fills in, cannot stand for this one.
+    # A host member that is padding, or is paired with another device member, cannot stand for this
+    # one.
     free = [m for m in host.members if m.name not in names and not is_filler(m)]
     rest = host._replace(members=tuple(free))
     for offset, scalar in _scalars(ours.shape, ours.offset):

@@ -145,7 +145,7 @@ def _is_cplusplus(words: list[str]) -> bool:
 
 
 def _differ(c: Outline, cplusplus: Outline) -> bool:
-    """Whether the two languages see more of a difference than `extern "C"`."""
+    """Whether a header reads differently as C and as C++, `extern "C"` aside."""
 
     def content(outline: Outline) -> object:
         words = [word for word in outline.words if word not in ("extern", '"C"', "{", "}")]
