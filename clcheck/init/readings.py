@@ -16,7 +16,7 @@ from clcheck.init.project_files import ProjectFiles
 from clcheck.init.proposal import Needs
 from clcheck.project.program import Options, Program
 from clcheck.semantics.suggestions import looks_like_macro
-from clcheck.semantics.tree import Invalid, Unparsed
+from clcheck.semantics.tree import Invalid, Unknown, Unparsed
 from clcheck.syntax.hidden import may_be_hosts
 from clcheck.syntax.limits import LimitExceeded
 
@@ -39,9 +39,10 @@ class Reading(NamedTuple):
 
     @property
     def faults(self) -> tuple[int, int, int]:
-        """Fewer is better. After a symbol, a syntax error shows only as a gap in the tree."""
+        """Fewer is better. After a symbol, an error may show only as a gap in the tree."""
         broken = {it for build in self.builds for it in build.unit.definitions if it.broken}
-        gaps = sum(len(it.index.get(kind, ())) for it in broken for kind in (Invalid, Unparsed))
+        nodes = (node for it in broken for node in (*it.find(Unknown), *it.find(Unparsed)))
+        gaps = sum(isinstance(node, Invalid | Unparsed) for node in nodes)
         return len(self.errors), gaps, len(self.assumed)
 
     @property

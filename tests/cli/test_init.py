@@ -115,6 +115,15 @@ def test_a_header_that_the_host_shares_and_puts_first(project, init):
     assert errors(project) == []
 
 
+def test_of_several_files_that_declare_a_name_the_one_that_fits_is_taken(project, init):
+    files = {
+        "a_pairs.cl": "void combine(T *sum, int *at, T x, int i) {}",
+        "b_values.cl": "T combine(T a, T b) { return a + b; }",
+        "k.cl": "kernel void k(global T *p) { T x = p[0]; p[1] = combine(x, x); }",
+    }
+    assert init(files)["programs"] == [{"files": ["k.cl"], "prepend": ["b_values.cl"]}]
+
+
 def test_a_flag_that_every_build_has(project, init):
     source = '#ifndef _ON_DEVICE\nstatic const char *names[] = {"a"};\n#endif\n' + using(1)
     host = 'void f(char *o) { sprintf(o, "-I kernels %s -D_ON_DEVICE %s", "", ""); }'
