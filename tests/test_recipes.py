@@ -47,6 +47,25 @@ def test_each_configuration_is_short_and_valid(project, text):
     assert project.checked()
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", re.sub(r"(?ms)^```.*?^```", "", page.read_text()))
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_manuals_links_lead_somewhere():
+    pages = sorted(ROOT.glob("docs/*.md"))
+    dead = []
+    for page in (*ROOT.glob("*.md"), *pages, *ROOT.glob("rules/*.md")):
+        prose = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`", "", page.read_text())
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / (file or page.name)
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                dead.append(f"{page.name}: {file}#{anchor}")
+    assert dead == []
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in pages if f"](docs/{page.name}) |" not in readme] == []
+
+
 def test_the_manual_has_every_key():
     manual = (ROOT / "docs" / "configuration.md").read_text()
     rows = "".join(line.split("|")[1] for line in manual.splitlines() if line.startswith("| `"))
