@@ -134,7 +134,7 @@ def run(
         check_destination(file, RECORDING)
         if not os.path.isdir(folder := os.path.dirname(os.path.abspath(file))):
             raise missing(folder, "folder")
-    plan = empty_plan(_request(Choices(**choices), config))
+    plan = empty_plan(_request_of_rules(choices, config))
     captured = capture([os.fspath(word) for word in words], plan, file)
     if file is not None:
         write_output(file, captured.saved, RECORDING)
@@ -233,6 +233,10 @@ def _request(choices: Choices, config: Path | None = None) -> Request:
         _existing(choices.get("host_headers", ())),
         host_cflags=parse_options(" ".join(_names(choices.get("host_cflags", ())))),
     )
+    return _request_of_rules(choices, config)._replace(recipe=recipe)
+
+
+def _request_of_rules(choices: RuleChoices, config: Path | None) -> Request:
     selection = Selection(
         _names(choices.get("select", ())),
         _names(choices.get("extend_select", ())),
@@ -240,7 +244,7 @@ def _request(choices: Choices, config: Path | None = None) -> Request:
     )
     for name in (*selection.select, *selection.extend, *selection.ignore):
         check_rule_name(name)
-    return Request(recipe, selection, config=None if config is None else os.fspath(config))
+    return Request(selection=selection, config=None if config is None else os.fspath(config))
 
 
 def _names(given: Names) -> tuple[str, ...]:
