@@ -197,6 +197,11 @@ def test_what_may_go_wrong_is_never_safe(body, reason):
     assert reason in judged.reason
 
 
+def test_two_calls_that_store_the_same_result_are_no_race():
+    source = kernel("if (i < 8) y[i] = erf(x[i]); if (i >= 8) y[i - 8] = erf(x[i - 8]);", TWO)
+    assert not check(source, launch(16, 8, floats(8), floats(8), 0)).findings
+
+
 def test_an_assumption_on_data_proves_nothing():
     source = "// clcheck: assume n < 8\n" + kernel("x[i] = at[n];", GATHER)
     assert "`n`" in outcome(source, launch(8, 8, floats(8), floats(8), Scalar(4)))

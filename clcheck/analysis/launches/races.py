@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from copy import copy
 from math import prod
+from typing import Any
+from zlib import crc32
 
 from clcheck.analysis.concurrency import divergence
 from clcheck.analysis.concurrency.collisions import Hit, Race, collisions
@@ -26,6 +28,19 @@ _PATIENCE = 400  # pairs in one buffer to try arithmetic on
 _MOST_EFFORT = 60_000  # for the search in one buffer
 _MOST_ITEMS = 256  # of a group, in a sample
 _VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
+
+
+class _Data(Inputs):
+    """A function gives the same result for the same operands, wherever it is called."""
+
+    def __init__(self) -> None:
+        super().__init__(0, [], set())
+        self.seed, self.choices = 1, [0, 1, 2, 3, 5, 7, 11, 13]
+
+    def result(self, term: tm.Unknown, given: tuple[Any, ...]) -> Any:
+        if isinstance(term, tm.Apply | tm.Part) and term.type.is_arithmetic:
+            return self._drawn(term, crc32(getattr(term, "name", "").encode()), given)
+        return super().result(term, given)
 
 
 class Races:
@@ -117,10 +132,8 @@ class Races:
         if prod(shape.local_size) > _MOST_ITEMS:
             locals_ = list(dict.fromkeys([*locals_, last.local, *beyond, *self._rows(places)]))
         groups = dict.fromkeys([*[item.group for item in items], last.group])
-        inputs = Inputs(0, [], set())
-        inputs.seed, inputs.choices = 1, [0, 1, 2, 3, 5, 7, 11, 13]
         items = [WorkItem(local, group) for group in groups for local in locals_]
-        return Sample(trace, shape, items, inputs, rough=False)
+        return Sample(trace, shape, items, _Data(), rough=False)
 
     def _rows(self, places: list[Access] | list[Sync]) -> list[tuple[int, ...]]:
         """The work-items that are a row or a fixed distance away from the first."""

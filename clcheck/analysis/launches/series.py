@@ -26,7 +26,7 @@ from clcheck.symbolic.execution import execute
 from clcheck.symbolic.job import Job
 from clcheck.symbolic.sampling import UnsureError
 from clcheck.symbolic.terms import INF
-from clcheck.symbolic.trace import GaveUpError, Trace
+from clcheck.symbolic.trace import GaveUpError, Trace, ingredients
 
 _FEWEST = 12  # launches that are worth it
 
@@ -39,9 +39,18 @@ def proved_together(unit: Unit, setups: Iterable[Setup], *, with_solver: bool) -
         if is_even and (setup.local_size or ignores_groups(unit, setup.kernel)):
             alike.setdefault(_outline(setup), []).append(setup)
     safe: set[Setup] = set()
-    for series in alike.values():
+    pending = [series for series in alike.values() if len(series) >= _FEWEST]
+    for series in pending:
+        factors: set[str] = set()
         with suppress(GaveUpError):
-            safe.update(_prove(unit, series, with_solver) if len(series) >= _FEWEST else ())
+            safe.update(_prove(unit, series, factors, with_solver))
+        if factors and safe.isdisjoint(series):
+            # With the same strides and the same global size, the indices are linear.
+            parts: dict[object, list[Setup]] = {}
+            for setup in series:
+                strides = [value for name, value in setup.values if name in factors]
+                parts.setdefault((setup.global_size, *strides), []).append(setup)
+            pending += [part for part in parts.values() if _FEWEST <= len(part) < len(series)]
     return safe
 
 
@@ -53,7 +62,10 @@ def _outline(setup: Setup) -> object:
     return setup.local_size, setup.offset, *names, *origins, *memories
 
 
-def _prove(unit: Unit, series: list[Setup], with_solver: bool) -> Iterator[Setup]:
+def _prove(
+    unit: Unit, series: list[Setup], factors: set[str], with_solver: bool
+) -> Iterator[Setup]:
+    """Adds to `factors` the arguments that the index of a store is multiplied by."""
     sizes: Any = zip(*[[it.size or 0 for it in setup.memories] for setup in series], strict=True)
     smallest = [
         memory._replace(size=memory.size and min(some))
@@ -61,6 +73,9 @@ def _prove(unit: Unit, series: list[Setup], with_solver: bool) -> Iterator[Setup
     ]
     common, job = series[0]._replace(memories=tuple(smallest)), _job(unit, series)
     with execute(job) as trace:
+        stored = ingredients(*[access.offset for access in trace.accesses if access.changes])
+        products = [x for part in stored if type(part) is tm.Product for x in part.args]
+        factors.update(x.name for x in products if isinstance(x, tm.Argument))
         launches = [Numbers(trace, setup, local_sizes(unit, setup)[0]) for setup in series]
         trace.facts = [*trace.facts, *_orders(trace, launches)]
         trace.memo.clear()
