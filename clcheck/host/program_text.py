@@ -39,5 +39,6 @@ class ProgramText:
     @cached_property
     def switches(self) -> set[str]:
         """The macros whose being defined at all is tested."""
-        pattern = r"(?:#[ \t]*(?:el)?ifn?def|\bdefined)[\s(]+(\w+)"
-        return set(re.findall(pattern, self._code))
+        # Apart, each is found by its first letters, which is far quicker than both at once.
+        tests = (r"#[ \t]*(?:el)?ifn?def", r"defined(?<!\wdefined)")
+        return {name for test in tests for name in re.findall(rf"{test}[\s(]+(\w+)", self._code)}

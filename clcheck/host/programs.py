@@ -39,6 +39,7 @@ class Informer:
         self._matches = matches
         self._includes = includes
         self._source_of = source_of
+        self._texts: dict[tuple[Target, ...], ProgramText] = {}
         self._defined: dict[Target, set[str]] = {}
 
     def inform(self, planned: list[Planned]) -> list[list[Program]]:
@@ -102,7 +103,12 @@ class Informer:
             )
 
     def _text(self, targets: list[Target]) -> ProgramText:
-        return ProgramText([text for target in targets for text in self._matches.texts(target)])
+        key = tuple(targets)
+        if key not in self._texts:
+            self._texts[key] = ProgramText(
+                [t for each in targets for t in self._matches.texts(each)]
+            )
+        return self._texts[key]
 
     def _builds(self, own: list[Target], claims: list[Claim]) -> list[_Build]:
         builds: dict[object, _Build] = {}
@@ -122,7 +128,9 @@ class Informer:
             if claim.build:
                 folders = (os.path.dirname(os.path.abspath(claim.host.path)), os.getcwd())
                 options = host_options.usable(claim.build.options, folders)
-                self._includes.search(options.include_dirs)
+                if options.include_dirs:  # more of the includes may now be found
+                    self._includes.search(options.include_dirs)
+                    self._texts.clear()
                 before = self._needed(claim.before, own) if len(own) == 1 else ()
                 add(options, before, claim, _is_certain(claim))
         seen = list(builds.values())

@@ -32,6 +32,7 @@ _MOST_BITS = 256
 _Polynomial = dict[tuple[HostValue | Formula, ...], int]
 
 
+@lru_cache(maxsize=4096, typed=True)
 def calculate(symbol: str, left: Number, right: Number) -> Number:
     """`left symbol right`, folded where it can be. An operator that `Formula` lacks gives None."""
     if left is None or right is None or symbol not in _OPERATIONS:

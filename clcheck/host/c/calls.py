@@ -123,7 +123,7 @@ class Evaluator(Objects):
                 self, name, self.operands(node.arguments)
             )  # from a table of functions
             return Operand(c_api.call_api(call, api[1]))
-        receiver = self.object_of(member)._replace(node=member.base)
+        receiver = self.object_of(member).written(member.base)
         if receiver.place:
             receiver = receiver._replace(value=self.load(receiver.place))
         call = Invocation(self, name, self.operands(node.arguments), receiver)

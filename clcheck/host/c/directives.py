@@ -19,11 +19,15 @@ from clcheck.syntax.expander import Expander
 from clcheck.syntax.includes import header_name
 from clcheck.syntax.limits import LimitExceeded
 from clcheck.syntax.source import Chunk
-from clcheck.syntax.tokens import is_identifier
+from clcheck.syntax.tokens import Token, is_identifier
 
 _MOST_FILES = 400
 _MOST_NESTING = 60
-_ABOUT_OPENCL = re.compile(r"cl[A-Z_:]|[Oo]pen[Cc][Ll]|[Kk]ernel")
+# Apart, each is found by its first letters, which is far quicker than all at once.
+_ABOUT_OPENCL = [
+    re.compile(mark)
+    for mark in (r"cl(?<![Oo]pencl)[A-Z_:]", r"pen(?<=[Oo]pen)[Cc][Ll]", r"ernel(?<=[Kk]ernel)")
+]
 _DECLARES = re.compile(r"\btypedef\b[^;{]*?(\w+)\s*;|(\w+)\s*=[^=]|\}\s*(\w+)\s*;")
 
 
@@ -109,17 +113,16 @@ class Directives:
         for branch in sorted(possible, key=lambda branch: branch is not best):
             self._walk(branch.inside, source, chosen and branch is best)
             if branch is not best and best and branch.end - branch.directive.end < 2000:
-                found = _DECLARES.findall(source.bare, *branch.range)
-                self.variable_types.update(name for names in found for name in names)
+                self.variable_types |= _declared_in(source, *branch.range)
 
     def _test(self, branch: Branch) -> tuple[bool, bool]:
         """Whether it holds if the build defines nothing, and whether no build can change that."""
-        directive, tokens = branch.directive.directive or "", branch.directive.tokens()
+        directive, tokens = branch.directive.directive or "", _tokens(branch.directive)
         if directive == "else" or not tokens:
             return True, True
         first = branch.inside[0] if branch.inside else None
         is_definition = isinstance(first, Chunk) and first.directive == "define"
-        defined = first.tokens()[:1] if is_definition and isinstance(first, Chunk) else []
+        defined = _tokens(first)[:1] if is_definition and isinstance(first, Chunk) else []
         if directive.endswith("def"):
             name, is_negated = tokens[0], directive.endswith("ndef")
             is_guard = is_negated and defined == [name]  # or it gives a default
@@ -136,7 +139,7 @@ class Directives:
         try:
             if any(token in self.macros for token in tokens):
                 tokens = self._expanded(tokens)
-            return evaluate(tokens), not unknown
+            return _holds(tuple(tokens)), not unknown
         except (BadCondition, LimitExceeded):
             return False, False
 
@@ -145,13 +148,31 @@ class Directives:
         return str(int(self._settled.get(name, self.macros.is_defined(name))))
 
     def _expanded(self, tokens: list[str]) -> list[str]:
-        chunk = HostSource("", " ".join(tokens)).chunks[0]
-        return [*Expander(self.macros, lambda *_: "0").expand(chunk.traced())[0]]
+        return [*Expander(self.macros, lambda *_: "0").expand([*_traced(" ".join(tokens))])[0]]
+
+
+# Each file of a project meets the same conditions in its headers.
+_tokens = lru_cache(maxsize=8192)(Chunk.tokens)
+
+
+@lru_cache(maxsize=4096)
+def _traced(condition: str) -> list[Token]:
+    return HostSource("", condition).chunks[0].traced()
+
+
+@lru_cache(maxsize=4096)
+def _holds(condition: tuple[str, ...]) -> bool:
+    return evaluate(list(condition))
+
+
+@lru_cache(maxsize=4096)
+def _declared_in(source: HostSource, start: int, end: int) -> set[str]:
+    return {name for names in _DECLARES.findall(source.bare, start, end) for name in names}
 
 
 @lru_cache(maxsize=4096)
 def _marks_in(source: HostSource, start: int, end: int) -> int:
-    return len(_ABOUT_OPENCL.findall(source.clean, start, end))
+    return sum(len(mark.findall(source.clean, start, end)) for mark in _ABOUT_OPENCL)
 
 
 def _interest(branch: Branch | None, source: HostSource) -> int:

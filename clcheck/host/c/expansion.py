@@ -7,6 +7,7 @@ that raw strings, stringified arguments and included files all reach the parsers
 import re
 from bisect import bisect_right
 from itertools import accumulate, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from clcheck.findings import Span
@@ -21,6 +22,8 @@ from clcheck.syntax.limits import LimitExceeded
 from clcheck.syntax.tokens import QUOTED, TOKEN, Token
 
 BUILD_CONDITION = "__build_"  # starts the name that stands for the condition of an `#if`
+DATA_TABLE = "__data_"  # with its length, the one name that stands for a long list of numbers
+MOST_ELEMENTS = 2000  # a longer list is data
 
 _INTERESTING = re.compile(rf"(?:u8|[uUL])?(?:{QUOTED})(?:sv?\b)? | \w+", re.VERBOSE)
 _OPENING = re.compile(r"\s*\(")
@@ -33,10 +36,13 @@ _TYPE_ARGUMENT = re.compile(
     r"[=)]\s*\w+\s*\(\s*((?:(?:const|unsigned|struct)\s+)*"
     r"(?:\w+\s*\*+|(?:g|gu|cl_|cl_u)?(?:char|short|int|long|float|double)\d*))(?=\s*,)"
 )
+_NUMBER = r"\s*+[-+]?\.?\d(?:[\w.]|(?<=[eE])[-+])*+\s*+"
+_TABLE = re.compile(rf"\{{({_NUMBER}(?:,{_NUMBER}){{{MOST_ELEMENTS},}}+),?\s*\}}")
 _WORD = re.compile(r"\w*")
 _IDLE_WORDS = {"__restrict", "__restrict__", "__extension__", "__inline", "__inline__"}
 _IDLE_CALLS = {"__attribute__", "__declspec", "_Pragma", "__pragma"}
 _SPECIAL = {*_IDLE_WORDS, *_IDLE_CALLS, "va_arg"}
+_OFFSET = attrgetter("offset")
 
 _Edit = tuple[int, int, str | Part]
 
@@ -57,7 +63,7 @@ class Expansion:
         self._length = 0
         self._after_string = 0  # where in the file the last literal ended
         done = item.start
-        for start, end, new in _edits(item, configuration):
+        for start, end, new in _edits(item, configuration) or _tables(item):
             if start >= done:
                 done = self._expand(done, start, item.end)
             if start >= done:
@@ -102,14 +108,14 @@ class Expansion:
             at, start, end = self._origin(place)
             origins.append(_Origin(place, start + (place - at) * (end is None), end))
         self._origins = [
-            origin._replace(offset=origin.offset + shifts[bisect_right(places, origin.offset)])
-            for origin in sorted(origins, key=lambda origin: origin.offset)
+            _Origin(offset + shifts[bisect_right(places, offset)], start, end)
+            for offset, start, end in sorted(origins, key=_OFFSET)
         ]
         pieces = (self.text[a:b] + insertions[b] for a, b in pairwise([0, *places]))
         self.text = "".join(pieces) + self.text[places[-1] :]
 
     def _origin(self, offset: int) -> _Origin:
-        found = bisect_right(self._origins, offset, key=lambda origin: origin.offset)
+        found = bisect_right(self._origins, offset, key=_OFFSET)
         return self._origins[max(found - 1, 0)]
 
     def _add(self, text: str, start: int, end: int | None = None) -> None:
@@ -266,6 +272,13 @@ def _edits(item: Item, configuration: Configuration) -> list[_Edit]:
         edits.append((chunk.hash, chunk.end, replaced.get(chunk.hash, "")))
     within = (edit for edit in edits if item.start <= edit[0] < item.end)
     return sorted(within, key=lambda edit: edit[:2])
+
+
+def _tables(item: Item) -> list[_Edit]:
+    """To parse thousands of numbers would take longer than all the rest of the file."""
+    found = _TABLE.finditer(item.source.bare, item.start, item.end)
+    is_long = item.end - item.start > 2 * MOST_ELEMENTS and not item.is_function
+    return [(*m.span(1), f"{DATA_TABLE}{m[1].count(',') + 1}") for m in found] if is_long else []
 
 
 def _is_in_function(item: Item, offset: int) -> bool:

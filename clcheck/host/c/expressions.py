@@ -115,7 +115,7 @@ class Expressions(Names):
         *whole, last = pointer.place
         if whole and not isinstance(last, str):
             index = steps if last == 0 else operate(self.state, "+", last, steps)
-            return pointer._replace(place=(*whole, _key(index)))
+            return Pointer((*whole, _key(index)), pointer.type, pointer.text)
         return pointer if isinstance(steps, int) and not steps else unknown()
 
     def read(self, located: Operand, node: n.Expression) -> Operand:
@@ -219,7 +219,7 @@ class Expressions(Names):
         target = self.locate(node.target)
         if node.operator:
             old = target._replace(value=self.load(target.place)) if target.place else target
-            given = self.combine(node.operator, old, given._replace(node=node.value))
+            given = self.combine(node.operator, old, given.written(node.value))
         if target.place and self.session.arrays:
             self.touch(target.place, node.target, writes=True)
         return self.assign(target, self.converted(given, target.type))
@@ -265,7 +265,7 @@ class Expressions(Names):
             self.frame.scopes.append(dict(zip(packs, elements, strict=True)))
             operand = self.evaluate(pattern)
             text = elements[0].text
-            results.append(operand._replace(node=n.Name(text, 0)))
+            results.append(operand.written(n.Name(text, 0)))
             self.frame.scopes.pop()
         return results
 
@@ -291,14 +291,14 @@ class Expressions(Names):
             if operator == "&&":
                 return Operand(_conjunction(sides), n.BOOL)
             return Operand(negation(_conjunction([negation(side) for side in sides])), n.BOOL)
-        right = self.evaluate(node.right)._replace(node=node.right)
+        right = self.evaluate(node.right).written(node.right)
         if operator == ">>" and isinstance(left.value, String) and right.place:  # `file >> word`
             self.scramble(right.place)
             return left
         if operator == "<<" and is_symbolic(left.value) and isinstance(right.value, String):
             if "-D" in right.value.value or has_kernel(right.value.value):  # to a caller's stream
-                left = left._replace(value=self.as_text(left._replace(node=node.left)))
-        result = self.combine(operator, left._replace(node=node.left), right)
+                left = left._replace(value=self.as_text(left.written(node.left)))
+        result = self.combine(operator, left.written(node.left), right)
         if operator == "<<" and _is_text(left):
             return self.assign(left, result.value)
         return result

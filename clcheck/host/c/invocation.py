@@ -36,7 +36,8 @@ class Invocation:
         return self.operand(index).value
 
     def operand(self, index: int) -> Operand:
-        return self.operands[index] if -len(self) <= index < len(self) else Operand(unknown())
+        count = len(self.operands)
+        return self.operands[index] if -count <= index < count else Operand(unknown())
 
     def get(self, index: int, default: Value) -> Value:
         return self[index] if index < len(self) else default

@@ -1,10 +1,12 @@
 """Initializes variables and temporaries: casts, braces, containers and constructors."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Hashable
 
 from clcheck.host.c import cpp_api, library
 from clcheck.host.c import nodes as n
+from clcheck.host.c.expansion import DATA_TABLE, MOST_ELEMENTS
 from clcheck.host.c.invocation import Invocation
 from clcheck.host.c.statements import Statements
 from clcheck.host.c.strings import String
@@ -34,7 +36,7 @@ from clcheck.host.c.values import (
 )
 from clcheck.project.launches import HostValue
 
-_MOST_ELEMENTS = 2000  # a longer list of numbers is data
+_EMPTY_AT_FIRST = STRING_TYPES | SEQUENCE_TYPES
 
 
 class Objects(Statements):
@@ -48,8 +50,7 @@ class Objects(Statements):
             if isinstance(node, n.Unary) and node.operator == "...":
                 operands += self.expand_pack(node.operand)
             else:
-                value, type, place, _ = self.evaluate(node)
-                operands.append(Operand(value, type, place, node))
+                operands.append(self.evaluate(node).written(node))
         return operands
 
     def run_initializer(self, node: n.Initializer) -> None:
@@ -67,8 +68,7 @@ class Objects(Statements):
         type, place = variable.type, (variable,)
         if value is None:
             is_object = type and (
-                type.name in STRING_TYPES | SEQUENCE_TYPES
-                or (self.frame.unit.cplusplus and self.struct(type))
+                type.name in _EMPTY_AT_FIRST or (self.frame.unit.cplusplus and self.struct(type))
             )
             if is_object:
                 self.store(place, self.construct(n.Construct(None, (), 0), type, place).value)
@@ -174,7 +174,10 @@ class Objects(Statements):
         self, node: n.Construct, type: n.Type | None, fields: list[str] | None = None
     ) -> Record:
         """Braces. `fields` are those of a struct, in order."""
-        if len(node.arguments) > _MOST_ELEMENTS and not isinstance(node.arguments[0], n.Literal):
+        first = node.arguments[0] if node.arguments else None
+        if isinstance(first, n.Name) and (table := re.fullmatch(rf"{DATA_TABLE}(\d+)", first.name)):
+            return Record({}, unknown(), int(table[1]))
+        if len(node.arguments) > MOST_ELEMENTS and not isinstance(first, n.Literal):
             return Record({}, unknown(), len(node.arguments))
         values: dict[Hashable, Value] = {}
         rest: Value = 0

@@ -6,13 +6,17 @@ semicolons, and an item is parsed when the evaluator asks for a name that it may
 
 import re
 from bisect import bisect_left
+from collections.abc import Hashable
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from clcheck.project.embedded.c import mask_raw_strings
 from clcheck.project.program import Source
 from clcheck.syntax.source import Chunk, SourceFile
 from clcheck.syntax.tokens import QUOTED
+
+if TYPE_CHECKING:
+    from clcheck.host.c.expansion import Expansion
 
 Range = tuple[int, int]
 
@@ -36,7 +40,9 @@ class Item:
         self.end = end
         self.is_function = is_function
         self.names: list[str] = []  # that it may declare
-        self.lowered: dict[tuple[str, bool], list[Any]] = {}  # by its expanded text and language
+        # What the files that include a header can share of the work on its items.
+        self.plain_code: Expansion | None = None  # for those in which it uses no macro
+        self.lowered: dict[Hashable, list[Any]] = {}  # by its expansion and language
 
     @property
     def text(self) -> str:
@@ -64,6 +70,7 @@ class HostSource(SourceFile):
     def __init__(self, path: str, text: str) -> None:
         super().__init__(Source(path), text)
         self.directives = [chunk for chunk in self.chunks if chunk.directive is not None]
+        self._hashes = [chunk.hash for chunk in self.directives]
         self._outlines: dict[tuple[Range, ...], Outline] = {}
 
     def _spliced(self, text: str) -> str:
@@ -79,10 +86,7 @@ class HostSource(SourceFile):
         return re.search(r"cl[A-Z][a-z]|cl::|[Kk]ernel|-D", self.clean) is not None
 
     def directives_in(self, start: int, end: int) -> list[Chunk]:
-        first, stop = (
-            bisect_left(self.directives, at, key=lambda c: c.hash) for at in (start, end)
-        )
-        return self.directives[first:stop]
+        return self.directives[bisect_left(self._hashes, start) : bisect_left(self._hashes, end)]
 
     def outline(self, left_out: tuple[Range, ...]) -> Outline:
         """`left_out` is the text that conditional directives exclude."""

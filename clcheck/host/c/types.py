@@ -1,5 +1,7 @@
 """The host's types: their sizes, and how C converts between them."""
 
+from functools import cache
+
 from clcheck.host.c import nodes as n
 from clcheck.project.host_types import array_of, c_type
 from clcheck.project.launches import DataType
@@ -31,12 +33,15 @@ _GLIB = {
 
 def scalar_type(type: n.Type | None) -> DataType | None:
     """Of a number or an OpenCL vector."""
-    if type is None or type.of:
-        return None
-    if type.name in _GLIB:
-        known = c_type(_GLIB[type.name])
-        return known and known._replace(name=type.name)
-    known = c_type(type.name)
+    return None if type is None or type.of else _scalar_named(type.name)
+
+
+@cache
+def _scalar_named(name: str) -> DataType | None:
+    if name in _GLIB:
+        known = c_type(_GLIB[name])
+        return known and known._replace(name=name)
+    known = c_type(name)
     return known if known and known.kind != "bytes" else None
 
 
@@ -65,7 +70,7 @@ def element_type(type: n.Type | None) -> n.Type | None:
     """Of an array, a pointer or a container."""
     if type is None:
         return None
-    if type.name in SEQUENCE_TYPES | SMART_POINTERS and type.arguments:
+    if type.arguments and type.name in SEQUENCE_TYPES | SMART_POINTERS:
         first = type.arguments[0]
         if isinstance(first, n.Type):
             return first.of if type.name in SMART_POINTERS and first.name == "[]" else first
@@ -91,9 +96,9 @@ def arithmetic_type(left: n.Type | None, right: n.Type | None) -> n.Type | None:
     one, other = scalar_type(left), scalar_type(right)
     if not one or not other or one.length > 1 or other.length > 1:
         return None
-
-    def rank(type: DataType) -> tuple[bool, int, bool]:
-        return type.kind == "float", type.size, type.kind == "uint"
-
-    wider = max(one, other, key=rank)
+    wider = other if _rank(other) > _rank(one) else one
     return n.INT if wider.size < 4 else left if wider is one else right
+
+
+def _rank(type: DataType) -> tuple[bool, int, bool]:
+    return type.kind == "float", type.size, type.kind == "uint"

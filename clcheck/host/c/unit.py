@@ -19,6 +19,8 @@ _CPLUSPLUS = re.compile(r"::|\btemplate\s*<|\bnamespace\s|\bclass\s+\w+\s*[:{]")
 _STRINGIFIES = '#define %s(...) " " #__VA_ARGS__ " "'
 _KERNEL_CLASSES = frozenset(("Kernel", "KernelFunctor", "make_kernel"))
 _ONLY_READS = re.compile("ProgramWithSource|SetKernelArg|EnqueueNDRange")
+_MACRO_OPTION = re.compile(r'-D(?<=["\s]-D)(?=[\s\w%"])(\s*\w+=(?!=))?')
+_BUILDS_STRING = re.compile("printf|cat$|append|push_back|va_arg")
 _BODY_SUFFIXES = (".c", ".cpp", ".cc", ".cxx")
 _LONGEST_WRAPPER = 2500  # characters
 _MOST_METHOD_DEPTH = 4
@@ -33,7 +35,7 @@ class Definition(NamedTuple):
 
     def _body(self) -> str:
         start, end = self.node.extent if isinstance(self.node, n.Function) else (0, 0)
-        return self.code.text[start:end].partition(")")[2]
+        return _body_of(self.code, start, end)
 
     def calls(self) -> list[str]:
         return _called_in(self._body())
@@ -56,11 +58,19 @@ class Definition(NamedTuple):
 
     def is_wrapper(self) -> bool:
         """Whether a function stands for one call of OpenCL's, which its callers give meaning."""
-        if len(self._body()) > _LONGEST_WRAPPER:
-            return False
-        roles = [role_of(name) for name in self.calls()]
-        found = [role for role in roles if role not in ("", "other")]
-        return len(found or [role for role in roles if role]) <= 2 and len(set(found)) <= 1
+        return len(body := self._body()) <= _LONGEST_WRAPPER and _has_one_role(body)
+
+
+@lru_cache(maxsize=1024)
+def _body_of(code: Expansion, start: int, end: int) -> str:
+    return code.text[start:end].partition(")")[2]
+
+
+@lru_cache(maxsize=1024)
+def _has_one_role(body: str) -> bool:
+    roles = [role_of(name) for name in _called_in(body)]
+    found = [role for role in roles if role not in ("", "other")]
+    return len(found or [role for role in roles if role]) <= 2 and len(set(found)) <= 1
 
 
 @lru_cache(maxsize=1024)
@@ -84,6 +94,7 @@ class Unit:
             source: source.outline(configuration.left_out())
             for source, configuration in self.directives.files.items()
         }
+        self._declared = set[str]().union(*(each.by_name for each in self._outlines.values()))
         self.items = self._outlines[self.main].items
         self._parsed: dict[Item, list[Definition]] = {}
         self._found: dict[str, list[Item]] = {}
@@ -92,18 +103,28 @@ class Unit:
 
     def candidates(self, name: str) -> list[Item]:
         if name not in self._found:
-            outlines = self._outlines.values()
+            outlines = self._outlines.values() if name in self._declared else ()
             self._found[name] = [i for o in outlines if name in o.by_name for i in o.by_name[name]]
         return self._found[name]
 
     def parsed(self, item: Item) -> list[Definition]:
         if item not in self._parsed:
-            code = Expansion(item, self.directives.files[item.source], self.macros)
-            key = (code.text, self.cplusplus)
-            if key not in item.lowered or code.strings:  # a header's item is parsed once in a run
+            code = self._expanded(item)
+            key = (code.text, tuple(code.strings), self.cplusplus)
+            if key not in item.lowered:  # a header's item is parsed once in a run
                 item.lowered[key] = self._lower(code)
             self._parsed[item] = [Definition(node, code, item, self) for node in item.lowered[key]]
         return self._parsed[item]
+
+    def _expanded(self, item: Item) -> Expansion:
+        directives = item.source.directives_in(item.start, item.end)
+        is_plain = not directives and self.macros.keys().isdisjoint(item.words)
+        if is_plain and item.plain_code:
+            return item.plain_code
+        code = Expansion(item, self.directives.files[item.source], self.macros)
+        if is_plain:
+            item.plain_code = code
+        return code
 
     def _lower(self, code: Expansion) -> list[n.Statement]:
         if not self.cplusplus:
@@ -198,9 +219,7 @@ class Unit:
 
     def matters(self, name: str) -> bool:
         """Whether a call of this name may bear on OpenCL, or builds a string."""
-        if role_of(name) or re.search("printf|cat$|append|push_back|va_arg", name):
-            return True
-        return bool(self.roles_of_callee(name))
+        return bool(role_of(name) or _BUILDS_STRING.search(name) or self.roles_of_callee(name))
 
     def makes_kernels(self, name: str, text: str) -> bool:
         """Whether a function is a constructor that may initialize a member as `blur(p, "blur")`."""
@@ -214,9 +233,15 @@ class Unit:
             roles |= self.macros.roles(name)
         if item.is_function and any(self.makes_kernels(name, item.text) for name in item.names[:1]):
             roles.add("kernel")
-        if "-D" in item.text and re.search(r'["\s]-D[\s\w%"]', item.text):
+        if _has_macro_option(item):
             roles.add("options")
         return roles - {""}
+
+
+def _has_macro_option(item: Item) -> bool:
+    """Outside a string, it is more likely a negated name such as `-DBL_MAX`."""
+    found = _MACRO_OPTION.finditer(item.source.clean, item.start, item.end)
+    return any(match[1] or item.source.bare[match.start()] == " " for match in found)
 
 
 def _methods_in(definitions: list[Definition]) -> Iterator[Definition]:

@@ -21,6 +21,7 @@ Value = Any
 Guard = frozenset[tuple[Value, bool]]  # conditions, and whether each holds
 
 CONSTANT = "constant"  # the identity of a name in capitals from a header that is not read
+_SYMBOLIC = (HostValue, Formula)
 _serial = count()
 _tests: "dict[tuple[str, Value, Value], Test]" = {}
 
@@ -49,6 +50,9 @@ class Operand(NamedTuple):
     type: n.Type | None = None
     place: Place | None = None
     node: n.Expression | None = None  # of a call's argument
+
+    def written(self, node: n.Expression) -> "Operand":
+        return Operand(self.value, self.type, self.place, node)
 
 
 class Pointer(NamedTuple):
@@ -181,7 +185,7 @@ def number_of(value: Value) -> Number:
 
 
 def is_symbolic(value: Value) -> bool:
-    return isinstance(value, HostValue | Formula)
+    return isinstance(value, _SYMBOLIC)
 
 
 def is_null(value: Value) -> bool:

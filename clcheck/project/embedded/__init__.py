@@ -35,6 +35,8 @@ def embedded_kernels(
     """The programs among a host file's strings. `values` fill placeholders, by name."""
     strings = list(dict.fromkeys(strings))
     programs = [string for string in strings if is_program(string.text.value)]
+    if not programs:
+        return []
     # Code with no kernel in it is a preamble, which the host may join on in a way not seen here.
     texts = (string.text.value for string in strings)
     preambles = (text for text in texts if is_code(text) and not has_kernel(text))

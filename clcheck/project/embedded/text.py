@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 from clcheck.project.kernel_text import has_kernel, without_comments
@@ -48,7 +49,7 @@ def hole(name: str, start: int, end: int) -> Text:
 
 
 def join(texts: list[Text]) -> Text:
-    offsets = tuple(offset for text in texts for offset in text.offsets)
+    offsets = tuple(chain.from_iterable(text.offsets for text in texts))
     return Text("".join(text.value for text in texts), offsets)
 
 
