@@ -70,6 +70,23 @@ def test_what_is_not_followed_gives_no_finding(project, body, suffix):
     assert rules(project, {f"host.{suffix}": c(body)}) == []
 
 
+@pytest.mark.parametrize("suffix", ["c", "cpp"])
+@pytest.mark.parametrize("end", ["", ","])
+def test_a_long_table_of_numbers_keeps_its_length(suffix, end):
+    table = f"static const float table[] = {{ {', '.join(['-1.5e-3f', '.5'] * 1500)}{end} }};\n"
+    body = f"size = sizeof table / sizeof table[0]; {CREATE} {SET} {RUN}"
+    (launch,) = launches(reading(table + c(body), f"host.{suffix}"))
+    assert launch.global_size == (3000,)
+
+
+def test_hosts_that_share_a_header_each_see_it_with_their_own_macros():
+    header = "enum { WIDTH = SCALE * 2 }; static const int SCALE = 1;"
+    text = '#include "sizes.h"\n' + c(f"size = WIDTH; {CREATE} {SET} {RUN}")
+    for first, size in (("", 2), ("#define SCALE 8\n", 16), ("", 2)):
+        (launch,) = launches(reading(first + text, sizes_h=header))
+        assert launch.global_size == (size,)
+
+
 def test_a_type_that_the_build_chooses_is_unknown(project):
     choice = "#ifdef SINGLE\ntypedef float real;\n#else\ntypedef double real;\n#endif"
     body = f"real r; {CREATE} {SET.replace('sizeof(float), &factor', 'sizeof r, &r')} {RUN}"
@@ -236,7 +253,12 @@ def test_a_read_that_does_not_block(project, between, found):
 
 
 @pytest.mark.parametrize(
-    "guard, found", [("", ["launch-divergence"]), ("if (count % 64 != 0) return 1;", [])]
+    "guard, found",
+    [
+        ("", ["launch-divergence"]),
+        ("if (count % 64 != 0) return 1;", []),
+        ("if (count % 64) return 1;", []),
+    ],
 )
 def test_a_size_that_the_host_tests_is_taken_to_be_round(project, guard, found):
     kernel = """kernel void scale(global float *data, float factor, int count) {

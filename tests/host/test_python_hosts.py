@@ -251,3 +251,19 @@ def test_a_record_that_matches_excuses_the_structs_padding(project):
 def test_scrambled_hosts_break_nothing():
     assert read("host.py", HOST, lambda _: None).programs
     assert list(fuzz(60, seed=1)) == []
+
+
+@pytest.mark.parametrize(
+    ("guard", "names"),
+    [
+        ("m = n % 64", []),
+        ("assert n % 64 == 0", ["n"]),
+        ("assert not n % 64", ["n"]),
+        ("if n % 64: raise ValueError", ["n"]),
+    ],
+)
+def test_a_size_that_the_host_tests_is_taken_to_be_round(guard, names):
+    function = f"def run(n):\n    {guard}\n    p.clear(q, (n // 64,), None, x.data)\n"
+    (program,) = read("host.py", HEAD + BUILT + function, lambda _: None).programs
+    (launch,) = program.use.launches
+    assert [value.name for value in launch.round_values] == names

@@ -35,9 +35,8 @@ from clcheck.host.c.values import (
     test,
     unknown,
 )
-from clcheck.project.host_numbers import unknowns_in
 from clcheck.project.kernel_text import has_kernel
-from clcheck.project.launches import Formula, HostValue
+from clcheck.project.launches import HostValue
 
 _LVALUES = (n.Name, n.Member, n.Index)
 _COMPARISONS = ("==", "!=", "<", ">", "<=", ">=")
@@ -239,6 +238,7 @@ class Expressions(Names):
             stored = self.assign(operand, self.converted(new, operand.type))
             return Operand(operand.value, operand.type) if operator[0] == "p" else stored
         if operator == "!":
+            self.session.round_values.note_test(operand.value)
             return Operand(negation(operand.value), n.BOOL)
         if operator == "+":
             return operand
@@ -306,8 +306,8 @@ class Expressions(Names):
     def combine(self, operator: str, left: Operand, right: Operand) -> Operand:
         one, other = left.value, right.value
         if operator in _COMPARISONS:
-            if isinstance(one, Formula) and one.operator == "%" and is_null(other):
-                self.session.tested_as_multiples.update(unknowns_in(one.left))
+            if is_null(other):
+                self.session.round_values.note_test(one)
             return Operand(operate(self.state, operator, one, other), n.BOOL)
         if (operator == "<<" and _is_text(left)) or (
             operator == "+" and self.frame.unit.cplusplus and _are_joined(left, right)

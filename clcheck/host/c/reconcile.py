@@ -3,8 +3,7 @@
 from collections.abc import Hashable
 
 from clcheck.host.c.session import Session
-from clcheck.project.host_numbers import unknowns_in
-from clcheck.project.launches import Argument, HostUse, HostValue, Launch, Scalar
+from clcheck.project.launches import Argument, HostUse, Launch, Scalar
 
 _Launches = dict[Hashable, list[Launch]]  # by program
 
@@ -15,9 +14,9 @@ def reconciled(session: Session, uses: dict[Hashable, HostUse]) -> dict[Hashable
     _drop_contradictions(session, launches)
     _add_settings_from_elsewhere(session, launches)
     _name_table_launch(session, launches)
-    _mark_round_values(session, launches)
+    marked = session.round_values.marked
     return {
-        program: use._replace(launches=tuple(dict.fromkeys(launches[program])))
+        program: use._replace(launches=tuple(dict.fromkeys(map(marked, launches[program]))))
         for program, use in uses.items()
     }
 
@@ -78,19 +77,6 @@ def _name_table_launch(session: Session, launches: _Launches) -> None:
         for kernel in sorted(tables[0], key=lambda kernel: kernel.name):
             named = launch._replace(kernel=kernel.name, all_arguments_seen=True)
             launches.setdefault(kernel.program, []).append(named)
-
-
-def _mark_round_values(session: Session, launches: _Launches) -> None:
-    """One function may test `a->rows % 4 == 0` for another, which calls it `b->rows`."""
-
-    def member(value: HostValue) -> str:
-        return value.name.rpartition(">")[2].rpartition(".")[2]
-
-    tested = set(map(member, session.tested_as_multiples))
-    for known in launches.values() if tested else ():
-        for index, launch in enumerate(known):
-            values = (x for x in unknowns_in(*launch.global_size or ()) if member(x) in tested)
-            known[index] = launch._replace(round_values=tuple(values))
 
 
 def _completed(launch: Launch, left: set[int | None], others: list[Launch]) -> Launch:

@@ -20,6 +20,7 @@ from clcheck.host.c.values import (
     Test,
     Value,
     Variable,
+    in_order,
     is_null,
     is_symbolic,
     is_uninitialized,
@@ -93,7 +94,9 @@ class State:
         if isinstance(value, Choice):
             self.facts[value] = holds
             options = self.options(value)
-            for condition, taken in frozenset.intersection(*(guard for guard, _ in options)):
+            for condition, taken in in_order(
+                frozenset.intersection(*(guard for guard, _ in options))
+            ):
                 if condition not in self.facts:
                     self.assume(condition, taken)
             if len(options) == 1:
@@ -151,7 +154,7 @@ class State:
             self._cases[value] = []
             for guard, option in self.options(value):
                 state = self.copy(share_store=True)
-                for condition, taken in guard:
+                for condition, taken in in_order(guard):
                     state.assume(condition, taken)
                 state._is_case, state._truths = True, {}
                 if state._is_consistent():

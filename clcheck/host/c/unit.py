@@ -187,7 +187,7 @@ class Unit:
         if item not in self._roles:
             self._roles[item] = frozenset()  # against recursion
             roles = self.own_roles(item)
-            for name in item.calls.difference(item.names):
+            for name in sorted(item.calls.difference(item.names)):
                 roles |= self.roles_of_callee(name)
             self._roles[item] = frozenset(roles)
         return self._roles[item]

@@ -23,6 +23,7 @@ Guard = frozenset[tuple[Value, bool]]  # conditions, and whether each holds
 CONSTANT = "constant"  # the identity of a name in capitals from a header that is not read
 _SYMBOLIC = (HostValue, Formula)
 _serial = count()
+_conditions = count()
 _tests: "dict[tuple[str, Value, Value], Test]" = {}
 
 
@@ -86,12 +87,13 @@ class Record:
 class Test:
     """A condition. `test` makes one object for all that are equal, so they hash quickly."""
 
-    __slots__ = ("left", "operator", "right")
+    __slots__ = ("left", "operator", "order", "right")
 
     def __init__(self, operator: str, left: Value, right: Value) -> None:
         self.operator = operator  # == < && or !
         self.left = left
         self.right = right
+        self.order = next(_conditions)
 
 
 def test(operator: str, left: Value, right: Value = 0) -> Test:
@@ -107,11 +109,17 @@ ANY_ENTRY = Test("==", "any entry", 1)  # holds for a kernel that an unknown ind
 class Choice:
     """A value that depends on the branches taken. An option is possible only if its guard holds."""
 
-    __slots__ = ("options", "summary")
+    __slots__ = ("options", "order", "summary")
 
     def __init__(self, options: list[tuple[Guard, Value]]) -> None:
         self.options = options
+        self.order = next(_conditions)
         self.summary: HostValue | Formula = unknown()  # stands for it, whichever option it is
+
+
+def in_order(guard: Guard) -> list[tuple[Value, bool]]:
+    """Each condition after those that it is made of. A set's own order differs between runs."""
+    return sorted(guard, key=lambda pair: pair[0].order)
 
 
 class Closure:

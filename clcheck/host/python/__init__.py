@@ -48,12 +48,12 @@ def read(path: str, text: str, load: Load) -> HostFile:
     session = Session(module)
     entries = Entries(session, load)
     entries.run()
-    uses = {key: _certain(use, session) for key, use in session.tracker.uses().items()}
+    uses = {key: _settled(use, session) for key, use in session.tracker.uses().items()}
     guessed = {key.sources: use for key, use in uses.items() if isinstance(key, Guess)}
     built = _programs(session, uses)
     programs = (*built, *_guessed_programs(session, built, guessed))
     placed = {program.sources for program in programs[len(built) :]}
-    constants = (node for node in ast.walk(module.tree) if isinstance(node, ast.Constant))
+    constants = (node for node in module.nodes if isinstance(node, ast.Constant))
     in_order = sorted(constants, key=lambda node: (node.lineno, node.col_offset))
     written = [node.value for node in in_order if isinstance(node.value, str)]
     computed = [s.value for s in entries.interpreter.strings if session.is_own(s)]
@@ -93,10 +93,11 @@ def _parse(path: str, text: str) -> tuple[Module, list[Candidate]]:
     return Module(path, text, code), kernels
 
 
-def _certain(use: HostUse, session: Session) -> HostUse:
-    """Without the requests for kernels that the host can do without."""
+def _settled(use: HostUse, session: Session) -> HostUse:
+    """Without the requests for kernels that the host can do without, and with its round sizes."""
     requests = (r for r in use.requests if (r.name, r.span) not in session.tentative)
-    return use._replace(requests=tuple(requests))
+    launches = map(session.round_values.marked, use.launches)
+    return use._replace(launches=tuple(launches), requests=tuple(requests))
 
 
 def _programs(session: Session, uses: dict[object, HostUse]) -> tuple[HostProgram, ...]:
@@ -146,7 +147,7 @@ def _other_strings(entries: Entries, host: HostFile) -> Iterator[Candidate]:
                         yield piece._replace(partial=len(pieces) > 1)
 
     yield from new(list(interpreter.strings))
-    for statement in ast.walk(home.tree) if has_kernel(home.code) else ():
+    for statement in home.nodes if has_kernel(home.code) else ():
         for node in ast.iter_child_nodes(statement) if isinstance(statement, ast.stmt) else ():
             is_docstring = isinstance(statement, ast.Expr) and isinstance(node, ast.Constant)
             if isinstance(node, ast.expr) and not is_docstring:

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from clcheck.host.python.modules import Site
 from clcheck.host.python.session import Session
 from clcheck.host.python.values import MISSING, Item, Unknown, Value
+
+_IS_MANY = attrgetter("many")
 
 
 @dataclass(slots=True)
@@ -20,7 +23,7 @@ class Call:
     def item(self, position: int | None, name: str = "") -> Item | None:
         if name in self.keywords:
             return self.keywords[name]
-        if position is not None and any(item.many for item in self.items[: position + 1]):
+        if position is not None and any(map(_IS_MANY, self.items[: position + 1])):
             return Item(Unknown(name))
         if position is not None and position < len(self.items):
             return self.items[position]
@@ -32,7 +35,7 @@ class Call:
 
     def without(self, count: int) -> "Call":
         """The same call, less its first arguments."""
-        exact = not any(item.many for item in self.items[:count])
+        exact = not any(map(_IS_MANY, self.items[:count]))
         items = self.items[count:] if exact else [Item(Unknown(), many=True)]
         return Call(self.session, self.site, items, self.keywords, self.more_keywords)
 

@@ -35,8 +35,7 @@ class Entries:
         self.is_library = load(package) is not None
         self._spent = 0
         self._scope = self.interpreter.modules[home.path] = Scope(home)
-        self._nodes = list(ast.walk(home.tree))
-        named = (n for n in self._nodes if isinstance(n, ast.Name | ast.Attribute))
+        named = (n for n in home.nodes if isinstance(n, ast.Name | ast.Attribute))
         self._uses = Counter(n.id if isinstance(n, ast.Name) else n.attr for n in named)
         self._nowhere = Site(home, ast.Name("", lineno=1, col_offset=0))
         self._entered: set[ast.AST] = set()
@@ -45,7 +44,7 @@ class Entries:
         interpreter, scope = self.interpreter, self._scope
         scope.cell["__name__"] = plain("module" if self.is_library else "__main__")
         self.attempt(partial(interpreter.run, scope.module.tree.body, scope))
-        declared = (node for node in self._nodes if isinstance(node, ast.Global))
+        declared = (node for node in scope.module.nodes if isinstance(node, ast.Global))
         self._blur(scope.cell, {name for node in declared for name in node.names})
         first_guess = self.session.last_guess
         done: set[Class] = set()

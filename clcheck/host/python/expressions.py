@@ -44,6 +44,7 @@ from clcheck.host.python.values import (
     Unknown,
     Value,
     gap,
+    number_of,
 )
 
 SYMBOLS: dict[type, str] = {
@@ -102,6 +103,11 @@ class Expressions(Objects):
         if type(value) is String and len(value.value) >= _SHORTEST_CODE:
             self.strings[value] = None
         return value
+
+    def test(self, value: Value) -> bool | None:
+        """Whether a value that the host takes as a condition holds."""
+        self.session.round_values.note_test(number_of(value))
+        return truth(value)
 
     def item(self, node: ast.expr, scope: Scope) -> Item:
         return Item(self.evaluate(node, scope), Site(scope.module, node))
@@ -224,7 +230,7 @@ class Expressions(Objects):
     def _unary(self, node: ast.UnaryOp, scope: Scope, site: Site) -> Value:
         value = self.evaluate(node.operand, scope)
         if isinstance(node.op, ast.Not):
-            holds = truth(value)
+            holds = self.test(value)
             return Unknown() if holds is None else not holds
         if isinstance(value, Array):
             return arrays.combined(self.session, "*", value, 1, site)
@@ -237,6 +243,8 @@ class Expressions(Objects):
         identity = isinstance(node.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn)
         if not identity and any(isinstance(value, Array) for value in values[:2]):
             return arrays.combined(self.session, "==", values[0], values[1], site)
+        if number_of(values[1]) == 0:
+            self.session.round_values.note_test(number_of(values[0]))
         answers = set(map(compare, node.ops, values, values[1:]))
         return False if False in answers else Unknown() if None in answers else True
 
@@ -244,7 +252,7 @@ class Expressions(Objects):
         possible = []
         for node in nodes:
             value = self.evaluate(node, scope)
-            holds = truth(value)
+            holds = self.test(value)
             if holds is None or holds == stop_at or node is nodes[-1]:
                 possible.append(value)
             if holds == stop_at:

@@ -34,12 +34,17 @@ class Module:
         self.code = code
         self.mentions_opencl = "opencl" in code or "OpenCL" in code
         self.sets_dtypes = "set_scalar_arg_dtypes" in code or "set_arg_types" in code
+        self.may_yield = "yield" in code
         with warnings.catch_warnings(action="ignore"):
             try:
                 self.tree = ast.parse(code)
             except SyntaxError:  # much OpenCL is of the time when `print` was a statement
                 statement = r"(?m)^((?:[^#\n]*:)?[ \t]*)print (?![ \t]*[(=>])"
                 self.tree = ast.parse(re.sub(statement, r"\1_   = ", code))
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        return list(ast.walk(self.tree))
 
     @cached_property
     def _starts(self) -> list[int]:

@@ -3,6 +3,7 @@
 import os
 import sys
 from abc import ABC, abstractmethod
+from functools import cache, partial
 
 from clcheck.host.model import Load
 from clcheck.host.python.calls import ATTRIBUTES, CONSTANTS, METHODS, Call
@@ -41,6 +42,7 @@ class Objects(ABC):
         self.state = session.state
         self.modules: dict[str, Scope] = {}  # by path
         self._load = load
+        self._find_module = cache(partial(find_module, load=load))
         self._externals: dict[str, Value] = {}
         self._imported: dict[Import, Value] = {}
         self._hops = 0
@@ -103,9 +105,9 @@ class Objects(ABC):
         importer, name, level, member = wanted
         top = name.partition(".")[0]
         is_library = not level and (top in _LIBRARIES or top in sys.stdlib_module_names)
-        module = None if is_library else find_module(name, level, importer, self._load)
+        module = None if is_library else self._find_module(name, level, importer)
         if module is None and level and member:  # a folder with no `__init__.py`
-            if inner := find_module(f"{name}.{member}", level, importer, self._load):
+            if inner := self._find_module(f"{name}.{member}", level, importer):
                 return self.run_module(inner)
         if module is None:
             return self.external(f"{name}.{member}".strip("."))

@@ -26,6 +26,7 @@ from clcheck.host.python.values import (
     Unknown,
     Value,
 )
+from clcheck.host.round_values import RoundValues
 from clcheck.project.embedded.text import Candidate
 from clcheck.project.launches import Buffer, Image
 from clcheck.project.tracker import Memory, Tracker
@@ -42,6 +43,7 @@ class Session:
         self.home = home  # the file that is being read
         self.tracker = Tracker()
         self.state = State(self.tracker)
+        self.round_values = RoundValues()
         self.builds: dict[HostProgram, int] = {}  # each with its key in the tracker
         self.own_builds: set[Hashable] = set()
         self.guessed_builds: dict[tuple[Piece, ...], list[HostProgram]] = {}

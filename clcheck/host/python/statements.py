@@ -12,7 +12,6 @@ from functools import lru_cache, partial
 from clcheck.host.model import Load
 from clcheck.host.python import containers
 from clcheck.host.python.calls import Call
-from clcheck.host.python.conditions import truth
 from clcheck.host.python.containers import items_of
 from clcheck.host.python.expressions import Expressions, OutOfSteps
 from clcheck.host.python.memory import dropped
@@ -108,7 +107,7 @@ class Interpreter(Expressions):
     def invoke(self, function: Function, call: Call) -> Value:
         node, session = function.node, self.session
         running = [frame.function.node for frame in self._frames if frame.function]
-        if node in running or len(running) >= _MOST_DEPTH or (running and _yields(node)):
+        if node in running or len(running) >= _MOST_DEPTH or (running and _yields(function)):
             return MISSING
         module = function.scope.module
         if module is session.home or module is call.site.module:
@@ -148,7 +147,7 @@ class Interpreter(Expressions):
         for local in scope.cell.values():
             if local is not value and not isinstance(local, Array):
                 dropped(session, local)
-        return Unknown() if _yields(node) else value
+        return Unknown() if _yields(function) else value
 
     def _bind_parameters(self, function: Function, call: Call, variables: Cell) -> None:
         spec = function.node.args
@@ -184,7 +183,7 @@ class Interpreter(Expressions):
         return bool(outcomes)
 
     def decide(self, test: ast.expr, scope: Scope) -> bool | None:
-        holds = truth(self.evaluate(test, scope))
+        holds = self.test(self.evaluate(test, scope))
         if holds is not None and self._frames and (function := self._frames[-1].function):
             self.cut_short.add(function.node)
         return holds
@@ -514,8 +513,12 @@ def stored_in(nodes: tuple[ast.AST, ...]) -> list[ast.Name | ast.Attribute]:
     return [node for node in found if isinstance(node.ctx, ast.Store)]
 
 
+def _yields(function: Function) -> bool:
+    return function.scope.module.may_yield and _has_yield(function.node)
+
+
 @lru_cache(maxsize=4096)
-def _yields(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> bool:
+def _has_yield(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> bool:
     body = () if isinstance(node, ast.Lambda) else tuple(node.body)
     return any(isinstance(each, ast.Yield | ast.YieldFrom) for each in _walk(body))
 

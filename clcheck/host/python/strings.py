@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from clcheck.host.mentions import is_kernel_file
@@ -24,6 +25,7 @@ from clcheck.project.embedded.text import CLOSE, IN_STEP, OPEN, Candidate, Text,
 
 MAX_LENGTH = 1 << 20  # of one string: `a = a + a` doubles it on every line
 _MOST_SEGMENTS = 5000
+_TEXT = attrgetter("value")
 
 
 class Segment(NamedTuple):
@@ -49,8 +51,8 @@ class String:
     __slots__ = ("segments", "used_up", "value")
 
     def __init__(self, segments: Iterable[Segment]) -> None:
-        self.segments = tuple(segment for segment in segments if segment.value)
-        self.value = "".join(segment.value for segment in self.segments)
+        self.segments = tuple(filter(_TEXT, segments))
+        self.value = "".join(map(_TEXT, self.segments))
         if len(self.value) > MAX_LENGTH or len(self.segments) > _MOST_SEGMENTS:
             self.segments = unknown_text("a long string").segments
             self.value = self.segments[0].value
@@ -104,7 +106,7 @@ def file_text(file: SourceFile) -> String:
 
 def literal(site: Site, value: str | bytes) -> String:
     text = value if isinstance(value, str) else value.decode("latin-1")
-    return String([Segment(re.sub(f"[{OPEN}{CLOSE}]", "_", text), site, 0, len(text))])
+    return String([Segment(text.replace(OPEN, "_").replace(CLOSE, "_"), site, 0, len(text))])
 
 
 def as_string(value: Value) -> String | None:
@@ -185,8 +187,10 @@ def file_named(value: Value) -> SourceFile | None:
         first = value.files[0] if len(value.files) == 1 else None
         return SourceFile(first.name) if isinstance(first, SourceFile) else None
     tail = value.value.rpartition(CLOSE)[2] if isinstance(value, String) else ""
+    if "." not in tail or "\n" in tail:
+        return None
     named = os.path.splitext(tail)[0].strip("/\\") and re.search(r"\w\.\w+\Z", tail)
-    return SourceFile(tail.lstrip("/\\")) if named and "\n" not in tail else None
+    return SourceFile(tail.lstrip("/\\")) if named else None
 
 
 def kernel_files_in(value: Value) -> list[Piece]:
