@@ -127,7 +127,8 @@ def run(
 
     _refuse_unknown(choices, RuleChoices.__optional_keys__)
     words = [command] if isinstance(command, str | os.PathLike) else command
-    if not words or not all(isinstance(word, str | os.PathLike) for word in words):
+    is_list = isinstance(words, Sequence) and words
+    if not is_list or not all(isinstance(word, str | os.PathLike) for word in words):
         raise ClcheckError("`command` must be a list of texts: a program and its arguments")
     file = None if save is None else os.fspath(save)
     if file is not None:  # before the command, whose run may be long

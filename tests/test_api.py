@@ -85,6 +85,7 @@ def test_lint_files_follows_the_project(project):
         (lambda: clcheck.lint_files("nowhere.cl"), "nowhere.cl"),
         (lambda: clcheck.lint_files(recordings="nowhere.json"), "nowhere.json"),
         (lambda: clcheck.run([]), "a program and its arguments"),
+        (lambda: clcheck.run(iter(["true"])), "a program and its arguments"),
         (lambda: clcheck.run(["true", 4]), "a program and its arguments"),
         (lambda: clcheck.run("true"), "nothing was recorded"),
         (lambda: clcheck.run("true", save=SAXPY), "not overwritten"),

@@ -227,7 +227,7 @@ class Informer:
         return source if new == old else source._replace(text=new)
 
     def _use(self, claim: Claim, plain: Program, build: _Build) -> HostUse:
-        """As much of a claim as holds for the program that is checked."""
+        """A host's use of a program, less what does not hold under the options being checked."""
         use = claim.use
         if host_options.contradict(build.options, plain.options):
             if plain.variant is None:
@@ -252,7 +252,7 @@ def _is_certain(claim: Claim) -> bool:
 
 
 def _counted(launch: Launch) -> Launch:
-    """No more than how many arguments there are, and what they are called."""
+    """A launch with only its arguments' positions and names, and no values or sizes."""
     arguments = tuple(argument._replace(value=None) for argument in launch.arguments)
     return launch._replace(
         local_size=None, global_size=None, driver_picks_local_size=False, arguments=arguments

@@ -160,7 +160,7 @@ class Expansion:
         return max(done, stop)
 
     def _is_beside_string(self, match: re.Match[str]) -> bool:
-        """As the unknown macros are in `"%" PRId64` and `PREAMBLE "kernel void"`."""
+        """Whether a name is next to a string literal, as the unknown macro in `"%" PRId64` is."""
         clean, gap = match.string, match.start() - self._after_string
         follows = (
             self._after_string

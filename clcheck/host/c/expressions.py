@@ -66,7 +66,7 @@ class Expressions(Names):
     # Places
 
     def locate(self, node: n.Expression) -> Operand:
-        """The place and the type. Only what has no place has its value."""
+        """An lvalue's place and type, without reading it. Any other expression gets its value."""
         if isinstance(node, n.Name):
             if node.name == "this" and (this := self.frame.this):
                 return Operand(

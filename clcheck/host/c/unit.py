@@ -57,7 +57,7 @@ class Definition(NamedTuple):
         return frozenset(self.own_roles().union(*map(self.unit.roles_of_callee, set(self.calls()))))
 
     def is_wrapper(self) -> bool:
-        """Whether a function stands for one call of OpenCL's, which its callers give meaning."""
+        """Whether a function is a thin wrapper of one OpenCL call, to be read at its call sites."""
         return len(body := self._body()) <= _LONGEST_WRAPPER and _has_one_role(body)
 
 

@@ -316,7 +316,7 @@ class Expressions(Objects):
         return List(items if known else [gap()])
 
     def _passes(self, loops: list[ast.comprehension], scope: Scope) -> Iterator[bool]:
-        """For each time that the element is computed, whether that stands for any number."""
+        """Bind a comprehension's variables in turn. True is a pass that may run 0 or n times."""
         if not loops:
             yield False
             return
