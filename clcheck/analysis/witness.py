@@ -171,7 +171,7 @@ def _is_plain_bound(test: Term) -> bool:
     )
 
 
-class _NoInputs(Inputs):
+class NoInputs(Inputs):
     def argument(self, *_: object, **__: object) -> Any:
         raise UnsureError
 
@@ -201,7 +201,7 @@ class _Search(Sample):
         shape, items = self._work_items(related)
         start = trace.effort
         for values in islice(product(*self.free.values()), _MOST_CHOICES):
-            Sample.__init__(self, trace, shape, items, _NoInputs(0, [], set()), rough=False)
+            Sample.__init__(self, trace, shape, items, NoInputs(0, [], set()), rough=False)
             self.chosen = dict((*self.allow.given, *zip(self.free, values, strict=True)))
             for iteration, mask in self.visits(self.at._replace(guard=guard), term.mask):
                 with suppress(UnsureError):
@@ -220,7 +220,7 @@ class _Search(Sample):
     def _is_hopeless(self) -> bool:
         """Whether the term needs an input that the search has no value for, as most do."""
         one = [WorkItem((0, 0, 0), (0, 0, 0))]
-        Sample.__init__(self, self.trace, Shape(*one[0]), one, _NoInputs(0, [], set()), rough=False)
+        Sample.__init__(self, self.trace, Shape(*one[0]), one, NoInputs(0, [], set()), rough=False)
         self.chosen = dict(self.allow.given) | {x: values[0] for x, values in self.free.items()}
         try:
             self.value(self.term, (0,) * len(self.at.loops))

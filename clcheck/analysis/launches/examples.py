@@ -10,13 +10,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from clcheck.analysis.launches.setups import Setup
-from clcheck.analysis.witness import subjects
+from clcheck.analysis.witness import NoInputs, subjects
 from clcheck.project.launches import known_sizes
 from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.grid import DIMENSIONS
-from clcheck.symbolic.inputs import Inputs
 from clcheck.symbolic.ranges import Ranges
 from clcheck.symbolic.sampling import (
     Iteration,
@@ -122,13 +121,6 @@ def _may_steer(term: Term) -> bool:
     return is_integer_argument or isinstance(term, tm.Counter | tm.LaunchValue | tm.Trips)
 
 
-class _NothingChosen(Inputs):
-    def argument(self, *_: object, **__: object) -> Any:
-        raise UnsureError
-
-    contents = result = argument
-
-
 class Numbers(Sample):
     """Evaluates a formula over the arguments and the sizes, such as a contract's, for a launch."""
 
@@ -138,7 +130,7 @@ class Numbers(Sample):
         )
         shape = Shape(local, tuple(-(-n // size) for n, size in zip(total, local, strict=True)))
         items = [WorkItem((0, 0, 0), (0, 0, 0))]
-        super().__init__(trace, shape, items, _NothingChosen(0, [], set()), rough=False)
+        super().__init__(trace, shape, items, NoInputs(0, [], set()), rough=False)
         self._values = dict(setup.values)
 
     def compute(self, term: Term, at: Iteration) -> Value:
@@ -153,7 +145,7 @@ class _RealLaunch(Sample):
     def __init__(
         self, trace: Trace, items: list[WorkItem], rounds: dict[Term, int], lax: set[Term]
     ) -> None:
-        super().__init__(trace, shape_of(trace), items, _NothingChosen(0, [], set()), rough=False)
+        super().__init__(trace, shape_of(trace), items, NoInputs(0, [], set()), rough=False)
         self._rounds, self._lax = rounds, lax
 
     def is_lax(self, condition: Term) -> bool:
