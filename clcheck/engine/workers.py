@@ -4,8 +4,8 @@ import gc
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -47,16 +47,23 @@ def run_all(
         session = Session()
         session.processes = most
     results = []
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
+    with paused_collector():
         for program in programs:
             results.append(_run_one(work, session, program))
             report(len(results), len(programs))
+    return results
+
+
+@contextmanager
+def paused_collector() -> Iterator[None]:
+    """Around calls of `run_all`, which collects garbage at the times when that is worth it."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
     finally:
         if was_on:
             gc.enable()
-    return results
 
 
 def cores() -> int:

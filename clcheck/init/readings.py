@@ -1,8 +1,8 @@
 """Reads a file's programs as lint would under some configuration, and says how that went."""
 
 import re
-from functools import cache
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 from clcheck.engine.assembly import without_includes
 from clcheck.engine.optional_macros import Build, BuildSearch, missing_name
@@ -21,7 +21,8 @@ from clcheck.syntax.hidden import may_be_hosts
 from clcheck.syntax.limits import LimitExceeded
 
 
-class Reading(NamedTuple):
+@dataclass
+class Reading:
     """Of all the programs of one file."""
 
     builds: list[Build]
@@ -29,15 +30,15 @@ class Reading(NamedTuple):
     # The names that were taken for the host's macros, though no host is seen to pass them.
     assumed: list[str]
 
-    @property
+    @cached_property
     def errors(self) -> list[Finding]:
         return [item for build in self.builds for item in build.errors]
 
-    @property
+    @cached_property
     def missing(self) -> list[str]:
         return list(dict.fromkeys([*filter(None, map(missing_name, self.errors)), *self.assumed]))
 
-    @property
+    @cached_property
     def faults(self) -> tuple[int, int, int]:
         """Fewer is better. After a symbol, an error may show only as a gap in the tree."""
         broken = {it for build in self.builds for it in build.unit.definitions if it.broken}
@@ -45,13 +46,13 @@ class Reading(NamedTuple):
         gaps = sum(isinstance(node, Invalid | Unparsed) for node in nodes)
         return len(self.errors), gaps, len(self.assumed)
 
-    @property
+    @cached_property
     def kernels(self) -> set[tuple[str, int]]:
         """Where each is that lint checks."""
         units = (build.unit for build in self.checked)
         return {unit.stream.span(k.prototype)[:2] for unit in units for k in unit.kernels}
 
-    @property
+    @cached_property
     def undefined(self) -> set[str]:
         """The macros that an `#if` tests and nothing defines."""
         streams = (build.unit.stream for build in self.builds)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from clcheck.engine.optional_macros import missing_name
 from clcheck.engine.plan import make_plan
+from clcheck.engine.workers import paused_collector
 from clcheck.errors import ClcheckError
 from clcheck.host.options import is_symbol
 from clcheck.init.host_macros import find_host_macros
@@ -48,7 +49,8 @@ def propose(root: str) -> Proposed:
         raise ClcheckError(f"there is no kernel under {shown(root)}, in a file or in a string")
     proposal.needs = dict.fromkeys(programs, Needs())
     proposal.origins = find_host_macros(root, project.host_files, project.includes)
-    return _Trials(proposal, Reader(project, programs, proposal.origins)).run()
+    with paused_collector():
+        return _Trials(proposal, Reader(project, programs, proposal.origins)).run()
 
 
 class _Trials:

@@ -134,9 +134,14 @@ class _Lowering:
             self._emit(ir.Label, node, node.name if type(node) is tree.Label else node)
             self.unset, self.accessed = set(self.declared), {}
         elif type(node) is tree.Asm:
+            changed = list(node.outputs)
             for operand in node.inputs:
-                self._expression(operand)
-            self._havoc(node, "inline assembly", node.outputs)
+                type_ = operand.type
+                if isinstance(type_, t.Pointer) and type_.place & (t.LOCAL | t.CONST) == t.LOCAL:
+                    changed.append(operand)  # it may fill the array, as PTX's `wmma.store` does
+                else:
+                    self._expression(operand)
+            self._havoc(node, "inline assembly", changed)
         elif type(node) is tree.Unparsed:
             self._unparsed(node)
         else:

@@ -389,3 +389,21 @@ def test_lint_never_loads_the_solver(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "symbolic.execution" in run.stderr
     assert "z3" not in run.stderr
+
+
+def test_assembly_may_fill_a_local_array_that_it_is_given():
+    def found(operand):
+        body = f'asm("st" : : "l"({operand})); {L} out[gid] = t[lid];'
+        return [it.rule for it in lint(source(body), select=("memory", "concurrency"))]
+
+    assert found("gid") == ["uninitialized-local"]
+    assert found("t + lid") == []
+
+
+def test_a_product_of_many_strides_is_no_internal_error():
+    names = "abcdefgh"
+    head = f"kernel void k(global int *out, {', '.join(f'ulong {name}' for name in names)})"
+    index = f"i * {' * '.join(names)} + get_global_id(0) / a + get_local_id(0) % b"
+    body = f"for (int i = 0; i < out[0]; i++) out[{index}] = get_global_id(0);"
+    found = lint(f"{head} {{ {body} }}", select=("concurrency",))
+    assert "internal-error" not in [it.rule for it in found]

@@ -30,6 +30,20 @@ def still_suspect(
     scope: str,
 ) -> list[Access]:
     """Those of the accesses to one buffer that may race in a launch with sub-groups so wide."""
+    try:
+        return _suspects(trace, shape, width, macros, accesses, scope)
+    except OverflowError:  # a product of several strides is too large to have bounds
+        return accesses
+
+
+def _suspects(
+    trace: Trace,
+    shape: Shape,
+    width: int,
+    macros: dict[Term, int],
+    accesses: list[Access],
+    scope: str,
+) -> list[Access]:
     general, region = trace.grid, accesses[0].region
     grid = Grid.of(*shape)
     values = dict(zip(general.symbols, grid.symbols, strict=True))
