@@ -12,7 +12,6 @@ from clcheck.catalogue import Selection
 from clcheck.checks.registry import RULES, Context, Rule
 from clcheck.engine.outcome import Outcome, digest_of_file, inputs_of
 from clcheck.engine.session import Session
-from clcheck.engine.trace_cache import TraceCache
 from clcheck.engine.traces import check_traces
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Span
@@ -26,6 +25,8 @@ from clcheck.syntax.limits import LimitExceeded
 
 Rules = dict[object, list[Rule]]  # by what they run on
 Sequel = Callable[[Context], list[Finding]]  # more work on a program, after the rules
+
+_SHORT_FILE = 4_000  # characters
 
 
 @cache
@@ -167,7 +168,9 @@ def _run_rules(
             for context.definition, rule, nodes in checked.again:
                 found += _apply(rule, nodes, context)
     stored = None
-    if session.cache:
+    if session.may_cache and _is_worth_caching(context.unit):
+        from clcheck.engine.trace_cache import TraceCache
+
         stored = TraceCache(session.cache, _identity(context, selection), context.unit)
     found += check_traces(context, rules, memo, stored, session.processes)
     for rule in rules.get(Unit, ()):
@@ -175,6 +178,12 @@ def _run_rules(
 
 
 _memo_keys: dict[object, int] = {}
+
+
+def _is_worth_caching(unit: Unit) -> bool:
+    """An edit to the only kernel leaves nothing to use again, and a short file too little."""
+    size = sum(len(file.text) for file in unit.stream.sources)
+    return len(unit.kernels) > 1 and size >= _SHORT_FILE
 
 
 def _identity(context: Context, selection: Selection) -> str:

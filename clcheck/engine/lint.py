@@ -13,7 +13,6 @@ from clcheck.result import CheckedProgram, Result
 
 if TYPE_CHECKING:
     from clcheck.engine.session import Session
-    from clcheck.engine.tuple_cache import TupleCache
 
 _DEFAULT_RULES = Selection()
 
@@ -34,12 +33,11 @@ def lint_programs(
     if missing:
         # Only now, so that a run with nothing changed loads no front end.
         from clcheck.engine.checker import selected_rules
-        from clcheck.engine.tuple_cache import TupleCache
         from clcheck.engine.workers import run_all
 
         selected_rules(selection)  # once, before workers are forked
         pending = [programs[at] for at in missing]
-        work = partial(_check, selection, TupleCache(enabled=True) if stored else None)
+        work = partial(_check, selection, stored is not None)
         fresh = run_all(work, pending, jobs, progress, session)
         for at, new in zip(missing, fresh, strict=True):
             outcomes[at] = new
@@ -48,12 +46,10 @@ def lint_programs(
     return gather(programs, outcomes)
 
 
-def _check(
-    selection: Selection, cache: "TupleCache | None", session: "Session", program: Program
-) -> Outcome:
+def _check(selection: Selection, may_cache: bool, session: "Session", program: Program) -> Outcome:
     from clcheck.engine.fallback import check_with_fallback
 
-    session.cache = cache
+    session.may_cache = may_cache
     return check_with_fallback(session, program, selection)
 
 

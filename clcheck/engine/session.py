@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from clcheck.engine.tuple_cache import TupleCache
 from clcheck.project.dialect import Dialect
 from clcheck.project.predefined import predefined_macros
 from clcheck.project.program import Program
@@ -15,16 +16,25 @@ from clcheck.syntax.preprocessor import preprocess
 from clcheck.syntax.source import SourceFiles
 from clcheck.syntax.stream import Stream
 
+if TYPE_CHECKING:
+    from clcheck.engine.tuple_cache import TupleCache
+
 
 class Session:
     """Files that change on disk are noticed. `overlay` holds unsaved text, by path."""
 
     def __init__(self, overlay: Mapping[str, str] | None = None) -> None:
         self.files = SourceFiles(overlay)
-        self.cache: TupleCache | None = None  # for what the traces of its functions showed
+        self.may_cache = False  # what the traces of its functions show, on disk
         self.processes = 1  # among which one program's kernels may be shared out
         self._dialects: dict[Dialect, tuple[Dialect, dict[str, str]]] = {}
         sys.setrecursionlimit(max(sys.getrecursionlimit(), limits.RECURSION))
+
+    @cached_property
+    def cache(self) -> "TupleCache":
+        from clcheck.engine.tuple_cache import TupleCache
+
+        return TupleCache(self.may_cache)
 
     def update(self, overlay: Mapping[str, str]) -> None:
         self.files.overlay = overlay

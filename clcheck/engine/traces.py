@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from clcheck.analysis.in_use import definitions_in_use
 from clcheck.checks.registry import Context, Gap, Rule
 from clcheck.engine.known_launches import common_launch
-from clcheck.engine.trace_cache import TraceCache
 from clcheck.engine.trace_outcome import TraceOutcome
 from clcheck.engine.workers import run_parts
 from clcheck.findings import Finding, Span
@@ -20,6 +20,9 @@ from clcheck.symbolic.job import Job, job_for
 from clcheck.symbolic.trace import GaveUpError, Trace, call_notes
 from clcheck.syntax.problems import Problem, Tokens, Where
 
+if TYPE_CHECKING:
+    from clcheck.engine.trace_cache import TraceCache
+
 Rules = dict[object, list[Rule]]
 
 _WORTH_STORING = 0.02  # seconds that a program's traces took
@@ -27,7 +30,7 @@ _NODE, _NODE_WITH_BARRIERS = 10e-6, 60e-6  # about the seconds that one node of 
 
 
 def check_traces(
-    ctx: Context, rules: Rules, memo: int, stored: TraceCache | None, processes: int
+    ctx: Context, rules: Rules, memo: int, stored: "TraceCache | None", processes: int
 ) -> list[Finding]:
     """`memo` stands for the rules and the target, under which a function's outcome is kept."""
     watches = tuple(key for key in rules if type(key) is Watch)

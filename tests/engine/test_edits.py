@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from clcheck.catalogue import Selection
-from clcheck.engine import traces, workers
+from clcheck.engine import checker, traces, workers
 from clcheck.engine.lint import lint_programs
 from clcheck.project.launches import Launch
 from clcheck.project.options import parse_options
@@ -54,6 +54,7 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CLCHECK_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(traces, "_WORTH_STORING", 0)
+    monkeypatch.setattr(checker, "_SHORT_FILE", 0)
     Path("h.h").write_text(HEADER)
     Path("k.cl").write_text(TEXT)
 

@@ -5,7 +5,7 @@ so hides every race. Each argument is lowered only as far as that brings more wo
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from math import prod
 
 from clcheck.semantics import types as t
@@ -36,16 +36,24 @@ def room_left(sample: Sample, at: Point, index: Term, most: Term) -> int | None:
 def reversals(accesses: list[Access]) -> Iterator[tuple[Access, Access, tm.Argument]]:
     """Each read and write as in `a[i] = a[n - 1 - i]`, with its `n`."""
     falling = {a for a in accesses if min(getattr(a.offset, "factors", (0,))) < 0}
-    for one in accesses if falling else ():
-        for other in accesses if one in falling and one.offset.mask & tm.ITEM else ():
+    offsets = [access.offset for access in accesses] if falling else []
+    if not any(isinstance(part, tm.Argument) for part in ingredients(*offsets)):
+        return
+    rising = [a for a in accesses if a not in falling and a.offset.mask & tm.ITEM]
+
+    @cache  # unrolled code repeats its offsets
+    def opposites(offset: Term) -> list[tuple[Access, tm.Argument]]:
+        sums = [(a, list(al.linear(al.unwrap(al.add(offset, a.offset)))[1])) for a in rising]
+        return [(a, n[0]) for a, n in sums if len(n) == 1 and isinstance(n[0], tm.Argument)]
+
+    for one in accesses:
+        is_reversed = one in falling and one.offset.mask & tm.ITEM
+        for other, length in opposites(one.offset) if is_reversed else ():
             write, read = (one, other) if one.changes else (other, one)
             # Half as many work-items may well compute both ends of a buffer, as an FFT does.
             is_move = write.region.space == t.LOCAL or write.value in (None, read.value)
-            is_opposite = other not in falling and other.offset.mask & tm.ITEM
-            if is_move and is_opposite and (write.kind, read.kind) == ("write", "read"):
-                parts = list(al.linear(al.unwrap(al.add(write.offset, read.offset)))[1])
-                if len(parts) == 1 and isinstance(parts[0], tm.Argument):
-                    yield read, write, parts[0]
+            if is_move and (write.kind, read.kind) == ("write", "read"):
+                yield read, write, length
 
 
 def reversed_lengths(shape: Shape, accesses: list[Access]) -> dict[Term, int]:
