@@ -14,6 +14,8 @@ from clcheck.project.paths import shown
 if TYPE_CHECKING:
     from clcheck.host.model import HostFile
 
+_SECONDS_FOR_A_CHARACTER = 5e-7
+
 
 class Reading(NamedTuple):
     key: str  # stands for the host's path and text
@@ -53,8 +55,8 @@ class HostReadings:
         if len(missing) > 1 and self._jobs != 1:
             from clcheck.engine.workers import cores, run_parts
 
-            sizes = [len(texts[path]) for path in missing]
-            fresh = run_parts(read_anew, missing, sizes, self._jobs or cores())
+            guesses = [len(texts[path]) * _SECONDS_FOR_A_CHARACTER for path in missing]
+            fresh = run_parts(read_anew, missing, guesses, self._jobs or cores())
         else:
             fresh = list(map(read_anew, missing))
         readings.update(zip(missing, fresh, strict=True))

@@ -197,9 +197,16 @@ def _names_any(path: str, text: str, names: set[str], stems: set[str]) -> bool:
     patterns = [rf"{re.escape(name)}\b" for name in names if name in text]
     words = (re.escape(stem) for stem in stems if stem in text)
     patterns += [rf"{word}\b(?<![A-Za-z]{word})" for word in words]
-    patterns = [pattern for pattern in patterns if re.search(pattern, text)]
-    if patterns and path.lower().endswith(C_SUFFIXES):
-        from clcheck.project.embedded.c import without_host_comments
+    first = list(filter(None, (re.search(pattern, text) for pattern in patterns)))
+    is_c = path.lower().endswith(C_SUFFIXES)
+    if not (first and is_c and all(_may_be_in_comment(text, it.start()) for it in first)):
+        return bool(first)
+    from clcheck.project.embedded.c import without_host_comments
 
-        text = without_host_comments(text)
-    return any(re.search(pattern, text) for pattern in patterns)
+    code = without_host_comments(text)
+    return any(re.search(pattern, code) for pattern in patterns)
+
+
+def _may_be_in_comment(text: str, at: int) -> bool:
+    line = text[text.rfind("\n", 0, at) + 1 : at]
+    return "//" in line or text.rfind("/*", 0, at) > text.rfind("*/", 0, at)

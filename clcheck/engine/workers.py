@@ -81,11 +81,15 @@ def _size(program: Program) -> int:
 
 
 def _run_one(work: Work[T], session: Session, program: Program) -> T:
+    _collect_seldom()
+    return work(session, program)
+
+
+def _collect_seldom() -> None:
     """Building a tree makes no garbage, and Python's collector would double its cost."""
     young, collections, _ = gc.get_count()
     if young > _WORTH_COLLECTING:
         gc.collect(1 if collections >= 4 else 0)
-    return work(session, program)
 
 
 def _in_batches(
@@ -161,6 +165,7 @@ _tasks: list[Callable[[], Any]] = []  # in a worker
 
 
 def _run_part(number: int) -> Any:
+    _collect_seldom()
     return _tasks[number]()
 
 

@@ -16,6 +16,7 @@ NO_SETTINGS = Settings()
 _FILE_NAMES = ("clcheck.toml", ".clcheck.toml", "pyproject.toml")
 _INSTALLED_NAMES = ("node_modules", "site-packages", "dist-packages", "__pycache__")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_TELLING_NAMES = frozenset((*_FILE_NAMES, *_ENVIRONMENT_MARKS, ".gitignore"))
 
 Wanted = Callable[[str, Settings], bool]
 
@@ -58,6 +59,7 @@ class FileTree:
         self._excludes = Ignores(here, [line for text in anchored for line in ignore_lines(text)])
         self._settings: dict[str, Settings] = {}
         self._folders: dict[tuple[str, str], _Folder | None] = {}
+        self._entries = cache(_entries)
         self._files_under = cache(self._list_files)
 
     def settings(self, folder: str) -> Settings:
@@ -101,7 +103,7 @@ class FileTree:
             if self._lenient and not os.access(real, os.R_OK | os.X_OK):
                 continue
             below: list[_Folder | None] = []
-            for entry in _entries(folder.path):
+            for entry in self._entries(folder.path):
                 if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
                     files.append((entry.path, folder))
                 elif not deep:
@@ -131,7 +133,12 @@ class FileTree:
             waived = [layer for layer in layers if layer.verdict(top, is_folder=True)]
         else:
             parent = self._folder(top, os.path.dirname(path))
-            if parent is None or not parent.admits(path, is_folder=True) or is_installed(path):
+            if parent is None or not parent.admits(path, is_folder=True):
+                return None
+            if self._is_ordinary(path):
+                self._settings.setdefault(path, parent.settings)
+                return parent._replace(path=path)
+            if is_installed(path):
                 return None
             gitignores, waived = parent.gitignores, parent.waived
         gitignores += _gitignore(path, ".gitignore")
@@ -139,6 +146,15 @@ class FileTree:
         excludes = (*settings.excludes, self._excludes)
         kept = (tuple(x for x in stack if x not in waived) for stack in (excludes, gitignores))
         return _Folder(path, settings, waived, *kept)
+
+    def _is_ordinary(self, folder: str) -> bool:
+        """Whether its listing shows that nothing changes in it, with no look for each file."""
+        if os.path.basename(folder) in _INSTALLED_NAMES:
+            return False
+        try:
+            return _TELLING_NAMES.isdisjoint(it.name.lower() for it in self._entries(folder))
+        except ClcheckError:
+            return False
 
     def matches(self, entry: Entry, settings: Settings, folder: str | None) -> list[str]:
         """An entry's `files`, or those in a folder. A place that it names is never ignored."""
