@@ -169,7 +169,7 @@ class Signs:
         own = [fact for atom in atoms(gap) for fact in self._facts_about(atom)]
         for fact in (*facts, *own):
             if fact.mask & ~gap.mask & ~tm.WRAPPED and depth < _MOST_FACTS_USED:
-                continue  # it would bring in more than it takes out
+                continue  # subtracting it would add unknowns that the goal does not have
             for multiple in self._multiples(monomials(fact), parts):
                 if self._by_facts(al.sub(gap, al.mul(fact, multiple)), facts, depth - 1):
                     return True

@@ -105,7 +105,7 @@ def doubt(job: Job, trace: Trace) -> Doubt | None:
 def _is_within(
     trace: Trace, facts: list[Term], value: Term, limit: Term, guard: tuple[Term, ...]
 ) -> bool:
-    """Elimination does the products of sizes, on which the solver is weak."""
+    """Try to prove a bound by elimination, which handles products of sizes better than z3."""
     if al.sub(limit, value).lo >= 0:
         return True
     if any(test.mask & tm.WRAPPED for test in (value, *guard)) and trace.kinds(value) & tm.DATA:

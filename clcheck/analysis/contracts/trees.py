@@ -65,7 +65,7 @@ def _is_tree(trace: Trace, accesses: list[Access]) -> bool:
 
 
 def _tests(trace: Trace, access: Access) -> list[Term]:
-    """`s[lid] = gid < n ? x : 0` may be written with `if` and `else`: both count."""
+    """The path condition, less tests such as `gid < n` outside loops: either arm may run."""
     if access.at.loops:
         return list(access.at.guard)
     return [x for x in access.at.guard if not trace.kinds(x) & (tm.ARGUMENT | tm.GROUP | tm.DATA)]

@@ -66,7 +66,7 @@ class Variables(Inequalities):
         return kept
 
     def _tame(self, term: Term) -> None:
-        """Put something that is monotonic in the place of an operation that is not."""
+        """Replace a non-monotonic operation, such as `i % w`, by a term or a bounded variable."""
         a, b = term.args[0], term.args[-1]
         if type(term) is tm.Wrap:
             if not term.mask & VARIES and not self.signs.holds(a):
@@ -150,7 +150,7 @@ class Variables(Inequalities):
         return False
 
     def _merge(self, variables: list[Term]) -> bool:
-        """Take `x + size * y` as one variable, if x and y are never apart and x runs up to size.
+        """Take `x + size * y` as one variable, if x and y occur only so and `0 <= x < size`.
 
         That makes a global id of a local id and a group id, and one index of a strided loop.
         """
