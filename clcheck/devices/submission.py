@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from clcheck.engine.optional_macros import BuildSearch
 from clcheck.engine.session import Session
 from clcheck.project.kernel_text import without_comments
 from clcheck.project.paths import absolute
@@ -69,6 +70,9 @@ def _left_to_the_host(
 ) -> str:
     if any(PLACEHOLDER in text for text in texts):
         return "the source is a template, whose values only the host knows"
+    if program.options.optional and not program.host.recorded:
+        needed = BuildSearch(session or Session(), program).first().values
+        host_macros = list(dict.fromkeys([*host_macros, *needed]))
     if not host_macros:
         return ""
     # The project's `host-macros` hold for all of its programs, and each uses only some.

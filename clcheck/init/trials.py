@@ -40,13 +40,12 @@ class Proposed(NamedTuple):
 
 def propose(root: str) -> Proposed:
     project = ProjectFiles(root)
+    if not project.kernel_files and not any(map(project.has_kernel, project.files)):
+        raise ClcheckError(f"there is no kernel under {shown(root)}, in a file or in a string")
     proposal = Proposal(project)
     programs: dict[str, list[Program]] = {}
-    plan = make_plan([root], proposal.request()) if project.files else None
-    for program in plan.programs if plan else ():
+    for program in make_plan([root], proposal.request()).programs:
         programs.setdefault(os.path.abspath(program.sources[-1].path), []).append(program)
-    if not programs and not (plan and plan.policy.embedded):
-        raise ClcheckError(f"there is no kernel under {shown(root)}, in a file or in a string")
     proposal.needs = dict.fromkeys(programs, Needs())
     proposal.origins = find_host_macros(root, project.host_files, project.includes)
     with paused_collector():

@@ -176,9 +176,10 @@ def test_the_driver_decides_on_a_version_that_it_does_not_list(machine):
     assert "lacks CL2.0" in by_driver(result, "generic")[0].reason
 
 
-def test_only_a_program_that_uses_a_host_macro_is_skipped(machine):
+@pytest.mark.parametrize("key", ["host-macros", "optional-macros"])
+def test_only_a_program_that_uses_a_host_macro_is_skipped(machine, key):
     machine.install("oclgrind")
-    machine.write("clcheck.toml", "host-macros = ['N']")
+    machine.write("clcheck.toml", f"{key} = ['N']")
     machine.write("h.h", "#define SIZE N\n")
     machine.write("uses.cl", '#include "h.h"\n' + OK.replace("1", "SIZE"))
     machine.write("other.cl", "// N\n" + OK)
