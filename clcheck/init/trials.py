@@ -183,7 +183,12 @@ class _Trials:
         if "missing-include" in rules:
             yield [needs._replace(strip_includes=True)]
         if any(reading.faults):
-            tested = sorted(reading.undefined.intersection(extensions.known()))
+            # Those that an `#ifdef` tests, and those that it enables and whose functions it calls.
+            helps = (it.help for it in reading.errors if it.rule == "newer-version")
+            called = {
+                word for help in helps for word in help.split() if self._mentions(reading, word)
+            }
+            tested = sorted((reading.undefined | called).intersection(extensions.known()))
             yield [needs._replace(requires=(*needs.requires, name)) for name in tested]
         users = {missing_name(it): os.path.abspath(it.span.path) for it in reversed(reading.errors)}
         providers = self._project.providers(reading.missing, path)

@@ -156,6 +156,17 @@ def test_an_extension_that_chooses_the_constants(project, init):
     assert errors(project) == []
 
 
+def test_a_vendors_extension_that_a_kernel_enables(project, init):
+    call = using("qcom_sub_group_shuffle_xor(1, 1u, CLK_SUB_GROUP_SHUFFLE_WIDTH_WAVE_SIZE_QCOM, 0)")
+    init(
+        {
+            "a.cl": "#pragma OPENCL EXTENSION cl_qcom_subgroup_shuffle : enable\n" + call,
+            "b.cl": call,
+        }
+    )
+    assert {line.partition(":")[0] for line in errors(project)} == {"b.cl"}
+
+
 def test_many_files_with_choices_take_few_lines(project, init):
     source = """#if cn == 1
         typedef int texel;

@@ -4,6 +4,8 @@ import hashlib
 import shutil
 from pathlib import Path
 
+import pytest
+
 from clcheck.devices.builds import build_programs
 from clcheck.project.launches import Launch
 from clcheck.project.options import parse_options
