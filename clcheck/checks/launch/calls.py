@@ -147,9 +147,12 @@ def _signature(kernel: Function, ctx: Context) -> tuple[list[Variable], bool]:
     if any(span.path == head.path and head.line <= span.line <= body.line for span in misread):
         return [], False
     start = kernel.prototype.start
+    whole = Tokens(start, kernel.body.start)
+    may_grow = options.may_add_parameters(whole)
+    is_open = may_grow or options.may_change(whole)  # seldom, so most lists are read only once
     for position, parameter in enumerate(kernel.parameters):
         # An undefined macro in the list may stand for any number of parameters.
         named = parameter.name and PLACEHOLDER not in parameter.name
-        if not named or options.may_add_parameters(Tokens(start, parameter.end)):
+        if not named or (is_open and options.may_add_parameters(Tokens(start, parameter.end))):
             return kernel.parameters[:position], False
-    return kernel.parameters, not options.may_add_parameters(Tokens(start, kernel.body.start))
+    return kernel.parameters, not may_grow
