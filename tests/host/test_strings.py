@@ -95,3 +95,11 @@ def test_no_fix_edits_a_value_that_the_host_computes(project):
 def test_another_template_language_is_skipped_once_by_name(project, language, line):
     (found,) = project.write({"k.cl": f"{line}\n{HEAD} {BODY}"}).json()["findings"]
     assert (found["rule"], f"({language})" in found["message"]) == ("skipped-template", True)
+
+
+def test_a_kernel_that_is_also_printed_or_follows_unknown_text_is_not_dropped(project):
+    source = 'const char *s = "__kernel void k(__global int *p) { p[0] = oops; }";\n'
+    project.write({"a.cpp": source + "void f() { std::cout << s; }"})
+    assert project.found("a.cpp") == ["a.cpp:1 undeclared-name"]
+    project.write({"a.cpp": source + "std::string f(std::string head) { return head + s; }"})
+    assert project.found("a.cpp") != []

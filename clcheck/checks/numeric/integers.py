@@ -76,6 +76,10 @@ def shift_count_wraps(shift: Operation, ctx: Context) -> Iterator[Problem]:
         found = outside(
             ctx.trace, shift.at, node, al.unwrap(count), (0, width - 1), Allow(data=True)
         )
+        if found and found.value < 0:
+            # That a length in a buffer is an `int` is no sign that it is ever negative.
+            limits = (0, width - 1)
+            found = outside(ctx.trace, shift.at, node, al.unwrap(count), limits, Allow())
         if found and not _wraps_on_purpose(node, width, ctx):
             message = (
                 f"a shift of `{operands_of(node)[0].type}` takes its count modulo {width}, so this "

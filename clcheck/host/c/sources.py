@@ -69,6 +69,8 @@ def loose_strings(session: Session) -> tuple[Candidate, ...]:
     # A literal belongs to the longest string that it is seen to be part of.
     lists = {joined(*lines): lines for lines in session.lists if _are_lines(lines)}
     for string in sorted(lists | session.strings, key=lambda string: -len(string.parts)):
+        if any(isinstance(it, Hole) and _is_console(it.name) for it in string.parts[:1]):
+            continue  # it is printed, and not built
         own = [part for part in string.parts if isinstance(part, Written) and part.source is main]
         new = [part for part in own if part not in taken]
         if new and has_kernel("".join(map(value_of, string.parts if new == own else new))):
@@ -82,6 +84,10 @@ def loose_strings(session: Session) -> tuple[Candidate, ...]:
         rest = (string for string in c_strings(main.text) if not string.is_mostly_in(covered))
         found += (string for string in rest if is_code(string.text.value))
     return tuple(found)
+
+
+def _is_console(name: str) -> bool:
+    return name.removeprefix("std::") in ("cout", "cerr", "clog")
 
 
 def _are_lines(strings: list[String]) -> bool:

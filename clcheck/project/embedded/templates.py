@@ -66,7 +66,9 @@ def fill(candidate: Candidate, values: dict[str, str]) -> Filled:
         return Filled(text)
     if header := re.search(rf"#\s*include\b[^\n{OPEN}]*({_HOLE})", without_comments(text.value)):
         return Filled(text, problem=f"`{header[1][1:-1]}` stands for a header")
-    return _name_holes(text)
+    # What the host puts before a kernel is no part of its first word.
+    glued = re.finditer(rf"(?<={CLOSE})__kernel\b", text.value)
+    return _name_holes(_replace(text, [(match.span(), f" {match[0]}") for match in glued]))
 
 
 def _language(code: str) -> str:
