@@ -52,6 +52,11 @@ def result_of(call: Call, args: list[Term], grid: Grid) -> Term:
             return _gathered([_INTEGER["clamp"](lane, *limits) for lane in lanes], result)  # type: ignore[operator]
         if "_sat" not in name and ("_rt" not in name or whole):
             return operators.convert(args[0], given, result)
+        if element.is_integer and given is scalar and name.endswith(("_rtp", "_rtn", "_rtz")):
+            if "_sat" not in name:
+                step = {"p": "ceil", "n": "floor"}.get(name[-1])
+                rounded = operators.apply(step, given, args[0]) if step else args[0]
+                return operators.convert(rounded, given, result)
     elif name in ("any", "all") and scalar.is_integer:
         signs = [operators.top_bit(lane, scalar) for lane in operators.lanes(args[0], given)]
         return (al.either if name == "any" else al.both)(*signs)

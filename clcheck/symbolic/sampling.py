@@ -6,7 +6,7 @@ A value is a list with an entry for each work-item, or a plain value if it is th
 import math
 import operator
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import product, repeat
 from math import isfinite, prod
 from typing import Any, NamedTuple
@@ -94,6 +94,10 @@ def _plain(mask: Value) -> Value:
     return any(mask) and (all(mask) or mask)
 
 
+def _is_list(value: Value) -> bool:
+    return type(value) is list
+
+
 def _unsure() -> int:
     raise UnsureError
 
@@ -114,6 +118,14 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     tm.Lanes: lambda *items: items,
     tm.Update: lambda *parts: parts,
     tm.Zeroed: tuple,
+}
+# The same for a list and a positive number or zero. A built-in is three times as fast as a lambda.
+_BY_A_NUMBER: dict[type, Callable[..., Any]] = {
+    tm.Div: operator.floordiv,
+    tm.Quotient: operator.floordiv,
+    tm.Mod: operator.mod,
+    tm.Remainder: operator.mod,
+    tm.NotNegative: operator.ge,
 }
 _FLOAT_OPERATORS: dict[str, Callable[..., Any]] = {
     "+": operator.add,
@@ -162,6 +174,7 @@ class Sample:
         self.brief = False  # try only the first iterations of a data-dependent loop
         self.comparisons = 0  # of stored values, so far
         self._known: dict[tuple[object, Iteration], Value] = {}
+        self._sums: dict[object, list[Any]] = {}  # by factors and the ids of lists in `_known`
         self._regions: dict[object, int] = {}
         self._tests: dict[tuple[Term, Iteration], Value] = {}
         self._lengths: dict[tuple[LoopRun, Iteration], Value] = {}
@@ -187,7 +200,14 @@ class Sample:
         if type(term) is tm.Sum:
             return self._sum(term, at)
         if function := _OPERATORS.get(type(term)):
-            return each(function, *[self.value(arg, at) for arg in term.args])
+            args = [self.value(arg, at) for arg in term.args]
+            if type(term) in _BY_A_NUMBER and type(args[0]) is list:
+                number = args[1] if len(args) > 1 else 0
+                if type(number) is int and (number > 0 or len(args) == 1):
+                    if type(term) not in (tm.Quotient, tm.Remainder) or min(args[0]) >= 0:
+                        function = _BY_A_NUMBER[type(term)]
+                        return list(map(function, args[0], repeat(number)))
+            return each(function, *args)
         match term:
             case tm.Counter():
                 return at[(term.mask >> tm.COUNTER_SHIFT).bit_length() - 1]
@@ -221,12 +241,14 @@ class Sample:
         args = [self.value(arg, at) for arg in term.args]
         match term:
             case tm.Product():
-                return each(lambda *factors: prod(factors), *args)
+                return reduce(partial(each, operator.mul), sorted(args, key=_is_list))
             case tm.Bits():
                 return each(al.BITWISE[term.operator], *args)
             case tm.Wrap():
                 # A stride may be chosen larger than its type allows, and must not wrap for that.
                 top = term.modulus * (1 << 8 if term.mask & tm.WORD else 1)
+                if type(args[0]) is list and min(args[0]) >= 0 and top == term.modulus:
+                    return args[0]
                 return each(
                     lambda a: a % term.modulus if a < 0 or term.modulus <= a < top else a, *args
                 )
@@ -249,12 +271,17 @@ class Sample:
                 columns.append((factor, value))
             else:
                 total += factor * value
-        for factor, column in columns:
-            if type(total) is list:
-                total = [x + factor * y for x, y in zip(total, column, strict=False)]
-            else:
-                total = [total + factor * y for y in column]
-        return total
+        if not columns:
+            return total
+        # From one iteration or neighbour to the next, mostly the plain part alone changes.
+        key = tuple([(factor, id(column)) for factor, column in columns])
+        if key not in self._sums:
+            varying = None
+            for factor, column in columns:
+                part = column if factor == 1 else map(operator.mul, column, repeat(factor))
+                varying = part if varying is None else map(operator.add, varying, part)
+            self._sums[key] = list(varying or ())
+        return list(map(operator.add, self._sums[key], repeat(total))) if total else self._sums[key]
 
     @cached_property
     def sub_groups(self) -> list[tuple[Triple, int]]:
@@ -332,7 +359,8 @@ class Sample:
         if k > _LONGEST:
             raise UnsureError
         value = self.value(term.site.sources[0], tuple(outer))
-        for earlier in range(k):  # in a loop, as recursion would go too deep
+        is_next = k > 1 and (term.site, (*outer, k - 2)) in self._known
+        for earlier in range(k - 1 if is_next else 0, k):  # recursion would go too deep
             key = term.site, (*outer, earlier)
             if key not in self._known:
                 following = self.value(term.site.sources[1], (*outer, earlier))
