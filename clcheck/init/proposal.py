@@ -127,7 +127,7 @@ class Proposal:
 
     def _patterns(self, paths: list[str]) -> list[str]:
         """The files of one folder share a pattern, as in `kernels/{blur,scale}.cl`."""
-        patterns = []
+        patterns: list[str] = []
         for pattern, alike in _by_pattern(sorted(paths)).items():
             folder, suffix = (
                 self._pattern(os.path.dirname(pattern), ""),

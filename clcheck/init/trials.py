@@ -107,7 +107,7 @@ class _Trials:
         roots, constants = self._project.include_roots(), self._constants()
         words = set(self._project.directive_words)
         for name in words.intersection(constants):
-            words.update(re.findall(r"\w+", *constants[name].values()))
+            words.update(re.findall(r"\w+", " ".join(constants[name].values())))
         defines = dict.fromkeys(roots, ".")
         for name in sorted(words.intersection(constants)):
             defines |= constants[name]
