@@ -5,10 +5,11 @@ import gc
 
 def run() -> None:
     gc.set_threshold(2_000_000)  # importing and building trees make many objects and no garbage
+    from clcheck.call_stack import with_room
     from clcheck.cli import main
 
     try:
-        main()
+        with_room(main)
     finally:
         gc.freeze()  # or else everything is walked and freed, only for the process to end
 

@@ -265,7 +265,7 @@ class _Search(Sample):
         # The bounds of the part already follow a test such as `gid < n`.
         tests = [x for x in self.at.guard if not _is_plain_bound(x)]
         return not ids or all(
-            ids.isdisjoint(subjects(self.trace, al.substitute(x, {part: chosen})))
+            ids.isdisjoint(subjects(self.trace, al.substitute(x, {part: chosen}, part.mask)))
             for x in (self.term, *tests)
         )
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 
+from clcheck.call_stack import with_room
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
 from clcheck.project.program import Program
@@ -82,7 +83,7 @@ def _size(program: Program) -> int:
 
 def _run_one(work: Work[T], session: Session, program: Program) -> T:
     _collect_seldom()
-    return work(session, program)
+    return with_room(partial(work, session, program))
 
 
 def _collect_seldom() -> None:

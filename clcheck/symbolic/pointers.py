@@ -29,7 +29,7 @@ def place(trace: Trace, access: Access) -> None:
             one.at = one.at._replace(guard=one.at.guard + al.conjuncts(condition))
         is_private = access.space & t.PRIVATE
         if base is ZERO:
-            trace.null.append(one)
+            trace.null += [] if _contradicts(condition, access.at.guard) else [one]
         elif not isinstance(base, tm.Address):
             trace.lost += [] if is_private else [one]
         elif base.region.space == t.PRIVATE or base.region.usage:
@@ -41,6 +41,13 @@ def place(trace: Trace, access: Access) -> None:
         else:
             one.region, one.offset = base.region, offset
             trace.accesses.append(one)
+
+
+def _contradicts(condition: Term, guard: tuple[Term, ...]) -> bool:
+    """As the `!c` that makes `p = c ? buffer : 0` null does with `if (p)`."""
+    known = {test: TRUE for test in al.conjuncts(condition)}
+    known |= {al.negate(test): tm.FALSE for test in al.conjuncts(condition)}
+    return any(al.substitute(test, known, None) is tm.FALSE for test in guard)
 
 
 def _pointer_in(address: Term) -> Term | None:

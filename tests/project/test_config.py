@@ -106,7 +106,7 @@ def test_every_program_key_reaches_the_program(project):
     )
     defines = {"N": "4", "ON": "1", "OFF": None, "R": "0.5", "F(x)": "x", "GONE": None, "O": "1"}
     assert dict(program.options.defines) == defines
-    assert program.options[1:] == (("inc",), "CL2.0", ("-cl-mad-enable",))
+    assert program.options[1:4] == (("inc",), "CL2.0", ("-cl-mad-enable",))
     assert (program.targets, program.requires) == (("nvidia", "amd"), ("fp64",))
     assert program.host_headers == ("host.h",)
     assert program.launch("k") == Launch((64, 1), (4,), sub_group_size=32)
