@@ -28,6 +28,7 @@ from clcheck.project.program import Program
 from clcheck.syntax.hidden import may_be_hosts
 
 MOST_GUESSES = 24  # for one file
+MOST_FAILURES = 8  # in a row, of one guess on different files, before it is given up
 SAMPLE = 6  # files on which a define is tried before it is tried on all
 
 
@@ -58,6 +59,7 @@ class _Trials:
         self._project = proposal.project
         self._reader = reader
         self._readings: dict[str, Reading] = {}  # under the proposal as it stands
+        self._failures: Counter[Needs] = Counter()
         self._did_without: Counter[str] = Counter()  # files, by the header that they are missing
 
     def run(self) -> Proposed:
@@ -154,18 +156,23 @@ class _Trials:
     # What each file needs
 
     def _mend(self, path: str) -> None:
-        tried: set[Needs] = set()
-        while len(tried) < MOST_GUESSES:
+        tried = {it for it, n in self._failures.items() if n >= MOST_FAILURES}
+        most = len(tried) + MOST_GUESSES
+        while len(tried) < most:
             fresh = ([it for it in rivals if it not in tried] for rivals in self._guesses(path))
             if not (rivals := next(filter(None, fresh), [])):
                 break
+            rivals = list(dict.fromkeys(rivals))
             tried.update(rivals)
             better = []
             for guess in rivals:
                 if self._is_better(path, guess, new := self._read(path, guess)):
                     better.append((guess, new))
+                    del self._failures[guess]
                     if not any(new.faults):
                         break
+                else:
+                    self._failures[guess] += 1
             if better:
                 best = min(better, key=lambda pair: pair[1].faults)
                 self._proposal.needs[path], self._readings[path] = best
@@ -219,6 +226,7 @@ class _Trials:
         return (
             all(missing_name(item) in provided or item.rule == "newer-version" for item in its_own)
             and _clashes(new) <= _clashes(old)
+            and _missing_includes(new) <= _missing_includes(old)  # one would only hide the names
             and bool(set(old.missing) - set(new.missing))
         )
 
