@@ -45,7 +45,7 @@ def place(trace: Trace, access: Access) -> None:
 
 def _contradicts(condition: Term, guard: tuple[Term, ...]) -> bool:
     """As the `!c` that makes `p = c ? buffer : 0` null does with `if (p)`."""
-    known = {test: TRUE for test in al.conjuncts(condition)}
+    known = dict.fromkeys(al.conjuncts(condition), TRUE)
     known |= {al.negate(test): tm.FALSE for test in al.conjuncts(condition)}
     return any(al.substitute(test, known, None) is tm.FALSE for test in guard)
 
