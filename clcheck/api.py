@@ -10,7 +10,8 @@ from typing import TypedDict, Unpack
 
 from clcheck import output
 from clcheck.catalogue import Selection, check_rule_name
-from clcheck.engine.plan import Plan, empty_plan, make_plan, plan_for_texts
+from clcheck.engine.plan import Plan
+from clcheck.engine.planner import empty_plan, make_plan, plan_for_texts
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding
 from clcheck.project.launches import Launch

@@ -16,7 +16,7 @@ import traceback
 from pathlib import Path
 
 import clcheck
-from clcheck.engine.plan import make_plan
+from clcheck.engine.planner import make_plan
 from clcheck.errors import ClcheckError
 from clcheck.host import languages
 from clcheck.project.embedded import embedded_kernels, unwrap

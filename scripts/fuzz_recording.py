@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from clcheck import ClcheckError, output
-from clcheck.engine.plan import make_plan
+from clcheck.engine.planner import make_plan
 from clcheck.engine.project import lint_plan
 from clcheck.project.settings import Request
 

@@ -18,7 +18,7 @@ from bisect import bisect_right
 from pathlib import Path
 
 from clcheck.catalogue import Selection
-from clcheck.engine.plan import make_plan
+from clcheck.engine.planner import make_plan
 from clcheck.engine.project import lint_plan
 from clcheck.init.trials import propose
 from clcheck.project.policy import stops_reading

@@ -40,17 +40,24 @@ def test_imports_run_one_way():
     assert backwards == []
 
 
-@pytest.mark.parametrize("package", ["project", "doctor", "devices"])
-def test_modules_import_one_another_in_no_circle(package):
-    """An import inside a function counts too; one for the type checker alone does not."""
+def imported_at_run_time(node):
+    """Also inside functions; not for the type checker alone, nor to print an object."""
+    if isinstance(node, ast.ImportFrom):
+        for alias in node.names:
+            inner = Path(*node.module.split("."), alias.name)
+            is_module = (ROOT / inner).is_dir() or (ROOT / inner).with_suffix(".py").exists()
+            yield ".".join(inner.parts) if is_module else node.module
+    is_for_types = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+    if not is_for_types and getattr(node, "name", "") != "__repr__":
+        for child in ast.iter_child_nodes(node):
+            yield from imported_at_run_time(child)
+
+
+def test_modules_import_one_another_in_no_circle():
     imports = {}
-    for path in (ROOT / "clcheck" / package).rglob("*.py"):
-        names = imports[".".join(path.relative_to(ROOT).with_suffix("").parts)] = set()
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-                node.body = []
-            elif isinstance(node, ast.ImportFrom):
-                names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    for path in (ROOT / "clcheck").rglob("*.py"):
+        name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+        imports[name] = set(imported_at_run_time(ast.parse(path.read_text())))
     TopologicalSorter(imports).prepare()  # raises CycleError, which names the circle
 
 

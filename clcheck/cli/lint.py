@@ -7,7 +7,8 @@ import click
 
 from clcheck.cli.build_options import build_options, run_builds
 from clcheck.cli.options import exit_with, format_option, html_option, read_shared, shared_options
-from clcheck.engine.plan import Plan, make_plan
+from clcheck.engine.plan import Plan
+from clcheck.engine.planner import make_plan
 from clcheck.engine.project import lint_plan
 from clcheck.errors import ClcheckError
 from clcheck.output import emit, terminal

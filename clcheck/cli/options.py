@@ -18,7 +18,8 @@ import click
 
 from clcheck.catalogue import FAMILIES, Selection, check_rule_name, rule_names
 from clcheck.destinations import REPORT, OutputKind, check_destination
-from clcheck.engine.plan import Plan, make_plan
+from clcheck.engine.plan import Plan
+from clcheck.engine.planner import make_plan
 from clcheck.errors import ClcheckError
 from clcheck.files import decode
 from clcheck.project.dialect import VERSIONS

@@ -14,7 +14,7 @@ from clcheck.cli.options import (
     read_request,
 )
 from clcheck.destinations import RESULTS, check_destination, write_output
-from clcheck.engine.plan import empty_plan
+from clcheck.engine.planner import empty_plan
 from clcheck.output import emit, terminal
 from clcheck.project.paths import missing
 from clcheck.recorder.process import describe_status

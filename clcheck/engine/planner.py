@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from clcheck.catalogue import Selection
 from clcheck.engine.assembly import Assembler
 from clcheck.engine.host_search import HostSearch
 from clcheck.engine.hosts import Hosts
+from clcheck.engine.plan import Part, Plan
 from clcheck.errors import ClcheckError
 from clcheck.project.discovery import NO_SETTINGS, FileTree, repository_root
 from clcheck.project.includes import Includes, file_names
@@ -29,41 +28,6 @@ from clcheck.project.planned import Planned
 from clcheck.project.policy import Policy, Scope
 from clcheck.project.program import Program, Source
 from clcheck.project.settings import Entries, Entry, Recipe, Request, Settings, override
-from clcheck.result import Result
-
-
-class Part(NamedTuple):
-    """The programs under one configuration file."""
-
-    settings: Settings
-    selection: Selection
-    programs: list[Program]
-
-
-class Plan(NamedTuple):
-    parts: list[Part]  # never empty, though their programs may be
-    policy: Policy
-
-    @property
-    def programs(self) -> list[Program]:
-        return [program for part in self.parts for program in part.programs]
-
-    @property
-    def selection(self) -> Selection:
-        return self.parts[0].selection
-
-    @property
-    def settings(self) -> Settings:
-        return self.parts[0].settings
-
-    def finish(self, result: Result, *, linted: bool = False) -> Result:
-        """Apply the project's own choices to a result, just before it is shown.
-
-        Only a result that `linted` can tell that a suppression is unused.
-        """
-        for settings in (part.settings for part in self.parts):
-            result.configuration.update(filter(None, (settings.path, *settings.extended)))
-        return self.policy.apply(result, linted=linted)
 
 
 def make_plan(paths: list[str], request: Request, texts: dict[str, str] | None = None) -> Plan:

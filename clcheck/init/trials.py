@@ -14,7 +14,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from clcheck.engine.optional_macros import missing_name
-from clcheck.engine.plan import make_plan
+from clcheck.engine.planner import make_plan
 from clcheck.engine.workers import paused_collector
 from clcheck.errors import ClcheckError
 from clcheck.host.options import is_symbol

@@ -6,7 +6,8 @@ import tempfile
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clcheck.engine.plan import Plan, make_plan
+from clcheck.engine.plan import Plan
+from clcheck.engine.planner import make_plan
 from clcheck.engine.project import lint_plan
 from clcheck.engine.recorded import Recorded
 from clcheck.errors import ClcheckError

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from clcheck.catalogue import Selection, page, rule_names
 from clcheck.engine.fixes import fix_files
 from clcheck.engine.lint import lint_programs
-from clcheck.engine.plan import plan_for_file
+from clcheck.engine.planner import plan_for_file
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Note, Span, merge

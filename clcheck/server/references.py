@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from clcheck.engine.plan import make_plan
+from clcheck.engine.planner import make_plan
 from clcheck.errors import ClcheckError
 from clcheck.findings import Span
 from clcheck.project.includes import Includes

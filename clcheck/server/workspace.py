@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from clcheck.engine.plan import plan_for_file
+from clcheck.engine.planner import plan_for_file
 from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
 from clcheck.project.includes import Includes

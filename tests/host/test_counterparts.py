@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 from clcheck.engine import host_readings, host_search, tuple_cache, workers
-from clcheck.engine.plan import plan_for_file
+from clcheck.engine.planner import plan_for_file
 from clcheck.project.includes import Includes
 from clcheck.project.program import PLACEHOLDER
 

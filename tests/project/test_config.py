@@ -1,6 +1,6 @@
 import pytest
 
-from clcheck.engine.plan import make_plan
+from clcheck.engine.planner import make_plan
 from clcheck.project.launches import Launch
 from clcheck.project.settings import Request
 from tests.projects import SLIP, WARNING, kernel, using

@@ -1,4 +1,4 @@
-from clcheck.engine.plan import make_plan
+from clcheck.engine.planner import make_plan
 from clcheck.project.settings import Request
 from scripts.fuzz_project import CONFIG, FILES, HOSTS, fuzz, kernels_in
 

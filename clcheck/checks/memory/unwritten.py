@@ -100,7 +100,7 @@ def _is_set_in_skipped_code(
     """Whether a skipped `#if` branch before the read names the variable, and so may set it."""
     # Where the variable's own function reads it, or hands it to the helper that does.
     functions = [ctx.trace.function, *map(ctx.unit.definition, calls)]
-    uses = [function and names_by_symbol(function).get(variable) for function in functions]
+    uses = [names_by_symbol(it).get(variable) if it else None for it in functions]
     pairs = zip(uses, (*calls, node), strict=True)
     names, read = next(((names, read) for names, read in pairs if names), ([], variable))
     (first, at), (last, stop) = ctx.stream.order(variable.start), ctx.stream.order(read.start)
