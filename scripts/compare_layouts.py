@@ -18,7 +18,7 @@ from pathlib import Path
 
 from clcheck.host.structs.abis import ABIS
 from clcheck.host.structs.headers import read_headers
-from clcheck.host.structs.shapes import Shape, designators
+from clcheck.host.structs.shapes import TypeShape, designators
 from clcheck.project.program import Options
 
 CLANG = shutil.which("clang-19") or "clang"
@@ -175,7 +175,7 @@ def random_program(count: int, seed: int) -> str:
     return random_structs(count, seed, DEVICE_TYPES) + "".join(kernels)
 
 
-def assertions(name: str, shape: Shape) -> str:
+def assertions(name: str, shape: TypeShape) -> str:
     tests = [f"sizeof({name}) == {shape.size}", f"_Alignof({name}) == {shape.alignment}"]
     for path, offset, member in designators(shape):
         inner = member.shape
@@ -212,7 +212,7 @@ def host_disagreements(count: int, seed: int, folder: Path) -> dict[str, list[st
         checks = ""
         for name in (f"T{number}" for number in range(count)):
             shape = shapes[name]
-            assert isinstance(shape, Shape), shape
+            assert isinstance(shape, TypeShape), shape
             checks += assertions(name, shape)
         for compiler in COMPILERS[abi]:
             label = f"{abi} {os.path.basename(compiler[0])}"
@@ -233,7 +233,7 @@ def forms_disagreements(count: int, seed: int, folder: Path) -> dict[str, tuple[
         for abi in ("linux-64", "linux-32"):
             types = read_headers((str(header),), Options(), (abi,)).declared[abi].types
             shapes = {host.name: host.shape for host in types if re.fullmatch(r"T\d+", host.name)}
-            checks = [assertions(*it) for it in shapes.items() if isinstance(it[1], Shape)]
+            checks = [assertions(*it) for it in shapes.items() if isinstance(it[1], TypeShape)]
             compiler = ["g++" if language == "c++" else "gcc", COMPILERS[abi][0][1], "-x", language]
             compiler += ["-D_Static_assert=static_assert", "-D_Alignof=alignof"] * (suffix != ".h")
             wrong = set()

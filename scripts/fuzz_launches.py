@@ -18,7 +18,7 @@ import click
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from clcheck.analysis.launches.judgement import Judge
+from clcheck.analysis.launches.judgement import LaunchJudge
 from clcheck.engine.session import Session
 from clcheck.project.launches import Argument, Buffer, HostUse, Launch, Scalar
 from clcheck.project.program import Program, Source
@@ -185,7 +185,7 @@ def trial(seed: int, session: Session) -> Trial:
     host = HostUse((case.launch,), recorded=True)
     program = Program("test.cl", (Source("test.cl", case.text),), host=host)
     unit = session.parse(program)
-    faults, doubt = Judge(unit, program).judge(unit.kernels[0], case.launch)
+    faults, doubt = LaunchJudge(unit, program).judge(unit.kernels[0], case.launch)
     faults = [it for it in faults if it.rule.startswith("launch-")]
     errors = [it.problem.message for it in faults if not it.problem.severity]
     if not errors and (faults or doubt):

@@ -12,7 +12,7 @@ from clcheck.host.structs.abis import titles
 from clcheck.host.structs.compare import Difference, first_difference
 from clcheck.host.structs.declared import Declared, HostEnumerator, HostType, one_of
 from clcheck.host.structs.headers import Headers
-from clcheck.host.structs.shapes import DeviceShapes, Open, Shape
+from clcheck.host.structs.shapes import DeviceShapes, Open, TypeShape
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Enumerator
 from clcheck.semantics.unit import Unit
@@ -23,7 +23,7 @@ _AFFIXES = ("cl", "ocl", "host", "device", "dev", "gpu", "t", "s", "h", "d", "dt
 
 class Counterpart(NamedTuple):
     name: str
-    shape: Shape
+    shape: TypeShape
     difference: Difference | None
 
 
@@ -127,12 +127,12 @@ def _index(declared: Declared) -> dict[object, list[HostType]]:
     index: dict[object, list[HostType]] = {}
     for host in declared.types:
         index.setdefault(_core(host.name), []).append(host)
-        if isinstance(host.shape, Shape):
+        if isinstance(host.shape, TypeShape):
             index.setdefault(frozenset(it.name for it in host.shape.members), []).append(host)
     return index
 
 
-def _counterpart(names: list[str], device: Shape, declared: Declared) -> HostType | None:
+def _counterpart(names: list[str], device: TypeShape, declared: Declared) -> HostType | None:
     """The host's type of the same name; failing that, of a like name or with the same members."""
     members = {member.name for member in device.members}
 

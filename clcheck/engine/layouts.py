@@ -11,7 +11,7 @@ from clcheck.engine.session import Session
 from clcheck.engine.workers import run_all
 from clcheck.findings import merge
 from clcheck.host.structs.headers import Headers, program_headers
-from clcheck.host.structs.shapes import DeviceShapes, Open, Shape
+from clcheck.host.structs.shapes import DeviceShapes, Open, TypeShape
 from clcheck.project.program import Program
 from clcheck.project.targets import load_target
 from clcheck.result import CheckedProgram, Result
@@ -22,7 +22,7 @@ from clcheck.syntax.problems import Problem
 
 @dataclass
 class SharedStruct:
-    shape: Shape  # on the device
+    shape: TypeShape  # on the device
     nameable: bool  # code at program scope can spell its type as `shape.name`
     kernel: str  # the first that reaches it
     programs: list[Program]

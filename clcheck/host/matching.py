@@ -19,7 +19,7 @@ from clcheck.project.paths import DEVICE_SUFFIXES, shown
 from clcheck.result import CheckedLaunch
 
 
-class Target(NamedTuple):
+class KernelSource(NamedTuple):
     """A file, or one string of a host file."""
 
     path: str  # absolute
@@ -33,7 +33,7 @@ class Claim(NamedTuple):
     use: HostUse = HostUse()
     build: HostProgram | None = None  # None if the host is not seen to build it
     file: SourceFile | None = None  # what the host does to the file's text
-    before: tuple[Target, ...] = ()  # what the host joins on in front
+    before: tuple[KernelSource, ...] = ()  # what the host joins on in front
     complete: bool = False  # every source of the build is known
     lacking: tuple[str, ...] = ()  # the files among those in front that are not in the project
 
@@ -46,11 +46,11 @@ class Unmatched(NamedTuple):
 
 class Matches:
     def __init__(self, hosts: Iterable[HostFile], files: KernelFiles, includes: Includes) -> None:
-        self.claims: dict[Target, list[Claim]] = {}
+        self.claims: dict[KernelSource, list[Claim]] = {}
         self.unmatched: list[Unmatched] = []
         self._files = files
         self._includes = includes
-        self._kernels: dict[Target, set[str]] = {}
+        self._kernels: dict[KernelSource, set[str]] = {}
         for host in hosts:
             self._add_host(host)
 
@@ -69,14 +69,14 @@ class Matches:
         }
         return list(found.values())
 
-    def kernels(self, target: Target) -> set[str]:
+    def kernels(self, target: KernelSource) -> set[str]:
         """Those that are written in a target, or in a file that it includes."""
         if target not in self._kernels:
             texts = map(without_comments, self.texts(target))
             self._kernels[target] = {name for text in texts for name in kernel_names(text)}
         return self._kernels[target]
 
-    def texts(self, target: Target) -> list[str]:
+    def texts(self, target: KernelSource) -> list[str]:
         if target.string is None:
             return [self._includes.code(path) for path in self._includes.reached([target.path])]
         text = target.string.text.value
@@ -89,9 +89,11 @@ class Matches:
             self.unmatched.append(
                 Unmatched(host.path, Launch(span=host.problem[1]), host.problem[0])
             )
-        own = [Target(path, string) for string in host.strings if is_program(string.text.value)]
+        own = [
+            KernelSource(path, string) for string in host.strings if is_program(string.text.value)
+        ]
         found = (self._files.resolve(name, path) for name in host.files)
-        own += [Target(file.path) for file in found if file]
+        own += [KernelSource(file.path) for file in found if file]
         loose = [host.by_name]
         for build in host.programs:
             targets, rest = self._add_build(host, build)
@@ -103,7 +105,7 @@ class Matches:
         for use in (*loose, host.guessed):
             self._add_by_name(host, use, own, guessed=use is host.guessed)
 
-    def _add_build(self, host: HostFile, build: HostProgram) -> tuple[list[Target], HostUse]:
+    def _add_build(self, host: HostFile, build: HostProgram) -> tuple[list[KernelSource], HostUse]:
         """The build's targets, and its use of the kernels that are in none of them."""
         path = os.path.abspath(host.path)
         resolved = [self._resolve(piece, path) for piece in build.sources]
@@ -111,7 +113,7 @@ class Matches:
         pieces = {t: piece for (t, _), piece in zip(resolved, build.sources, strict=True) if t}
         targets = list(pieces)
         holders = [t for t in targets if self.kernels(t)] or targets
-        names: dict[Target | None, set[str]] = {}
+        names: dict[KernelSource | None, set[str]] = {}
         for name in kernels_in(build.use):
             # One that is not written out may come from a macro, or else is reported as missing.
             unwritten = holders[-1] if holders and complete and name else None
@@ -129,19 +131,21 @@ class Matches:
             self._claim(target, Claim(host, use, build, file, before, complete, lacking))
         return targets, part_of(build.use, names.get(None, set()), with_rest=not targets)
 
-    def _resolve(self, piece: Piece, host: str) -> tuple[Target | None, bool]:
+    def _resolve(self, piece: Piece, host: str) -> tuple[KernelSource | None, bool]:
         """With whether that is all of its text, for sure."""
         if isinstance(piece, SourceFile):
             file = self._files.resolve(piece.name, host)
-            return (Target(file.path), file.sure and not piece.edited) if file else (None, False)
+            return (
+                (KernelSource(file.path), file.sure and not piece.edited) if file else (None, False)
+            )
         if piece is None:
             return None, False
-        return Target(os.path.abspath(piece.path or host), piece), piece.is_whole()
+        return KernelSource(os.path.abspath(piece.path or host), piece), piece.is_whole()
 
     def _add_by_name(
-        self, host: HostFile, use: HostUse, own: list[Target], *, guessed: bool
+        self, host: HostFile, use: HostUse, own: list[KernelSource], *, guessed: bool
     ) -> None:
-        names: dict[Target, set[str]] = {}
+        names: dict[KernelSource, set[str]] = {}
         for name in kernels_in(use):
             homes = self._homes(name, own)
             if len(homes) == 1:
@@ -156,7 +160,7 @@ class Matches:
             part = part_of(use, kernels, with_rest=at == 0)._replace(requests=())
             self._claim(target, Claim(host, part))
 
-    def _homes(self, name: str, own: list[Target]) -> list[Target]:
+    def _homes(self, name: str, own: list[KernelSource]) -> list[KernelSource]:
         """Where a kernel of this name is: among the host's own targets, or else anywhere."""
         homes = [target for target in own if name in self.kernels(target)]
         # A host that has kernels in its strings may well make this one up, too.
@@ -164,13 +168,13 @@ class Matches:
             return homes
         paths = self._files.defining(name)
         paths = [path for path in paths if path.lower().endswith(DEVICE_SUFFIXES)] or paths
-        return [Target(path) for path in paths if name in self.kernels(Target(path))]
+        return [KernelSource(path) for path in paths if name in self.kernels(KernelSource(path))]
 
-    def _claim(self, target: Target, claim: Claim) -> None:
+    def _claim(self, target: KernelSource, claim: Claim) -> None:
         self.claims.setdefault(target, []).append(claim)
 
 
-def _why_unmatched(name: str, homes: list[Target]) -> str:
+def _why_unmatched(name: str, homes: list[KernelSource]) -> str:
     if not name:
         return "which kernel it launches is not known"
     if not homes:

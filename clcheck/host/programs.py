@@ -10,7 +10,15 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from clcheck.host import options as host_options
-from clcheck.host.matching import Claim, Matches, Target, Unmatched, kernels_in, part_of, together
+from clcheck.host.matching import (
+    Claim,
+    KernelSource,
+    Matches,
+    Unmatched,
+    kernels_in,
+    part_of,
+    together,
+)
 from clcheck.host.program_text import ProgramText
 from clcheck.project.embedded.text import Candidate
 from clcheck.project.includes import Includes, defined_names
@@ -24,7 +32,7 @@ MOST_BUILDS = 4  # of one program; more are checked as one, with symbols for wha
 
 class _Build(NamedTuple):
     options: Options
-    before: tuple[Target, ...]
+    before: tuple[KernelSource, ...]
     claims: list[Claim]
     certain: bool  # it is just what the host builds
 
@@ -39,8 +47,8 @@ class Informer:
         self._matches = matches
         self._includes = includes
         self._source_of = source_of
-        self._texts: dict[tuple[Target, ...], ProgramText] = {}
-        self._defined: dict[Target, set[str]] = {}
+        self._texts: dict[tuple[KernelSource, ...], ProgramText] = {}
+        self._defined: dict[KernelSource, set[str]] = {}
 
     def inform(self, planned: list[Planned]) -> list[list[Program]]:
         """For each of them, one program for each way in which a host builds it."""
@@ -78,9 +86,9 @@ class Informer:
             for name in kernels_in(claim.use):
                 use = part_of(claim.use, {name})._replace(requests=())
                 homes = {
-                    at: Target(item.paths[-1], item.string)
+                    at: KernelSource(item.paths[-1], item.string)
                     for at, item in around.items()
-                    if name in self._matches.kernels(Target(item.paths[-1], item.string))
+                    if name in self._matches.kernels(KernelSource(item.paths[-1], item.string))
                 }
                 if len(set(homes.values())) == 1:
                     yield from ((at, Claim(claim.host, use)) for at in homes)
@@ -89,7 +97,7 @@ class Informer:
                     self._leave(claim, use.launches, reason)
 
     def _programs(self, item: Planned, claims: list[Claim]) -> Iterator[Program]:
-        own = [Target(path, item.string) for path in item.paths]
+        own = [KernelSource(path, item.string) for path in item.paths]
         builds = self._builds(own, claims)
         followed = not self._matches.unmatched and all(c.host.all_launches_seen for c in claims)
         for at, build in enumerate(builds):
@@ -102,7 +110,7 @@ class Informer:
                 else program
             )
 
-    def _text(self, targets: list[Target]) -> ProgramText:
+    def _text(self, targets: list[KernelSource]) -> ProgramText:
         key = tuple(targets)
         if key not in self._texts:
             self._texts[key] = ProgramText(
@@ -110,10 +118,12 @@ class Informer:
             )
         return self._texts[key]
 
-    def _builds(self, own: list[Target], claims: list[Claim]) -> list[_Build]:
+    def _builds(self, own: list[KernelSource], claims: list[Claim]) -> list[_Build]:
         builds: dict[object, _Build] = {}
 
-        def add(options: Options, before: tuple[Target, ...], claim: Claim, certain: bool) -> None:
+        def add(
+            options: Options, before: tuple[KernelSource, ...], claim: Claim, certain: bool
+        ) -> None:
             if options.defines or (claim.host.macros and not certain):
                 text = self._text([*before, *own])
                 if not (claim.build and claim.build.all_options_seen):
@@ -152,9 +162,11 @@ class Informer:
             return [_Build(options, found[0].before, loose, False)]
         return found
 
-    def _needed(self, before: tuple[Target, ...], own: list[Target]) -> tuple[Target, ...]:
+    def _needed(
+        self, before: tuple[KernelSource, ...], own: list[KernelSource]
+    ) -> tuple[KernelSource, ...]:
         """Those that have no kernel, and those that define a name which a later one uses."""
-        needed: list[Target] = []
+        needed: list[KernelSource] = []
         for target in reversed(before):
             if kernels := self._matches.kernels(target):
                 if target not in self._defined:
@@ -165,7 +177,9 @@ class Informer:
             needed.insert(0, target)
         return tuple(needed)
 
-    def _program(self, item: Planned, own: list[Target], build: _Build, followed: bool) -> Program:
+    def _program(
+        self, item: Planned, own: list[KernelSource], build: _Build, followed: bool
+    ) -> Program:
         plain = item.program
         text = self._text([*build.before, *own])
         uses = [self._use(claim, plain, build) for claim in build.claims]

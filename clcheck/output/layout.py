@@ -5,7 +5,7 @@ from typing import Any
 
 from clcheck.engine.layouts import SharedStruct
 from clcheck.host.structs.abis import titles
-from clcheck.host.structs.shapes import Member, Shape, designators, holes
+from clcheck.host.structs.shapes import Member, TypeShape, designators, holes
 from clcheck.output import render
 from clcheck.output.stored import dump
 from clcheck.output.terminal import Paint, printable
@@ -71,7 +71,7 @@ def _table(struct: SharedStruct, paint: Paint) -> list[str]:
     return lines
 
 
-def _rows(shape: Shape) -> list[tuple[int, int, str, Member | None]]:
+def _rows(shape: TypeShape) -> list[tuple[int, int, str, Member | None]]:
     """Members and padding, by offset."""
     members = list(designators(shape))
     rows: list[tuple[int, int, str, Member | None]] = [
@@ -103,7 +103,7 @@ def render_json(structs: list[SharedStruct], result: Result) -> str:
     return dump({**json.loads(render(result, "json")), "layouts": layouts}, indent=2) + "\n"
 
 
-def _record(shape: Shape) -> dict[str, Any]:
+def _record(shape: TypeShape) -> dict[str, Any]:
     return {
         "name": shape.name,
         "kind": shape.kind,

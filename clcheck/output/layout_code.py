@@ -4,7 +4,7 @@ from keyword import iskeyword
 
 from clcheck.engine.layouts import SharedStruct
 from clcheck.errors import ClcheckError
-from clcheck.host.structs.shapes import SEQUENCES, Shape, designators
+from clcheck.host.structs.shapes import SEQUENCES, TypeShape, designators
 
 _LETTERS = {"float": "f", "int": "i", "enum": "i", "uint": "u", "pointer": "u", "bool": "u"}
 
@@ -65,7 +65,7 @@ def emit_numpy(structs: list[SharedStruct]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _dtype(shape: Shape, names: dict[str, str], indent: str = "") -> str:
+def _dtype(shape: TypeShape, names: dict[str, str], indent: str = "") -> str:
     """A struct's dtype: on several lines if there is an indent."""
     entries = {
         "names": [f'"{member.name}"' for member in shape.members],
@@ -79,7 +79,7 @@ def _dtype(shape: Shape, names: dict[str, str], indent: str = "") -> str:
     return f"np.dtype({{{', '.join(parts)}}})"
 
 
-def _format(shape: Shape, names: dict[str, str]) -> str:
+def _format(shape: TypeShape, names: dict[str, str]) -> str:
     lengths: list[int] = []
     while shape.kind in SEQUENCES and shape.element:
         # In an array, a three-element vector shows its fourth lane, which sets the stride.

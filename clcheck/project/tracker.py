@@ -38,7 +38,7 @@ class _Pending(NamedTuple):
 
     event: Event
     use: Use
-    memory: "Memory | None"
+    memory: "MemoryObject | None"
     program: Hashable = None
     part: Hashable = (
         None  # a mapping's pointer, a launch's count, or the launch that a read follows
@@ -57,7 +57,7 @@ class _Allocation:
         self.mappings: list[_Pending] = []
 
 
-class Memory:
+class MemoryObject:
     """A buffer, a sub-buffer, an SVM allocation or an image."""
 
     __slots__ = ("allocation", "last_launch", "opaque", "overwritten", "typed", "value")
@@ -70,7 +70,7 @@ class Memory:
         self.overwritten = False
         self.last_launch: _Pending | None = None  # since the host last wrote to it
 
-    def overlaps(self, other: "Memory | None") -> bool:
+    def overlaps(self, other: "MemoryObject | None") -> bool:
         """For sure, given that the two share an allocation."""
         if other is self:
             return True
@@ -89,7 +89,7 @@ class KernelObject:
         self.program = program
         self.name = name
         self.complete = complete  # each call that set one of its arguments was seen
-        self.arguments: dict[int, tuple[Argument, Memory | None]] = {}
+        self.arguments: dict[int, tuple[Argument, MemoryObject | None]] = {}
         self.unused: set[int] = set()  # the positions that were set since its last launch
         self.replaced: dict[int, Argument] = {}  # set again before any launch used them
 
@@ -105,7 +105,7 @@ class Tracker:
         self._not_launched: dict[KernelObject, None] = {}
         self._transfers: dict[Hashable, _Pending] = {}  # that do not block, by the host's array
         # For each open `branch`, what changed in it.
-        self._branches: list[list[tuple[KernelObject, int] | Memory]] = []
+        self._branches: list[list[tuple[KernelObject, int] | MemoryObject]] = []
 
     # Objects
 
@@ -119,17 +119,19 @@ class Tracker:
         filled: bool = False,
         typed: bool = False,
         opaque: bool = False,
-    ) -> Memory:
+    ) -> MemoryObject:
         """A new buffer or image.
 
         It is `filled` if it starts with the host's data, `typed` if it has an element type of its
         own, as a `pyopencl.array.Array` does, and `opaque` if the host got it from elsewhere.
         """
-        memory = Memory(value, _Allocation(None if filled or opaque else 0), opaque)
+        memory = MemoryObject(value, _Allocation(None if filled or opaque else 0), opaque)
         memory.typed = typed
         return memory
 
-    def view(self, parent: Memory | None, value: Buffer | Image, *, typed: bool = False) -> Memory:
+    def view(
+        self, parent: MemoryObject | None, value: Buffer | Image, *, typed: bool = False
+    ) -> MemoryObject:
         """A sub-buffer, a pointer into SVM, an array's view, or an image over a buffer.
 
         A buffer's `origin` counts from the start of `parent`.
@@ -139,13 +141,13 @@ class Tracker:
         if isinstance(value, Buffer) and isinstance(parent.value, Buffer):
             origin = calculate("+", parent.value.origin, value.origin)
             value = value._replace(origin=origin, access=value.access or parent.value.access)
-        memory = Memory(value, parent.allocation, parent.opaque)
+        memory = MemoryObject(value, parent.allocation, parent.opaque)
         memory.typed = typed
         return memory
 
     def declare(
         self,
-        memory: Memory,
+        memory: MemoryObject,
         element: DataType | None,
         shape: Sizes | None = None,
         strides: Sizes | None = None,
@@ -181,7 +183,7 @@ class Tracker:
         self,
         kernel: KernelObject | None,
         position: int | None,
-        value: Memory | ArgumentValue,
+        value: MemoryObject | ArgumentValue,
         text: str = "",
         span: Span | None = None,
         *,
@@ -191,14 +193,14 @@ class Tracker:
         """`handle_size` is the size given with a buffer, where that is not a handle's."""
         if kernel is None or position is None:
             self.forget(kernel)
-            self.forget(value if isinstance(value, Memory) else None)
+            self.forget(value if isinstance(value, MemoryObject) else None)
             return
         if position in kernel.unused:
             earlier = kernel.arguments[position][0]
             if not earlier.conditional and (earlier.error or earlier.span != span):
                 kernel.replaced[position] = earlier
         memory = None
-        if isinstance(value, Memory):
+        if isinstance(value, MemoryObject):
             memory, value = value, Buffer(handle_size=handle_size) if handle_size else None
         kernel.arguments[position] = (Argument(position, value, text, span, error), memory)
         kernel.unused.add(position)
@@ -280,7 +282,7 @@ class Tracker:
     def write(
         self,
         queue: Queue | None,
-        memory: Memory | None,
+        memory: MemoryObject | None,
         offset: Number = 0,
         size: Number = None,
         span: Span | None = None,
@@ -305,7 +307,7 @@ class Tracker:
     def fill(
         self,
         queue: Queue | None,
-        memory: Memory | None,
+        memory: MemoryObject | None,
         offset: Number = 0,
         size: Number = None,
         span: Span | None = None,
@@ -320,7 +322,7 @@ class Tracker:
     def read(
         self,
         queue: Queue | None,
-        memory: Memory | None,
+        memory: MemoryObject | None,
         offset: Number = 0,
         size: Number = None,
         span: Span | None = None,
@@ -343,8 +345,8 @@ class Tracker:
     def copy(
         self,
         queue: Queue | None,
-        source: Memory | None,
-        target: Memory | None,
+        source: MemoryObject | None,
+        target: MemoryObject | None,
         source_offset: Number = 0,
         target_offset: Number = 0,
         size: Number = None,
@@ -364,7 +366,7 @@ class Tracker:
     def map(
         self,
         queue: Queue | None,
-        memory: Memory | None,
+        memory: MemoryObject | None,
         offset: Number = 0,
         size: Number = None,
         span: Span | None = None,
@@ -389,7 +391,7 @@ class Tracker:
     def unmap(
         self,
         queue: Queue | None,
-        memory: Memory | None,
+        memory: MemoryObject | None,
         pointer: Hashable = None,
         *,
         wait: Events = (),
@@ -403,7 +405,7 @@ class Tracker:
         return event
 
     def _transfer(
-        self, event: Event, use: Use, memory: Memory, offset: Number, size: Number
+        self, event: Event, use: Use, memory: MemoryObject, offset: Number, size: Number
     ) -> bool:
         """Whether it covers all of the memory."""
         end, length = calculate("+", offset, size), whole(memory)
@@ -414,7 +416,7 @@ class Tracker:
         self._use(_Pending(event, use, memory, whole=covers))
         return covers
 
-    def _store(self, memory: Memory, offset: Number, size: Number) -> None:
+    def _store(self, memory: MemoryObject, offset: Number, size: Number) -> None:
         allocation = memory.allocation
         origin = memory.value.origin if isinstance(memory.value, Buffer) else None
         end = calculate("+", origin, calculate("+", offset, size))
@@ -424,7 +426,7 @@ class Tracker:
 
     def _retype(
         self,
-        memory: Memory,
+        memory: MemoryObject,
         element: DataType | None,
         shape: Sizes | None,
         strides: Sizes | None,
@@ -519,9 +521,9 @@ class Tracker:
         """A call that has no `error` parameter here failed, and so changed nothing."""
         self._said[self._program][FailedCall(call, error, span, reason)] = None
 
-    def forget(self, thing: Memory | KernelObject | Queue | Event | str | None) -> None:
+    def forget(self, thing: MemoryObject | KernelObject | Queue | Event | str | None) -> None:
         """An object, or a host's array, went to code that is not followed."""
-        if isinstance(thing, Memory):
+        if isinstance(thing, MemoryObject):
             allocation = thing.allocation
             allocation.initialized, allocation.uses, allocation.mappings = None, [], []
             thing.last_launch = None
@@ -552,7 +554,7 @@ class Tracker:
             yield
         finally:
             for change in dict.fromkeys(self._branches.pop()):
-                if isinstance(change, Memory):
+                if isinstance(change, MemoryObject):
                     for begun in (change.allocation.uses, change.allocation.mappings):
                         begun[:] = [use for use in begun if use.event.number <= start]
                     change.last_launch = None
@@ -592,14 +594,14 @@ class Tracker:
         }
 
 
-def whole(memory: Memory | None) -> Number:
+def whole(memory: MemoryObject | None) -> Number:
     """The size of a transfer that covers all of a buffer or an image."""
     if memory is None:
         return None
     return memory.value.size if isinstance(memory.value, Buffer) else 1
 
 
-def _may_be_written(memory: Memory | None) -> None:
+def _may_be_written(memory: MemoryObject | None) -> None:
     if memory:
         memory.allocation.initialized = None
         memory.overwritten = memory.value.access != "read-only" and not memory.typed

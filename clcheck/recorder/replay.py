@@ -19,7 +19,7 @@ from clcheck.project.launches import (
     Scalar,
     Sizes,
 )
-from clcheck.project.tracker import KernelObject, Memory, Tracker
+from clcheck.project.tracker import KernelObject, MemoryObject, Tracker
 from clcheck.recorder import constants
 from clcheck.recorder.builds import (
     BuildFacts,
@@ -75,11 +75,13 @@ class _Process:
         self._programs: dict[int, ProgramObject] = {}
         self._kernels: dict[int, KernelObject] = {}
         self._declared: dict[KernelObject | None, tuple[tuple[DataType | None, ...], int]] = {}
-        self._memories: dict[int, Memory | None] = {}  # None for one of which nothing is known
+        self._memories: dict[
+            int, MemoryObject | None
+        ] = {}  # None for one of which nothing is known
         self._references: dict[int, int] = {}
         self._samplers: dict[int, Sampler] = {}
         self._svm_starts: list[int] = []
-        self._svm: dict[int, tuple[Memory, int]] = {}  # with its end, by its start
+        self._svm: dict[int, tuple[MemoryObject, int]] = {}  # with its end, by its start
         self._recent_events: deque[Event | None] = deque(maxlen=RECENT)  # the latest first
         self._events: dict[int, Event | None] = {}
         self._event_count = 0
@@ -238,7 +240,7 @@ class _Process:
     ) -> None:
         kernel, data = self._kernel(handle), self._text
         kind = self._type_of(kernel, position)
-        value: Memory | ArgumentValue
+        value: MemoryObject | ArgumentValue
         address = _HANDLE.unpack(data)[0] if len(data) == _HANDLE.size and not kind else None
         if not has_value:
             value = LocalMemory(size)
@@ -271,7 +273,7 @@ class _Process:
         self._set(self._kernel(kernel), position, memory if address else NullPointer(), error)
 
     def _set(
-        self, kernel: KernelObject, position: int, value: Memory | ArgumentValue, error: int
+        self, kernel: KernelObject, position: int, value: MemoryObject | ArgumentValue, error: int
     ) -> None:
         site = self._site
         text = site.expression(position)
@@ -297,7 +299,7 @@ class _Process:
 
     # Memory
 
-    def _keep(self, handle: int, memory: Memory | None) -> None:
+    def _keep(self, handle: int, memory: MemoryObject | None) -> None:
         self._memories[handle], self._references[handle] = memory, 1
         self._samplers.pop(handle, None)
 
@@ -383,14 +385,14 @@ class _Process:
         if self._svm.pop(address, None):
             self._svm_starts.remove(address)
 
-    def _at(self, address: int) -> tuple[Memory | None, int]:
+    def _at(self, address: int) -> tuple[MemoryObject | None, int]:
         """The SVM allocation that an address is in, and how far."""
         index = bisect_right(self._svm_starts, address)
         if index and address < (found := self._svm[start := self._svm_starts[index - 1]])[1]:
             return found[0], address - start
         return None, 0
 
-    def _end(self, handle: int, offset: int) -> tuple[Memory | None, int]:
+    def _end(self, handle: int, offset: int) -> tuple[MemoryObject | None, int]:
         """One end of a transfer."""
         return (memory, offset) if (memory := self._memories.get(handle)) else self._at(handle)
 

@@ -45,7 +45,7 @@ def at_iteration(term: Term, counters: tuple[Term, ...], values: tuple[Term, ...
     return al.substitute(term, moved) if moved else term
 
 
-class Formula:
+class SmtProblem:
     """A query about two work-items, called sides 0 and 1.
 
     A term has one value for both, unless it depends on something in the mask `differing`.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.case_splits import WIDEST, CaseSplits
-from clcheck.symbolic.smt import Formula, Laws
+from clcheck.symbolic.smt import Laws, SmtProblem
 from clcheck.symbolic.terms import INF, Term, const
 from clcheck.symbolic.trace import GaveUpError, LoopRun, Trace
 
@@ -40,8 +40,8 @@ class Solver:
         """z3's context holds megabytes that Python's collector does not know about."""
         self._context = None
 
-    def formula(self, differing: int = 0) -> Formula:
-        formula = Formula(self.trace, self.cases, self.laws, differing)
+    def formula(self, differing: int = 0) -> SmtProblem:
+        formula = SmtProblem(self.trace, self.cases, self.laws, differing)
         for side in (0, 1):
             formula.require(formula.all_hold(self.facts, side))
         return formula
@@ -53,7 +53,7 @@ class Solver:
         formula.finish()
         return self._check(formula.lines, _SIDE_BUDGET)[0] == "unsat"
 
-    def example(self, formula: Formula, *refinements: Callable[[], None]) -> Example | None:
+    def example(self, formula: SmtProblem, *refinements: Callable[[], None]) -> Example | None:
         """A model of the formula, or None if it is unsatisfiable.
 
         Each refinement adds constraints, and is called only while the formula is not yet refuted.
@@ -80,7 +80,7 @@ class Solver:
         }
         return Example(True, values)
 
-    def _multiply(self, formula: Formula, rough: Any) -> tuple[str, Any]:
+    def _multiply(self, formula: SmtProblem, rough: Any) -> tuple[str, Any]:
         """Ask again with true products: first with one factor of each fixed, which is easy."""
         import z3
 

@@ -32,7 +32,7 @@ class Limit(NamedTuple):
         return self.slack >= 0 and min(al.linear(self.extent)[1].values()) > 0
 
 
-class Use(NamedTuple):
+class IndexedAccess(NamedTuple):
     """An access whose offset is `stride * coordinate + rest`."""
 
     access: Access
@@ -167,14 +167,14 @@ def _stride(trace: Trace, offset: Term, limit: Limit) -> Term | None:
     return stride
 
 
-def use_of(trace: Trace, access: Access, limit: Limit) -> Use | None:
+def use_of(trace: Trace, access: Access, limit: Limit) -> IndexedAccess | None:
     stride = stride_of(trace, access, limit)
     if stride is None:
         return None
     key = use_of, access.offset, limit.coordinate
     if key not in trace.memo:
         trace.memo[key] = al.sub(offset_of(trace, access), al.mul(stride, limit.coordinate))
-    return Use(access, stride, trace.memo[key])
+    return IndexedAccess(access, stride, trace.memo[key])
 
 
 def may_bound(trace: Trace, test: Term, limit: Limit) -> bool:

@@ -5,8 +5,8 @@ from math import gcd
 from typing import Any, NamedTuple
 
 from clcheck.analysis.beliefs.limits import (
+    IndexedAccess,
     Limit,
-    Use,
     buffer_accesses,
     coefficient,
     cofactor,
@@ -42,7 +42,7 @@ class Overshoot(NamedTuple):
 class _Reach(NamedTuple):
     """How far an access is from the guarded coordinate: `v[i + k]` is from `first` to `last`."""
 
-    use: Use
+    use: IndexedAccess
     limit: Limit
     shift: Term
     first: Any
@@ -98,7 +98,7 @@ def _may_overshoot(access: Access, limit: Limit) -> bool:
     return constant > 0 or is_added
 
 
-def _reach(trace: Trace, use: Use, limit: Limit) -> _Reach | None:
+def _reach(trace: Trace, use: IndexedAccess, limit: Limit) -> _Reach | None:
     access, stride, rest = use
     constant, parts = al.linear(rest)
     step, scaled = al.linear(stride)

@@ -24,27 +24,27 @@ class Cause(Enum):
     SAME_STEP = auto()  # no barrier can go between the two accesses
 
 
-class Diagnosis(NamedTuple):
+class RaceDiagnosis(NamedTuple):
     cause: Cause
     race: Race
     sync: Sync | None = None  # a barrier or a fence between the accesses that does not order them
     place: Node | None = None  # the statement before which a barrier would order them
 
 
-def diagnose(trace: Trace, race: Race) -> Diagnosis:
+def diagnose(trace: Trace, race: Race) -> RaceDiagnosis:
     a, b = race.accesses
     if race.scope == IN_FLIGHT:
-        return Diagnosis(Cause.COPY_IN_FLIGHT, race)
+        return RaceDiagnosis(Cause.COPY_IN_FLIGHT, race)
     if _both_update(trace, race):
-        return Diagnosis(Cause.LOST_UPDATE, race)
+        return RaceDiagnosis(Cause.LOST_UPDATE, race)
     barriers = _between(trace, race, "barrier")
     if race.scope == ACROSS:
-        return Diagnosis(Cause.OTHER_GROUP, race, next(iter(barriers), None))
+        return RaceDiagnosis(Cause.OTHER_GROUP, race, next(iter(barriers), None))
     for barrier in barriers:
         if isinstance(barrier.flags, tm.Const) and not barrier.flags.value & a.region.fence:
-            return Diagnosis(Cause.WRONG_FENCE, race, barrier)
+            return RaceDiagnosis(Cause.WRONG_FENCE, race, barrier)
     for fence in _between(trace, race, "fence"):
-        return Diagnosis(Cause.FENCE_ALONE, race, fence)
+        return RaceDiagnosis(Cause.FENCE_ALONE, race, fence)
     place = _barrier_place(trace, race)
     narrow = [s for s in _between(trace, race, "sub-group") if s.node.name == "sub_group_barrier"]
     if _is_lock_step(trace, a, b):
@@ -53,7 +53,7 @@ def diagnose(trace: Trace, race: Race) -> Diagnosis:
         cause = Cause.NO_BARRIER
     else:
         cause = Cause.SAME_STEP
-    return Diagnosis(cause, race, next(iter(narrow), None), place)
+    return RaceDiagnosis(cause, race, next(iter(narrow), None), place)
 
 
 def lies_between(sync: Sync, race: Race) -> bool:

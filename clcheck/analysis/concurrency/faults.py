@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from clcheck.analysis.concurrency import waiting
 from clcheck.analysis.concurrency.collisions import Race
-from clcheck.analysis.concurrency.diagnosis import Cause, Diagnosis, diagnose, lies_between
+from clcheck.analysis.concurrency.diagnosis import Cause, RaceDiagnosis, diagnose, lies_between
 from clcheck.analysis.concurrency.divergence import Divergence, divergences, varying_syncs
 from clcheck.analysis.concurrency.likely_launches import LikelyLaunches
 from clcheck.analysis.concurrency.overlap import ACROSS, IN_FLIGHT, WITHIN
@@ -19,30 +19,30 @@ from clcheck.symbolic.trace import GaveUpError, Sync, Trace, ingredients
 _TOO_MANY = "it has too many accesses that may overlap"
 
 
-class Outcome(NamedTuple):
+class ConcurrencyFaults(NamedTuple):
     """Its terms may be read after their trace has ended, but no new ones made from them."""
 
-    races: Sequence[Diagnosis] = ()
+    races: Sequence[RaceDiagnosis] = ()
     divergences: Sequence[Divergence] = ()
     spins: Sequence[waiting.Spin] = ()
     unfinished: Sequence[Sync] = ()  # copies that nothing waits for
     unchecked: Sequence[tuple[Node, str]] = ()
 
 
-def check(job: Job, sliced: Trace) -> Outcome:
+def check(job: Job, sliced: Trace) -> ConcurrencyFaults:
     """The slice settles most kernels. For the rest, the whole kernel is run."""
     if not sliced.syncs and not any(access.changes for access in (*sliced.accesses, *sliced.lost)):
-        return Outcome()
+        return ConcurrencyFaults()
     if (outcome := _judge_slice(job, sliced)) is not None:
         return outcome
     try:
         with execute(job._replace(watches=())) as trace:
             return examine(job, trace)
     except GaveUpError as error:
-        return Outcome(unchecked=[(error.node or job.function.prototype, str(error))])
+        return ConcurrencyFaults(unchecked=[(error.node or job.function.prototype, str(error))])
 
 
-def _judge_slice(job: Job, trace: Trace) -> Outcome | None:
+def _judge_slice(job: Job, trace: Trace) -> ConcurrencyFaults | None:
     """None if it takes the whole kernel to tell."""
     varying = [s for s in varying_syncs(trace) if s.kind != "unknown"]
     terms = [term for sync in varying for term in (*sync.at.guard, *sync.uniform.values())]
@@ -57,10 +57,10 @@ def _judge_slice(job: Job, trace: Trace) -> Outcome | None:
     if search.suspects.blind or any(map(search.ordinary_shape, search.candidates([]))):
         return None
     gave_up = [(job.function.prototype, _TOO_MANY)] * search.gave_up
-    return Outcome(divergences=_once(divergences(trace, launches)), unchecked=gave_up)
+    return ConcurrencyFaults(divergences=_once(divergences(trace, launches)), unchecked=gave_up)
 
 
-def examine(job: Job, trace: Trace) -> Outcome:
+def examine(job: Job, trace: Trace) -> ConcurrencyFaults:
     """The races, divergences and spin locks in a full trace, as opposed to a slice's."""
     launches = LikelyLaunches(trace)
     divergent = divergences(trace, launches)
@@ -92,7 +92,9 @@ def examine(job: Job, trace: Trace) -> Outcome:
         for copy, condition in trace.unfinished.items()
         if (condition is tm.TRUE or not waits) and copy not in blamed
     ]
-    return Outcome(diagnoses, _once(divergent), waiting.spins(trace), unfinished, unchecked)
+    return ConcurrencyFaults(
+        diagnoses, _once(divergent), waiting.spins(trace), unfinished, unchecked
+    )
 
 
 def _once(divergent: list[Divergence]) -> list[Divergence]:

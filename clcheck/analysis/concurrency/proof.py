@@ -22,7 +22,7 @@ from clcheck.semantics.tree import Node
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import invariants
 from clcheck.symbolic import terms as tm
-from clcheck.symbolic.smt import Formula, all_of, any_of, at_iteration, literal
+from clcheck.symbolic.smt import SmtProblem, all_of, any_of, at_iteration, literal
 from clcheck.symbolic.solver import Example, Solver
 from clcheck.symbolic.state import Barriers
 from clcheck.symbolic.terms import Term
@@ -187,7 +187,7 @@ class Proof:
             return self.solver.example(f, lambda: f.require(_values_differ(f, a, b, byte)))
         return self.solver.example(f)
 
-    def _hand_out_tickets(self, f: Formula, scope: str) -> None:
+    def _hand_out_tickets(self, f: SmtProblem, scope: str) -> None:
         """Assert that `atomic_inc` on a monotonic counter gives each caller another result."""
         drawn: list[list[tuple[Region, str, str, str]]] = [[], []]
         for (term, side), name in list(f.unknowns.items()):
@@ -244,13 +244,13 @@ def _in_step(a: Access, b: Access, scope: str) -> int:
     return 0
 
 
-def _all_equal(f: Formula, mine: tuple[Term, ...], yours: tuple[Term, ...]) -> str:
+def _all_equal(f: SmtProblem, mine: tuple[Term, ...], yours: tuple[Term, ...]) -> str:
     return all_of(
         f"(= {f.number(x, 0)} {f.number(y, 1)})" for x, y in zip(mine, yours, strict=False)
     )
 
 
-def _same_interval(f: Formula, a: Barriers, b: Barriers) -> str:
+def _same_interval(f: SmtProblem, a: Barriers, b: Barriers) -> str:
     return any_of(
         all_of(
             [
@@ -265,7 +265,7 @@ def _same_interval(f: Formula, a: Barriers, b: Barriers) -> str:
     )
 
 
-def _meets_copy(f: Formula, a: Access, b: Access) -> str:
+def _meets_copy(f: SmtProblem, a: Access, b: Access) -> str:
     """Whether a plain access with no barrier between it and a copy may disturb that."""
     side, copy, other = (0, a, b) if a.copy else (1, b, a)
     if copy.kind == "read":
@@ -279,7 +279,7 @@ def _meets_copy(f: Formula, a: Access, b: Access) -> str:
     return earlier
 
 
-def _touches(f: Formula, family: Family, side: int, byte: str) -> str:
+def _touches(f: SmtProblem, family: Family, side: int, byte: str) -> str:
     base = f.number(family.base, side)
     spans = {(al.constant_of(access.offset), access.size): access for access in family.members}
     choices = []
@@ -301,7 +301,7 @@ def _are_comparable(a: Family, b: Family) -> bool:
     )
 
 
-def _values_differ(f: Formula, a: Family, b: Family, byte: str) -> str:
+def _values_differ(f: SmtProblem, a: Family, b: Family, byte: str) -> str:
     choices = []
     for x in a.members:
         for y in b.members:

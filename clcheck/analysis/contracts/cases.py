@@ -18,7 +18,7 @@ _FOREIGN = tm.LATE | tm.BUFFER | tm.OBJECT | tm.DATA | tm.UNMODELLED
 _OPAQUE = (tm.Unknown, tm.Trips, tm.Running, tm.Address, tm.Real, tm.Table, tm.SubGroupSize)
 
 
-class Case(NamedTuple):
+class PathCase(NamedTuple):
     value: Term
     tests: tuple[Term, ...]  # inequalities and equations
     options: tuple[Term, ...]  # conditions on the arguments and the sizes alone
@@ -50,7 +50,7 @@ def is_plain(term: Term) -> bool:
     return not term.mask & (VARIES | _FOREIGN) and not any(map(is_foreign, leaves(term)))
 
 
-def cases_of(value: Term, guard: Sequence[Term], most: int = _MOST_CASES) -> list[Case]:
+def cases_of(value: Term, guard: Sequence[Term], most: int = _MOST_CASES) -> list[PathCase]:
     """Split a path condition into conjunctions. Beyond `most`, disjunctions are dropped."""
     tests, exact = _without_running(guard)
     if any(map(_is_intricate, tests)):
@@ -67,7 +67,7 @@ def cases_of(value: Term, guard: Sequence[Term], most: int = _MOST_CASES) -> lis
         counted, limits = _counted(leaves(value, *tests))
         value, *tests = (al.substitute(x, counted, tm.CARRIED) for x in (value, *tests, *limits))
         exact &= not limits
-    return list(_Splitter(most).split(value, tests, Case(value, (), (), exact)))
+    return list(_Splitter(most).split(value, tests, PathCase(value, (), (), exact)))
 
 
 def _is_intricate(term: Term) -> bool:
@@ -167,7 +167,7 @@ class _Splitter:
     def __init__(self, most: int) -> None:
         self.room = self.most = most
 
-    def split(self, value: Term, waiting: list[Term], case: Case) -> Iterator[Case]:
+    def split(self, value: Term, waiting: list[Term], case: PathCase) -> Iterator[PathCase]:
         tests, options, exact = list(case.tests), list(case.options), case.exact
         hard = []
         for test in (part for whole in waiting for part in al.conjuncts(whole)):
@@ -192,7 +192,7 @@ class _Splitter:
         ):
             choice, self.room = None, min(self.room, 0)
         while (self.room > 0 and hard) or (choice and self.room > -_MOST_CASES):
-            case = Case(value, tuple(tests), tuple(options), exact)
+            case = PathCase(value, tuple(tests), tuple(options), exact)
             if choice is None:
                 test = hard.pop(0)
                 mentioned = leaves(test)
@@ -217,7 +217,7 @@ class _Splitter:
                 yield from self.split(replace(value, choice, arm), [condition, *rest], case)
             return
         tests += [test for test in hard if type(test) is tm.NotNegative]
-        yield Case(value, tuple(tests), tuple(dict.fromkeys(options)), exact and not hard)
+        yield PathCase(value, tuple(tests), tuple(dict.fromkeys(options)), exact and not hard)
 
 
 def _arms(choice: Term) -> list[tuple[Term, Term]]:

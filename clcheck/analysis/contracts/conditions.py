@@ -28,7 +28,7 @@ from clcheck.symbolic.trace import Access, Point, Region, Trace, ingredients
 _MOST_PLACES = 40  # accesses of one kind that are looked at
 
 
-class Condition(NamedTuple):
+class LaunchCondition(NamedTuple):
     # required, stated, fits, filled, rows, gaps, power-of-two, whole-groups, covers, flat or apart
     kind: str
     test: Term | None  # over arguments, macros and sizes; None for "must not overlap"
@@ -38,18 +38,18 @@ class Condition(NamedTuple):
     extent: tuple[int, Term] | None = None  # of "covers": the dimension, and the size it needs
 
 
-def conditions(job: Job, trace: Trace) -> list[Condition]:
+def conditions(job: Job, trace: Trace) -> list[LaunchCondition]:
     """A kernel's conditions. The job's known sizes are substituted, so a test may be `FALSE`."""
     if conditions not in trace.memo:
         found = [*_required(job, trace), *_stated(job, trace)]
         for kind in (_fits, _filled, _rows, _halved, _tree_shaped, _whole_groups, _covered, _flat):
             found += kind(trace)
         trace.memo[conditions] = [*_tidied(trace, found), *_apart(trace)]
-    result: list[Condition] = trace.memo[conditions]
+    result: list[LaunchCondition] = trace.memo[conditions]
     return result
 
 
-def about_results(trace: Trace) -> list[Condition]:
+def about_results(trace: Trace) -> list[LaunchCondition]:
     """Those that a launch can break with no overrun, race or divergence to show for it."""
     found = [it for store in _stores(trace) for it in _tiles(trace, store) if it.kind == "gaps"]
     if None in trace.grid.local_size:
@@ -103,21 +103,21 @@ def _base(offset: Term) -> Term:
 # What the source states
 
 
-def _required(job: Job, trace: Trace) -> Iterator[Condition]:
+def _required(job: Job, trace: Trace) -> Iterator[LaunchCondition]:
     sizes = trace.grid.local_size
     for d, size in enumerate(job.function.required_size_exprs[:3]):
         if (n := sizes[d]) and (n > 1 or d in trace.grid.asks.items | {0}):
             test = al.equal(local_size(d), const(size.value or n))
-            yield Condition("required", test, "`reqd_work_group_size` says so", size)
+            yield LaunchCondition("required", test, "`reqd_work_group_size` says so", size)
 
 
-def _stated(job: Job, trace: Trace) -> Iterator[Condition]:
+def _stated(job: Job, trace: Trace) -> Iterator[LaunchCondition]:
     required = job.function.required_size_exprs
     for fact in filter(is_plain, trace.facts):
         if required and type(fact) is tm.IsZero and fact.mask & tm.SIZE:
-            yield Condition("required", fact, "`reqd_work_group_size` says so", required[0])
+            yield LaunchCondition("required", fact, "`reqd_work_group_size` says so", required[0])
         elif not any(type(part) in (tm.Not, tm.Choice) for part in ingredients(*fact.args)):
-            yield Condition("stated", al.unwrap(fact), "it is assumed")
+            yield LaunchCondition("stated", al.unwrap(fact), "it is assumed")
     # What an assumption pins down is a number in the trace, and so is no longer among the facts.
     pinned = [(argument(p.name, p.type, p.name), value) for p, value in trace.parameters.items()]
     for d in trace.grid.asks.items | trace.grid.asks.groups if job.assumptions else ():
@@ -125,13 +125,13 @@ def _stated(job: Job, trace: Trace) -> Iterator[Condition]:
         pinned += [(count, trace.grid.counts[d]), (local_size(d), trace.grid.sizes[d])]
     for name, value in pinned if job.assumptions else ():
         if type(value) is Const:
-            yield Condition("stated", al.equal(name, value), "it is assumed")
+            yield LaunchCondition("stated", al.equal(name, value), "it is assumed")
 
 
 # Arrays of a fixed size
 
 
-def _fits(trace: Trace) -> Iterator[Condition]:
+def _fits(trace: Trace) -> Iterator[LaunchCondition]:
     places: dict[object, tuple[Term, Term, Point, Node, str]] = {}
     for it in sorted(trace.subscripts, key=lambda it: al.constant_of(it.index)):
         if it.index.mask & (VARIES | tm.ARGUMENT | tm.SIZE) and is_plain(it.length):
@@ -148,10 +148,10 @@ def _fits(trace: Trace) -> Iterator[Condition]:
         if getattr(node, "place", 0) & t.GLOBAL:
             continue  # an array at the end of a struct may be longer than it says
         if most := _reached(trace, end, at):
-            yield Condition("fits", at_most(most, length), f"or `{name}` is overrun", node)
+            yield LaunchCondition("fits", at_most(most, length), f"or `{name}` is overrun", node)
 
 
-def _filled(trace: Trace) -> Iterator[Condition]:
+def _filled(trace: Trace) -> Iterator[LaunchCondition]:
     """A least local size, below which a group reads local memory that it has not written."""
     shared = [access for access in trace.accesses if access.region.space == t.LOCAL]
     for region in dict.fromkeys(a.region for a in shared if type(a.region.type) is t.Array):
@@ -171,7 +171,7 @@ def _filled(trace: Trace) -> Iterator[Condition]:
             if most and (test := at_most(most, written)).mask & tm.SIZE:
                 if not any(type(x) is tm.Argument and x.parameter for x in leaves(test)):
                     why = f"or `{region.name}` is read where nothing has written"
-                    yield Condition("filled", test, why, read.node)
+                    yield LaunchCondition("filled", test, why, read.node)
 
 
 def _first(accesses: list[Access], write: Access) -> float:
@@ -193,7 +193,7 @@ def _stores(trace: Trace) -> list[Access]:
     ]
 
 
-def _rows(trace: Trace) -> Iterator[Condition]:
+def _rows(trace: Trace) -> Iterator[LaunchCondition]:
     """The rows that `out[y * pitch + x]` or `out[group * 64 + lid]` writes must not overlap."""
     for store in _stores(trace):
         offset = al.unwrap(store.offset)
@@ -205,7 +205,7 @@ def _rows(trace: Trace) -> Iterator[Condition]:
             if high and low and set(leaves(high)).isdisjoint(leaves(pitch)):
                 test = at_most(al.add(al.add(high, low), store.size), pitch)
                 why = f"or the rows of `{store.region.name}` overlap"
-                yield Condition("rows", test, why, store.node)
+                yield LaunchCondition("rows", test, why, store.node)
         yield from _tiles(trace, store)
 
 
@@ -238,13 +238,13 @@ def step_of(term: Term, variable: Term) -> Term | None:
     return step if step is not ZERO and is_plain(step) else None
 
 
-def _tiles(trace: Trace, store: Access) -> Iterator[Condition]:
+def _tiles(trace: Trace, store: Access) -> Iterator[LaunchCondition]:
     siblings = {a.offset for a in trace.accesses if a.changes and a.region is store.region}
     for d in DIMENSIONS:
         yield from _tiles_along(trace, store, d, is_alone=len(siblings) == 1)
 
 
-def _tiles_along(trace: Trace, store: Access, d: int, is_alone: bool) -> Iterator[Condition]:
+def _tiles_along(trace: Trace, store: Access, d: int, is_alone: bool) -> Iterator[LaunchCondition]:
     """`get_group_id(0) * 64 + get_local_id(0)` takes a group to have 64 work-items."""
     item, group, size = trace.grid.items[d], trace.grid.groups[d], trace.grid.sizes[d]
     offset = al.unwrap(store.offset)
@@ -260,18 +260,18 @@ def _tiles_along(trace: Trace, store: Access, d: int, is_alone: bool) -> Iterato
     if all(al.substitute(x, dict(moved), tm.IDS) is x and not x.mask & tm.LATE for x in tests):
         name = store.region.name
         why = f"or two groups write the same elements of `{name}`"
-        yield Condition("rows", at_most(size, const(ratio)), why, store.node)
+        yield LaunchCondition("rows", at_most(size, const(ratio)), why, store.node)
         others = [x for x in leaves(offset) if x.mask & VARIES and x not in (item, group)]
         if is_alone and all(x.mask & tm.IDS and step_of(offset, x) for x in others):
             if all(getattr(x, "dimension", d) != d for x in others) and len(others) in (0, 2):
                 why = f"or part of `{name}` is left out"
-                yield Condition("gaps", at_most(const(ratio), size), why, store.node)
+                yield LaunchCondition("gaps", at_most(const(ratio), size), why, store.node)
 
 
 # Groups
 
 
-def _halved(trace: Trace) -> Iterator[Condition]:
+def _halved(trace: Trace) -> Iterator[LaunchCondition]:
     """`s[lid] += s[lid + d]`, as `d` is halved, drops the last term whenever a count is odd."""
     reads = [a for a in trace.accesses if a.region.space == t.LOCAL and not a.changes]
     for read in reads:
@@ -291,19 +291,23 @@ def _halved(trace: Trace) -> Iterator[Condition]:
                     start = start.args[0]
                 if type(start) in (tm.LocalSize, tm.Product, tm.Argument):
                     why = f"or the halving of `{read.region.name}` drops terms"
-                    yield Condition("power-of-two", is_power_of_two(start), why, read.node)
+                    yield LaunchCondition("power-of-two", is_power_of_two(start), why, read.node)
 
 
-def _tree_shaped(trace: Trace) -> Iterator[Condition]:
+def _tree_shaped(trace: Trace) -> Iterator[LaunchCondition]:
     """A scan, or a reduction that doubles its stride, needs a local size of a power of two."""
     for region in dict.fromkeys(a.region for a in trace.accesses if a.region.space == t.LOCAL):
         tree = tree_length(trace, region)
         if tree and tree.outside:
             why = f"or the tree over `{region.name}` reaches past the group's elements"
-            yield Condition("power-of-two", is_power_of_two(trace.grid.sizes[0]), why, tree.outside)
+            yield LaunchCondition(
+                "power-of-two", is_power_of_two(trace.grid.sizes[0]), why, tree.outside
+            )
         elif tree and any(_is_halving(a) for a in trace.accesses if a.region is region):
             why = f"or the tree over `{region.name}` drops terms"
-            yield Condition("power-of-two", is_power_of_two(trace.grid.sizes[0]), why, tree.node)
+            yield LaunchCondition(
+                "power-of-two", is_power_of_two(trace.grid.sizes[0]), why, tree.node
+            )
 
 
 def _is_halving(access: Access) -> bool:
@@ -336,7 +340,7 @@ def _global_size(trace: Trace, d: int) -> Term:
     return al.mul(trace.grid.sizes[d], trace.grid.counts[d])
 
 
-def _whole_groups(trace: Trace) -> Iterator[Condition]:
+def _whole_groups(trace: Trace) -> Iterator[LaunchCondition]:
     for sync in trace.syncs:
         varying = [test for test in sync.at.guard if trace.kinds(test) & tm.ITEM]
         extents = [_extent(trace, test) for test in varying]
@@ -352,10 +356,10 @@ def _whole_groups(trace: Trace) -> Iterator[Condition]:
                 busy = al.minimum(n, _global_size(trace, d))
                 test = al.equal(al.mod(busy, trace.grid.sizes[d]), ZERO)
                 why = f"or only part of a group reaches this `{sync.node.name}`"
-                yield Condition("whole-groups", test, why, sync.node)
+                yield LaunchCondition("whole-groups", test, why, sync.node)
 
 
-def _covered(trace: Trace) -> Iterator[Condition]:
+def _covered(trace: Trace) -> Iterator[LaunchCondition]:
     """One work-item for each element below the bound that the kernel tests its id against."""
     buffers: dict[Region, list[Access]] = {}
     for access in sorted(trace.accesses, key=lambda access: not access.changes):
@@ -381,10 +385,10 @@ def _covered(trace: Trace) -> Iterator[Condition]:
                     why = "or some elements get no work-item"
                     node = trace.causes.get(test) or trace.causes.get(al.negate(test))
                     enough = at_most(n, _global_size(trace, d))
-                    yield Condition("covers", enough, why, node, (region,), extent)
+                    yield LaunchCondition("covers", enough, why, node, (region,), extent)
 
 
-def _flat(trace: Trace) -> Iterator[Condition]:
+def _flat(trace: Trace) -> Iterator[LaunchCondition]:
     """A local size of 1 in each unused dimension, or several work-items repeat one `+=`."""
     grid = trace.grid
     reads = {(a.region, a.offset) for a in trace.accesses if not a.changes}
@@ -395,10 +399,10 @@ def _flat(trace: Trace) -> Iterator[Condition]:
         size = local_size(d)
         for update in () if trace.function.required_size_exprs else updates[:1]:
             why = f"or several work-items update the same element of `{update.region.name}`"
-            yield Condition("flat", al.equal(size, ONE), why, update.node)
+            yield LaunchCondition("flat", al.equal(size, ONE), why, update.node)
 
 
-def _apart(trace: Trace) -> Iterator[Condition]:
+def _apart(trace: Trace) -> Iterator[LaunchCondition]:
     """Buffers that a host might be tempted to make one, as for a filter in place."""
     buffers: dict[Region, list[Access]] = {}
     for access in trace.accesses:
@@ -417,7 +421,7 @@ def _apart(trace: Trace) -> Iterator[Condition]:
         if others:
             names = " or ".join(f"`{other.name}`" for other in others)
             why = f"`{region.name}` must not overlap {names}"
-            yield Condition("apart", None, why, stores[0].node, (region, *others))
+            yield LaunchCondition("apart", None, why, stores[0].node, (region, *others))
 
 
 def _element(region: Region) -> str:
@@ -437,10 +441,10 @@ def _moves(offset: Term, written: set[Term]) -> bool:
 # Saying each thing once
 
 
-def _tidied(trace: Trace, found: list[Condition]) -> list[Condition]:
+def _tidied(trace: Trace, found: list[LaunchCondition]) -> list[LaunchCondition]:
     """Bounds on one size become numbers, and two that meet become an equation."""
-    ranges: dict[Term, list[tuple[int, Condition] | None]] = {}
-    kept: dict[Term, Condition] = {}
+    ranges: dict[Term, list[tuple[int, LaunchCondition] | None]] = {}
+    kept: dict[Term, LaunchCondition] = {}
     # What holds as soon as every size is positive is not worth saying.
     names = leaves(*[it.test for it in found if it.test and it.kind != "stated"])
     ones = [al.plus(x, -1) for x in names if type(x) is tm.Argument]

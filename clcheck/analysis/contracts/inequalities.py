@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import count
 
-from clcheck.analysis.contracts.cases import Case, is_plain, leaves
+from clcheck.analysis.contracts.cases import PathCase, is_plain, leaves
 from clcheck.analysis.contracts.signs import (
     VARIES,
     Signs,
@@ -22,7 +22,7 @@ _MOST_GAPS = 60
 
 
 class Inequalities:
-    def __init__(self, trace: Trace, case: Case, *, divides: bool) -> None:
+    def __init__(self, trace: Trace, case: PathCase, *, divides: bool) -> None:
         self.trace, self.case = trace, case
         self.divides, self.could_divide = divides, False
         self.value, self.exact = case.value, case.exact

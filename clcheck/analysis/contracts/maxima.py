@@ -8,7 +8,7 @@ so the answer may be too large, and then says so, but is never too small.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clcheck.analysis.contracts.cases import Case, cases_of, is_plain, leaves
+from clcheck.analysis.contracts.cases import PathCase, cases_of, is_plain, leaves
 from clcheck.analysis.contracts.elimination import MOST_TERMS, Elimination
 from clcheck.analysis.contracts.signs import (
     VARIES,
@@ -38,7 +38,7 @@ def maxima(trace: Trace, value: Term, guard: Sequence[Term]) -> list[Maximum]:
     return [found for case in cases_of(value, guard) if (found := maximum(trace, case))]
 
 
-def maximum(trace: Trace, case: Case) -> Maximum | None:
+def maximum(trace: Trace, case: PathCase) -> Maximum | None:
     """None if no work-item meets the case."""
     parts = monomials(case.value)
     fixed = al.combine(0, [(part, factor) for part, factor in parts.items() if is_plain(part)])
@@ -51,7 +51,7 @@ def maximum(trace: Trace, case: Case) -> Maximum | None:
     return found._replace(value=al.add(found.value, fixed)) if found and found.value else found
 
 
-def _solve(trace: Trace, case: Case) -> Maximum | None:
+def _solve(trace: Trace, case: PathCase) -> Maximum | None:
     """Bound `i % w` by `w - 1`, and also by eliminating `i`. The exact one wins if short."""
     system = _System(trace, case, divides=False)
     found = system.solve()
@@ -66,7 +66,7 @@ def _solve(trace: Trace, case: Case) -> Maximum | None:
     return found
 
 
-def _with_any_power(case: Case) -> Case | None:
+def _with_any_power(case: PathCase) -> PathCase | None:
     """In a loop that doubles `d`, nothing bounds the counter, but the tests bound `d` itself."""
     done: dict[Term, Term] = {}
     for part in ingredients(case.value, *case.tests, through_loads=False):
@@ -79,7 +79,7 @@ def _with_any_power(case: Case) -> Case | None:
     value, *tests = (_outside_data(term, done) for term in (case.value, *case.tests))
     if value is case.value:
         return None
-    return Case(value, tuple(x for x in tests if x is not tm.TRUE), case.options, False)
+    return PathCase(value, tuple(x for x in tests if x is not tm.TRUE), case.options, False)
 
 
 def _outside_data(term: Term, done: dict[Term, Term]) -> Term:

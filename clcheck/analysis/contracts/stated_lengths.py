@@ -25,7 +25,7 @@ class Overrun(NamedTuple):
     stated: Term
 
 
-class Doubt(NamedTuple):
+class UnprovedAccess(NamedTuple):
     node: Node
     reason: str
     is_refuted: bool = False  # the reason gives arguments and sizes for which it goes outside
@@ -65,13 +65,13 @@ def overruns(job: Job, trace: Trace) -> Iterator[Overrun]:
                         break
 
 
-def doubt(job: Job, trace: Trace) -> Doubt | None:
+def doubt(job: Job, trace: Trace) -> UnprovedAccess | None:
     """For `verify`: the first access that cannot be proved to be within its stated length."""
     from clcheck.symbolic.solver import Solver
 
     for buffer, (node, why) in unseen_uses(job, trace).items():
         if buffer in trace.stated_lengths:
-            return Doubt(node, f"what is used of `{buffer.name}` is not known: {why}")
+            return UnprovedAccess(node, f"what is used of `{buffer.name}` is not known: {why}")
     facts = [al.unwrap(gap) for gap in gaps_of(filter(is_plain, trace.facts))]
     with closing(Solver(trace, trace.facts)) as solver:
         asked = set()
@@ -92,11 +92,13 @@ def doubt(job: Job, trace: Trace) -> Doubt | None:
                     text = job.unit.stream.text(access.node)
                     if not example.found:
                         said = "the solver could not rule that out within its limit"
-                        return Doubt(access.node, f"`{text}` may be {where}; {said}")
+                        return UnprovedAccess(access.node, f"`{text}` may be {where}; {said}")
                     if trace.kinds_of([value, *guard]) & (tm.DATA | tm.UNMODELLED):
-                        return Doubt(access.node, f"`{text}` may be {where}, depending on data")
+                        return UnprovedAccess(
+                            access.node, f"`{text}` may be {where}, depending on data"
+                        )
                     given = ", ".join(f"`{x}` = {n}" for x, n in example.values.items())
-                    return Doubt(
+                    return UnprovedAccess(
                         access.node, f"`{text}` is {where}" + f" with {given}" * bool(given), True
                     )
     return None

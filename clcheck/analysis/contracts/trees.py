@@ -23,7 +23,7 @@ _MOST_ACCESSES = 24
 _MOST_ROUNDS = 16
 
 
-class Tree(NamedTuple):
+class TreeLength(NamedTuple):
     bytes: Term
     node: Node
     premises: tuple[Term, ...]
@@ -34,14 +34,16 @@ def is_power_of_two(n: Term) -> Term:
     return al.equal(al.bitwise("&", n, al.plus(n, -1)), ZERO)
 
 
-def tree_length(trace: Trace, region: Region) -> Tree | None:
-    if (Tree, region) not in trace.memo:
+def tree_length(trace: Trace, region: Region) -> TreeLength | None:
+    if (TreeLength, region) not in trace.memo:
         accesses = [access for access in trace.accesses if access.region is region]
         try:
-            trace.memo[Tree, region] = _run(trace, accesses) if _is_tree(trace, accesses) else None
+            trace.memo[TreeLength, region] = (
+                _run(trace, accesses) if _is_tree(trace, accesses) else None
+            )
         except UnsureError:
-            trace.memo[Tree, region] = None
-    found: Tree | None = trace.memo[Tree, region]
+            trace.memo[TreeLength, region] = None
+    found: TreeLength | None = trace.memo[TreeLength, region]
     return found
 
 
@@ -71,7 +73,7 @@ def _tests(trace: Trace, access: Access) -> list[Term]:
     return [x for x in access.at.guard if not trace.kinds(x) & (tm.ARGUMENT | tm.GROUP | tm.DATA)]
 
 
-def _run(trace: Trace, accesses: list[Access]) -> Tree | None:
+def _run(trace: Trace, accesses: list[Access]) -> TreeLength | None:
     ends = {size: _furthest(trace, accesses, size) for size in _POWERS}
     (small, _), (large, node) = ends[LARGEST_GROUP // 2], ends[LARGEST_GROUP]
     slope, rest = divmod(large - small, LARGEST_GROUP // 2)
@@ -83,7 +85,7 @@ def _run(trace: Trace, accesses: list[Access]) -> Tree | None:
     others = ((size, *_furthest(trace, accesses, size)) for size in _OTHERS)
     outside = next((at for size, end, at in others if end > start + slope * size), None)
     size = trace.grid.sizes[0]
-    return Tree(al.add(const(start), size, slope), node, (is_power_of_two(size),), outside)
+    return TreeLength(al.add(const(start), size, slope), node, (is_power_of_two(size),), outside)
 
 
 def _furthest(trace: Trace, accesses: list[Access], size: int) -> tuple[int, Node]:

@@ -4,7 +4,7 @@ import re
 
 from clcheck.analysis.concurrency.verdicts import Verdict, prove, stated_assumptions
 from clcheck.analysis.contracts.proposals import propose
-from clcheck.analysis.contracts.stated_lengths import Doubt, doubt
+from clcheck.analysis.contracts.stated_lengths import UnprovedAccess, doubt
 from clcheck.symbolic.execution import execute
 from clcheck.symbolic.job import Job
 from clcheck.symbolic.trace import GaveUpError
@@ -24,7 +24,7 @@ def prove_with_contract(job: Job) -> tuple[Verdict, Problem | None]:
     return verdict, outside and Problem(outside.node, outside.reason, help)
 
 
-def _prove(job: Job) -> tuple[Verdict, Doubt | None]:
+def _prove(job: Job) -> tuple[Verdict, UnprovedAccess | None]:
     buffers = dict.fromkeys(f"`{it.buffer.name}`" for it in job.assumptions if it.buffer)
     if not buffers:
         return prove(job), None

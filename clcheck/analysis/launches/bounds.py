@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from clcheck.analysis import samplers
-from clcheck.analysis.launches.examples import Example, farthest, global_id, reached
-from clcheck.analysis.launches.limits import Limit, is_unreachable, stays_within
+from clcheck.analysis.launches.examples import Counterexample, farthest, global_id, reached
+from clcheck.analysis.launches.limits import Obligation, is_unreachable, stays_within
 from clcheck.analysis.launches.outcome import Doubt, Fault
 from clcheck.analysis.launches.setups import Setup
 from clcheck.findings import BufferPicture, Touch
@@ -28,7 +28,7 @@ _AXES = ("column", "row", "layer")
 class _Reach(NamedTuple):
     """A limit, with what it is about."""
 
-    limit: Limit
+    limit: Obligation
     access: Access | Subscript
     axis: int | None = None  # of an image
 
@@ -43,7 +43,7 @@ class Bounds:
         ]
 
     @property
-    def open_limits(self) -> list[Limit]:
+    def open_limits(self) -> list[Obligation]:
         return [it.limit for it in self._open]
 
     # What has to hold
@@ -54,7 +54,7 @@ class Bounds:
                 self.doubts.append(Doubt(f"the length of `{it.array}` is not known", it.node))
             elif not it.node.place & t.GLOBAL:  # an array in a buffer may be longer than it says
                 why = f"an index may be outside `{it.array}`"
-                yield _Reach(Limit(it.node, it.at, it.index, 0, it.length.lo - 1, why), it)
+                yield _Reach(Obligation(it.node, it.at, it.index, 0, it.length.lo - 1, why), it)
 
     def _accesses(self) -> Iterator[_Reach]:
         trace = self._trace
@@ -68,7 +68,7 @@ class Bounds:
                 self._doubt(access, f"the size of `{region.name}` is not known")
                 continue
             why, buffer = f"an access may be outside `{region.name}`", memory and memory.parameter
-            limit = Limit(access.node, access.at, access.offset, low, INF, why, buffer)
+            limit = Obligation(access.node, access.at, access.offset, low, INF, why, buffer)
             if type(access.size) is tm.Const:
                 yield _Reach(limit._replace(high=high - access.size.lo), access)
             else:  # a copy, which may also be of nothing
@@ -95,7 +95,9 @@ class Bounds:
                 why = f"a pixel may be outside `{access.region.name}`"
                 for axis, (x, size) in enumerate(zip(access.operands, memory.pixels, strict=False)):
                     assert isinstance(size, int)
-                    yield _Reach(Limit(access.node, access.at, x, 0, size - 1, why), access, axis)
+                    yield _Reach(
+                        Obligation(access.node, access.at, x, 0, size - 1, why), access, axis
+                    )
 
     def _doubt(self, access: Access, reason: str) -> None:
         if not is_unreachable(self._trace, access.at):
@@ -120,7 +122,7 @@ class Bounds:
                     break
         yield from self._null_accesses()
 
-    def _outside(self, limit: Limit) -> Example | None:
+    def _outside(self, limit: Obligation) -> Counterexample | None:
         at, term, low, high = limit[1:5]
         trace = self._trace
         if not stays_within(trace, at, term, -INF, high):
@@ -132,7 +134,7 @@ class Bounds:
         found = farthest(trace, at, al.scale(term, -1), lambda value: -value < low)
         return found._replace(value=-found.value) if found and not found.needs_data else None
 
-    def _fault(self, reach: _Reach, example: Example) -> Fault:
+    def _fault(self, reach: _Reach, example: Counterexample) -> Fault:
         limit, access, axis = reach
         who, verb = global_id(self._trace, example.item), "writes" if _writes(access) else "reads"
         parameters: tuple[Variable, ...] = ()
@@ -164,7 +166,9 @@ class Bounds:
         problem = Problem(limit.node, message, help, call_notes(limit.at), None, severity, picture)
         return Fault(OVERRUN, problem, f"it {verb} it here", parameters)
 
-    def _in_buffer(self, access: Access, limit: Limit, offset: int) -> tuple[str, str, int, int]:
+    def _in_buffer(
+        self, access: Access, limit: Obligation, offset: int
+    ) -> tuple[str, str, int, int]:
         size = access.size.lo if type(access.size) is tm.Const else 1
         start = max(limit.low, 0)
         first, total = offset - start, limit.high + size - start

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from clcheck.analysis.launches.bounds import element_size
 from clcheck.analysis.launches.examples import farthest, global_id, is_known, reached
-from clcheck.analysis.launches.limits import Limit, is_unreachable, stays_within
+from clcheck.analysis.launches.limits import Obligation, is_unreachable, stays_within
 from clcheck.analysis.launches.outcome import Fault
-from clcheck.analysis.launches.setups import Memory, Setup, sharing
+from clcheck.analysis.launches.setups import MemoryArgument, Setup, sharing
 from clcheck.findings import BufferPicture, Touch
 from clcheck.semantics import types as t
 from clcheck.symbolic import terms as tm
@@ -18,7 +18,7 @@ from clcheck.syntax.problems import Problem
 _MOST_SEARCHES = 8  # for each buffer
 
 
-def _accesses(trace: Trace, *memories: Memory) -> list[Access]:
+def _accesses(trace: Trace, *memories: MemoryArgument) -> list[Access]:
     parameters = [memory.parameter for memory in memories]
     every = (*trace.accesses, *trace.pixel_reads)
     return [it for it in every if it.region and it.region.variable in parameters]
@@ -28,7 +28,7 @@ def _reads(access: Access) -> bool:
     return access.kind != "write" and access.operation not in ("store", "xchg", "exchange")
 
 
-def _forbidden(trace: Trace, memory: Memory) -> list[Access]:
+def _forbidden(trace: Trace, memory: MemoryArgument) -> list[Access]:
     if memory.access not in ("read-only", "write-only"):
         return []
     is_read_only = memory.access == "read-only"
@@ -36,13 +36,13 @@ def _forbidden(trace: Trace, memory: Memory) -> list[Access]:
     return [it for it in found if not is_unreachable(trace, it.at)]
 
 
-def flag_limits(trace: Trace, setup: Setup) -> Iterator[Limit]:
+def flag_limits(trace: Trace, setup: Setup) -> Iterator[Obligation]:
     """An empty range for each access that the flags forbid: it must be proved unreachable."""
     for memory in setup.memories:
         for access in _forbidden(trace, memory):
             verb = "written" if memory.access == "read-only" else "read"
             why = f"`{memory.parameter.name}`, which is {memory.access}, may be {verb}"
-            yield Limit(access.node, access.at, tm.ZERO, 1, INF, why)
+            yield Obligation(access.node, access.at, tm.ZERO, 1, INF, why)
 
 
 def flag_faults(trace: Trace, setup: Setup) -> Iterator[Fault]:
@@ -89,7 +89,9 @@ def _may_fill(store: Access, read: Access) -> bool:
     return not any(load.site.region is store.region for load in loads) or store.value in loads
 
 
-def _unwritten(job: Job, trace: Trace, memory: Memory, read: Access, start: int) -> Fault | None:
+def _unwritten(
+    job: Job, trace: Trace, memory: MemoryArgument, read: Access, start: int
+) -> Fault | None:
     name, each = memory.parameter.name, element_size(job, read.region)
     end = memory.size if isinstance(memory.size, int) else INF
     picture = None

@@ -34,7 +34,7 @@ from clcheck.symbolic.trace import LoopRun, Point, Trace, ingredients
 _MOST_EFFORT = 20_000  # for one search
 
 
-class Example(NamedTuple):
+class Counterexample(NamedTuple):
     value: int
     item: WorkItem
     needs_data: bool  # it gets there only if the buffers' contents let it
@@ -59,19 +59,21 @@ def is_known(trace: Trace, *terms: Term) -> bool:
     return not trace.kinds_of(terms) & (tm.DATA | tm.UNMODELLED | tm.ARGUMENT | tm.SIZE)
 
 
-def farthest(trace: Trace, at: Point, term: Term, bad: Callable[[int], bool]) -> Example | None:
+def farthest(
+    trace: Trace, at: Point, term: Term, bad: Callable[[int], bool]
+) -> Counterexample | None:
     """The greatest bad value that is found, if possible on a path with no test of data."""
     item, rounds = extreme(trace, at, term)
     items = [item, *sample_items(shape_of(trace), 5, 32)]
     data_tests = _tests_of_data(trace, at, term)
     for lax in (set(), data_tests) if data_tests else (set(),):
         sample, start = _RealLaunch(trace, items, rounds, lax), trace.effort
-        found: list[Example] = []
+        found: list[Counterexample] = []
         for iteration, mask in sample.visits(at, term.mask, ends=True):
             with suppress(UnsureError):
                 value = sample.value(term, iteration)
                 reached = [(of(value, i), it) for i, it in enumerate(items) if of(mask, i)]
-                found += [Example(n, it, bool(lax)) for n, it in reached if bad(n)]
+                found += [Counterexample(n, it, bool(lax)) for n, it in reached if bad(n)]
             if trace.effort - start > _MOST_EFFORT:
                 break
         trace.effort = start
@@ -80,7 +82,7 @@ def farthest(trace: Trace, at: Point, term: Term, bad: Callable[[int], bool]) ->
     return None
 
 
-def reached(trace: Trace, at: Point) -> Example | None:
+def reached(trace: Trace, at: Point) -> Counterexample | None:
     return farthest(trace, at, tm.ZERO, lambda _: True)
 
 

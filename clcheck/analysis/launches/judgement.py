@@ -4,7 +4,7 @@ from math import prod
 
 from clcheck.analysis.launches import buffer_use, overflow, proving
 from clcheck.analysis.launches.bounds import OVERRUN, Bounds
-from clcheck.analysis.launches.outcome import Doubt, Fault, Outcome
+from clcheck.analysis.launches.outcome import Doubt, Fault, Judgement
 from clcheck.analysis.launches.races import Races
 from clcheck.analysis.launches.requirements import Requirements
 from clcheck.analysis.launches.series import proved_together
@@ -24,17 +24,17 @@ _MOST_LOCAL_SIZES = 64  # that are each proved, where the driver chooses
 _FEW_LOCAL_SIZES = 4  # that are searched, once there can be no proof
 
 
-class Judge:
+class LaunchJudge:
     """For the launches of one program. It loads z3 only for recorded ones."""
 
     def __init__(self, unit: Unit, program: Program) -> None:
         self._unit, self._program = unit, program
         self._thorough = program.host.recorded
-        self._judged: dict[tuple[Setup, bool], Outcome] = {}
+        self._judged: dict[tuple[Setup, bool], Judgement] = {}
         self._trials: dict[Function, dict[Launch, Trials]] = {}
         self._requirements: dict[Function, Requirements] = {}
 
-    def judge(self, kernel: Function, launch: Launch) -> Outcome:
+    def judge(self, kernel: Function, launch: Launch) -> Judgement:
         """The launch must be one of the program's."""
         if kernel not in self._trials:
             self._prepare(kernel)
@@ -43,14 +43,14 @@ class Judge:
             name = trials.unknowns[0].name
             doubt: Doubt | None = Doubt(f"its sizes depend on `{name}`, which is not known")
             if not _says_enough(launch):
-                return Outcome((), doubt)
+                return Judgement((), doubt)
             faults = trials.in_all(lambda it: self._with_numbers(it, False).faults)
         elif trials.known:
             faults, doubt = self._with_numbers(trials.known, True)
         else:
-            return Outcome((), Doubt("its global size is zero"))
+            return Judgement((), Doubt("its global size is zero"))
         faults = faults or trials.in_all(lambda it: self._needs(it.kernel).broken(it))
-        return Outcome(faults or trials.in_all(self._uncovered, rounded_down=True), doubt)
+        return Judgement(faults or trials.in_all(self._uncovered, rounded_down=True), doubt)
 
     def _prepare(self, kernel: Function) -> None:
         unit, assumed = self._unit, self._program.launch(kernel.name).assumptions
@@ -64,7 +64,7 @@ class Judge:
         if not self._is_heavy(kernel):
             known = filter(None, (it.known for it in trials.values()))
             for setup in proved_together(unit, known, with_solver=self._thorough):
-                self._judged[setup, True] = Outcome()
+                self._judged[setup, True] = Judgement()
 
     def _is_heavy(self, kernel: Function) -> bool:
         return not self._thorough and outline(self._unit, kernel).weight > _HEAVY
@@ -88,15 +88,15 @@ class Judge:
                 return [fault]
         return []
 
-    def _with_numbers(self, setup: Setup, for_proof: bool) -> Outcome:
+    def _with_numbers(self, setup: Setup, for_proof: bool) -> Judgement:
         if (setup, for_proof) not in self._judged:
             self._judged[setup, for_proof] = self._in_any_groups(setup, for_proof)
         return self._judged[setup, for_proof]
 
-    def _in_any_groups(self, setup: Setup, for_proof: bool) -> Outcome:
+    def _in_any_groups(self, setup: Setup, for_proof: bool) -> Judgement:
         choices = local_sizes(self._unit, setup)
         if any(map(int.__mod__, setup.global_size, choices[0])):  # type: ignore[arg-type]
-            return Outcome((), Doubt("its work-groups are not all of one size"))
+            return Judgement((), Doubt("its work-groups are not all of one size"))
         is_free = not setup.local_size and not ignores_groups(self._unit, setup.kernel)
         doubt = None
         if len(choices) > (_MOST_LOCAL_SIZES if self._thorough else _FEW_LOCAL_SIZES):
@@ -109,13 +109,13 @@ class Judge:
                 break
             outcome = self._run(setup, local_size, for_proof and not doubt)
             if outcome.faults:
-                return Outcome(
+                return Judgement(
                     [_chosen(it, local_size) if is_free else it for it in outcome.faults]
                 )
             doubt = doubt or outcome.doubt
-        return Outcome((), doubt)
+        return Judgement((), doubt)
 
-    def _run(self, setup: Setup, local_size: tuple[int, ...], for_proof: bool) -> Outcome:
+    def _run(self, setup: Setup, local_size: tuple[int, ...], for_proof: bool) -> Judgement:
         is_heavy = self._is_heavy(setup.kernel)
         for_proof = for_proof and not is_heavy
         job = job_of(self._unit, setup, local_size)._replace(
@@ -124,12 +124,12 @@ class Judge:
         try:
             with execute(job, sliced=is_heavy) as trace:
                 if "type" in trace.unknown_names.values():
-                    return Outcome((), proving.unknown_name(trace))
+                    return Judgement((), proving.unknown_name(trace))
                 return self._examine(job, trace, setup)
         except GaveUpError as error:
-            return Outcome((), Doubt(str(error), error.node))
+            return Judgement((), Doubt(str(error), error.node))
 
-    def _examine(self, job: Job, trace: Trace, setup: Setup) -> Outcome:
+    def _examine(self, job: Job, trace: Trace, setup: Setup) -> Judgement:
         if job.for_proof:
             overflow.wrap_loop_variables(trace)
         bounds = Bounds(job, trace, setup)
@@ -137,16 +137,16 @@ class Judge:
         faults = faults or [*buffer_use.unwritten_reads(job, trace, setup)]
         limits = [*bounds.open_limits, *buffer_use.flag_limits(trace, setup)]
         if faults:
-            return Outcome(faults)
+            return Judgement(faults)
         races = Races(job, trace, setup)
         if job.is_real and (faults := [*races.faults()]):
-            return Outcome(faults)
+            return Judgement(faults)
         if not job.for_proof:
-            return Outcome((), Doubt("the kernel is too large to prove without a recording"))
+            return Judgement((), Doubt("the kernel is too large to prove without a recording"))
         if doubt := proving.unmodelled(trace) or next(iter([*bounds.doubts, *races.doubts]), None):
-            return Outcome((), doubt)
+            return Judgement((), doubt)
         limits += overflow.open_limits(trace)
-        return Outcome((), proving.settle(job, trace, limits, races, with_solver=self._thorough))
+        return Judgement((), proving.settle(job, trace, limits, races, with_solver=self._thorough))
 
 
 def _says_enough(launch: Launch) -> bool:

@@ -16,7 +16,7 @@ from clcheck.symbolic.trace import Point, Trace, ingredients
 _DEEPEST = 16  # of a term that is worth elimination
 
 
-class Limit(NamedTuple):
+class Obligation(NamedTuple):
     """What has to hold for a launch to be safe."""
 
     node: Node

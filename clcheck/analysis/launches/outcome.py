@@ -24,6 +24,6 @@ class Doubt(NamedTuple):
     node: Node | None = None
 
 
-class Outcome(NamedTuple):
+class Judgement(NamedTuple):
     faults: Sequence[Fault] = ()
     doubt: Doubt | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from clcheck.analysis.launches.limits import Limit, stays_within
+from clcheck.analysis.launches.limits import Obligation, stays_within
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Node
 from clcheck.symbolic import algebra as al
@@ -28,7 +28,7 @@ def _steering(trace: Trace) -> list[Term]:
     return ingredients(*[x for _, at, terms in _uses(trace) for x in (*terms, *at.guard)])
 
 
-def open_limits(trace: Trace) -> Iterator[Limit]:
+def open_limits(trace: Trace) -> Iterator[Obligation]:
     """The arithmetic behind indices and conditions that may overflow or divide by zero."""
     steering = set(_steering(trace))
     seen: set[object] = set()
@@ -41,13 +41,15 @@ def open_limits(trace: Trace) -> Iterator[Limit]:
             continue  # its term already models the wrap-around, or is an input and so fits
         inputs = [x for x in ingredients(it.term, through_loads=False) if isinstance(x, _INPUTS)]
         if steering.issuperset(inputs) and not stays_within(trace, it.at, it.term, it.low, it.high):
-            yield Limit(it.at.statement, it.at, it.term, it.low, it.high, "an integer may overflow")
+            yield Obligation(
+                it.at.statement, it.at, it.term, it.low, it.high, "an integer may overflow"
+            )
     if any(type(x) in _DIVISIONS and x.args[1].lo <= 0 <= x.args[1].hi for x in steering):
         for node, at, terms in _uses(trace):
             for divisor in _divisors(*terms, *at.guard):
                 size = al.absolute(divisor)
                 if (size, at.guard) not in seen and not stays_within(trace, at, size, 1, INF):
-                    yield Limit(node, at, size, 1, INF, "a divisor may be zero")
+                    yield Obligation(node, at, size, 1, INF, "a divisor may be zero")
                 seen.add((size, at.guard))
 
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from clcheck.analysis.concurrency.proof import Proof
 from clcheck.analysis.concurrency.verdicts import reason_for
-from clcheck.analysis.launches.limits import Limit, rests_on
+from clcheck.analysis.launches.limits import Obligation, rests_on
 from clcheck.analysis.launches.outcome import Doubt
 from clcheck.analysis.launches.races import Races
 from clcheck.analysis.witness import subjects
@@ -30,7 +30,7 @@ def unmodelled(trace: Trace) -> Doubt | None:
 
 
 def settle(
-    job: Job, trace: Trace, limits: list[Limit], races: Races, *, with_solver: bool
+    job: Job, trace: Trace, limits: list[Obligation], races: Races, *, with_solver: bool
 ) -> Doubt | None:
     """Prove what arithmetic has left open, or say what stands in the way."""
     # An index from data is likeliest to end the attempt.
@@ -50,7 +50,7 @@ def settle(
         return doubt and Doubt(reason_for(job, trace, doubt))
 
 
-def _telling(trace: Trace, limit: Limit) -> list[tm.Term]:
+def _telling(trace: Trace, limit: Obligation) -> list[tm.Term]:
     """The path condition without its tests of unrelated data, which can be huge."""
     own = subjects(trace, limit.term)
     return [
@@ -60,6 +60,6 @@ def _telling(trace: Trace, limit: Limit) -> list[tm.Term]:
     ]
 
 
-def _unproved(trace: Trace, limit: Limit) -> Doubt:
+def _unproved(trace: Trace, limit: Obligation) -> Doubt:
     why = rests_on(trace, limit.term) or rests_on(trace, *limit.at.guard)
     return Doubt(limit.otherwise + why, limit.node)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from clcheck.analysis.contracts.cases import leaves
-from clcheck.analysis.contracts.conditions import Condition, about_results
+from clcheck.analysis.contracts.conditions import LaunchCondition, about_results
 from clcheck.analysis.contracts.formulas import formula
 from clcheck.analysis.launches.examples import Numbers
 from clcheck.analysis.launches.outcome import Fault
@@ -32,7 +32,7 @@ class Requirements:
 
     def __init__(self, unit: Unit, kernel: Function, assumptions: tuple[str, ...]) -> None:
         self._unit, self._kernel = unit, kernel
-        self._conditions: list[tuple[Condition, str]] = []
+        self._conditions: list[tuple[LaunchCondition, str]] = []
         self._assumptions = job_for(unit, kernel, Launch(assumptions=assumptions)).assumptions
         with suppress(GaveUpError), execute(Job(unit, kernel), sliced=True) as self._trace:
             found = about_results(self._trace)
@@ -74,7 +74,9 @@ class Requirements:
                     return Fault("broken-contract", problem, "the kernel is declared here")
         return None
 
-    def _fault(self, condition: Condition, text: str, numbers: Numbers, setup: Setup) -> Fault:
+    def _fault(
+        self, condition: LaunchCondition, text: str, numbers: Numbers, setup: Setup
+    ) -> Fault:
         assert condition.test
         named = leaves(condition.test)
         given = " and ".join(f"`{formula(x)}` is {numbers.value(x)}" for x in named)
@@ -110,7 +112,7 @@ class Requirements:
                     fault = self._uncovered(condition, has, wanted)  # type: ignore[arg-type]
                     yield fault, setup._replace(global_size=tuple(sizes))
 
-    def _uncovered(self, condition: Condition, has: int, wanted: int) -> Fault:
+    def _uncovered(self, condition: LaunchCondition, has: int, wanted: int) -> Fault:
         assert condition.extent
         region, d = condition.regions[0], condition.extent[0]
         problem = Problem(

@@ -15,7 +15,7 @@ from clcheck.analysis.contracts.maxima import Maximum
 from clcheck.analysis.launches import buffer_use, overflow, proving
 from clcheck.analysis.launches.bounds import Bounds
 from clcheck.analysis.launches.examples import Numbers
-from clcheck.analysis.launches.limits import Limit, greatest_values, stays_within
+from clcheck.analysis.launches.limits import Obligation, greatest_values, stays_within
 from clcheck.analysis.launches.races import Races
 from clcheck.analysis.launches.setups import Setup, ignores_groups, job_of, local_sizes, sharing
 from clcheck.project.launches import Launch
@@ -130,7 +130,7 @@ def _orders(trace: Trace, launches: list[Numbers]) -> Iterator[tm.Term]:
                 yield al.not_negative(al.sub(b, a))
 
 
-def _extremes(trace: Trace, limit: Limit) -> tuple[list[Maximum], list[Maximum]]:
+def _extremes(trace: Trace, limit: Obligation) -> tuple[list[Maximum], list[Maximum]]:
     """The maxima of an offset, and of its negation unless the lower bound is already proved."""
     highest = greatest_values(trace, limit.at, limit.term) if limit.high < INF else []
     if stays_within(trace, limit.at, limit.term, limit.low, INF, eliminating=False):
@@ -138,13 +138,13 @@ def _extremes(trace: Trace, limit: Limit) -> tuple[list[Maximum], list[Maximum]]
     return highest, greatest_values(trace, limit.at, al.scale(limit.term, -1))
 
 
-def _more_room(setup: Setup, common: Setup, limit: Limit) -> int:
+def _more_room(setup: Setup, common: Setup, limit: Obligation) -> int:
     own, least = (getattr(it.memory(limit.buffer), "size", 0) for it in (setup, common))
     return int(own - least)
 
 
 def _fits(
-    numbers: Numbers, room: int, limit: Limit, highest: list[Maximum], lowest: list[Maximum]
+    numbers: Numbers, room: int, limit: Obligation, highest: list[Maximum], lowest: list[Maximum]
 ) -> bool:
     ends = [(it, limit.high + room) for it in highest] + [(it, -limit.low) for it in lowest]
     try:

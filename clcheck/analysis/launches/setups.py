@@ -35,7 +35,7 @@ _FLOATS = {2: "<e", 4: "<f", 8: "<d"}
 Value = tuple[str, Number | float]
 
 
-class Memory(NamedTuple):
+class MemoryArgument(NamedTuple):
     """What a pointer or an image parameter is given."""
 
     parameter: Variable
@@ -56,10 +56,10 @@ class Setup(NamedTuple):
     local_size: Sizes | None  # None if the driver chooses
     offset: Sizes
     values: tuple[Value, ...]  # by `Argument.name`
-    memories: tuple[Memory, ...]
+    memories: tuple[MemoryArgument, ...]
     largest_group: int
 
-    def memory(self, parameter: Variable | None) -> Memory | None:
+    def memory(self, parameter: Variable | None) -> MemoryArgument | None:
         return next((it for it in self.memories if it.parameter is parameter), None)
 
 
@@ -106,19 +106,19 @@ def setup_of(unit: Unit, kernel: Function, launch: Launch) -> Setup:
     )
 
 
-def _memory(parameter: Variable, given: ArgumentValue) -> Memory:
+def _memory(parameter: Variable, given: ArgumentValue) -> MemoryArgument:
     type = parameter.type
     if isinstance(type, t.Image):
         if isinstance(given, Image):
-            return Memory(parameter, None, given.size, given.identity, access=given.access)
+            return MemoryArgument(parameter, None, given.size, given.identity, access=given.access)
     elif isinstance(type, t.Pointer) and type.space == t.LOCAL:
-        return Memory(parameter, given.size if isinstance(given, LocalMemory) else None)
+        return MemoryArgument(parameter, given.size if isinstance(given, LocalMemory) else None)
     elif isinstance(given, Buffer):
         identity, size, origin, access = given[:4]
-        return Memory(parameter, size, None, identity, origin, access, given.initialized)
+        return MemoryArgument(parameter, size, None, identity, origin, access, given.initialized)
     elif isinstance(given, NullPointer | LocalMemory):
-        return Memory(parameter, 0, is_null=True)
-    return Memory(parameter)
+        return MemoryArgument(parameter, 0, is_null=True)
+    return MemoryArgument(parameter)
 
 
 def _values(parameter: Variable, given: Scalar, address_bits: int) -> Iterator[Value]:
@@ -186,9 +186,9 @@ def job_of(unit: Unit, setup: Setup, local_size: tuple[int, ...]) -> Job:
     return Job(unit, setup.kernel, launch, values=tuple(values), aliased=shared)
 
 
-def sharing(setup: Setup) -> list[list[Memory]]:
+def sharing(setup: Setup) -> list[list[MemoryArgument]]:
     """The parameters that are given the same allocation."""
-    found: dict[str, list[Memory]] = {}
+    found: dict[str, list[MemoryArgument]] = {}
     for memory in setup.memories:
         if memory.identity is not None:
             found.setdefault(memory.identity, []).append(memory)

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from clcheck.analysis.launches.outcome import Fault
-from clcheck.analysis.launches.setups import Memory, Setup
+from clcheck.analysis.launches.setups import MemoryArgument, Setup
 from clcheck.project.host_numbers import evaluate, unknowns_in
 from clcheck.project.launches import Formula, HostValue, Number, Sizes, known_sizes
 
@@ -96,11 +96,11 @@ class Trials:
         )
 
 
-def _numbers(memory: Memory) -> Sizes:
+def _numbers(memory: MemoryArgument) -> Sizes:
     return memory.size, memory.initialized, *(memory.pixels or ())
 
 
-def _related(memory: Memory, steering: list[HostValue]) -> Memory:
+def _related(memory: MemoryArgument, steering: list[HostValue]) -> MemoryArgument:
     """A size in other terms than the launch's may be anything, so it counts as not known."""
 
     def kept(number: Number) -> Number:

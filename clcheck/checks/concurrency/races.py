@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from clcheck.analysis.concurrency.diagnosis import Cause, Diagnosis
+from clcheck.analysis.concurrency.diagnosis import Cause, RaceDiagnosis
 from clcheck.checks.concurrency.wording import Notes, RaceStory, faults
 from clcheck.checks.registry import Context, rule
 from clcheck.symbolic.trace import Trace, call_notes
 from clcheck.syntax.problems import Problem, Tokens
 
 
-def _races(trace: Trace, ctx: Context, cause: Cause) -> list[tuple[Diagnosis, RaceStory]]:
+def _races(trace: Trace, ctx: Context, cause: Cause) -> list[tuple[RaceDiagnosis, RaceStory]]:
     return [(it, RaceStory(it.race, ctx)) for it in faults(trace, ctx).races if it.cause is cause]
 
 
-def _barrier_notes(found: Diagnosis) -> Notes:
+def _barrier_notes(found: RaceDiagnosis) -> Notes:
     notes: Notes = []
     if found.place:
         start = Tokens(found.place.start, found.place.start)

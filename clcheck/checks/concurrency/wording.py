@@ -1,7 +1,7 @@
 """How the findings on races and divergence name work-items, elements and their own guesses."""
 
 from clcheck.analysis.concurrency.collisions import Hit, Race
-from clcheck.analysis.concurrency.faults import Outcome, check
+from clcheck.analysis.concurrency.faults import ConcurrencyFaults, check
 from clcheck.analysis.concurrency.overlap import ACROSS
 from clcheck.checks.registry import Context
 from clcheck.findings import BufferPicture, Touch
@@ -18,11 +18,13 @@ _FLAGS = {1: "CLK_LOCAL_MEM_FENCE", 2: "CLK_GLOBAL_MEM_FENCE", 4: "CLK_IMAGE_MEM
 _VERBS = {"read": "reads", "write": "writes", "atomic": "atomically updates"}
 
 
-def faults(trace: Trace, ctx: Context) -> Outcome:
+def faults(trace: Trace, ctx: Context) -> ConcurrencyFaults:
     """One search finds the faults of all the rules."""
-    outcome: Outcome | None = trace.memo.get(Outcome)
+    outcome: ConcurrencyFaults | None = trace.memo.get(ConcurrencyFaults)
     if outcome is None:
-        outcome = trace.memo[Outcome] = Outcome() if trace.is_helper else check(ctx.job, trace)
+        outcome = trace.memo[ConcurrencyFaults] = (
+            ConcurrencyFaults() if trace.is_helper else check(ctx.job, trace)
+        )
         trace.unchecked += outcome.unchecked
     return outcome
 

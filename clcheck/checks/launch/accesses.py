@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
-from clcheck.analysis.launches.judgement import Judge
-from clcheck.analysis.launches.outcome import Doubt, Fault, Outcome
+from clcheck.analysis.launches.judgement import LaunchJudge
+from clcheck.analysis.launches.outcome import Doubt, Fault, Judgement
 from clcheck.checks.launch.calls import AFTER_OTHERS, KernelCall, extent, on_host, open_options
 from clcheck.checks.registry import Context, rule
 from clcheck.findings import Finding
@@ -29,8 +29,8 @@ _SAME_FAULT = {  # the rule or the family that finds it with no host
 }
 
 
-def _judge(ctx: Context) -> Judge:
-    return Judge(ctx.unit, ctx.program)
+def _judge(ctx: Context) -> LaunchJudge:
+    return LaunchJudge(ctx.unit, ctx.program)
 
 
 def _faults(ctx: Context) -> dict[KernelCall, list[Fault]]:
@@ -58,7 +58,7 @@ def _analyse(call: KernelCall, ctx: Context) -> Iterator[Fault]:
     unread = ctx.shared(_unread)
     if call.kernel not in unread:
         unread[call.kernel] = _why_unread(call, ctx)
-    outcome = Outcome((), unread[call.kernel])
+    outcome = Judgement((), unread[call.kernel])
     if not outcome.doubt:
         outcome = ctx.shared(_judge).judge(call.kernel, call.launch)
     doubt = outcome.doubt or _unchecked_launch(call)

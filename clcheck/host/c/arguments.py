@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from clcheck.findings import Span
 from clcheck.project.launches import ArgumentValue, Scalar
-from clcheck.project.tracker import Memory
+from clcheck.project.tracker import MemoryObject
 
 
 class Setting(NamedTuple):
     position: int
-    value: Memory | ArgumentValue
+    value: MemoryObject | ArgumentValue
     text: str = ""
     span: Span | None = None
     handle_size: int | None = None

@@ -34,7 +34,7 @@ from clcheck.host.c.values import (
 )
 from clcheck.project.command_order import Event, Queue
 from clcheck.project.launches import HostValue
-from clcheck.project.tracker import Memory
+from clcheck.project.tracker import MemoryObject
 
 _MOST_DEPTH = 24
 _SMALL = 700  # characters; a helper of this size is followed whatever it does
@@ -135,7 +135,7 @@ class Evaluator(Objects):
             )
             return self._follow(call, methods, this) or call_unfollowed(call, is_statement)
         if (value := cpp_api.call_method(call, receiver)) is not None:
-            return Operand(value, n.Type("cl_mem") if isinstance(value, Memory) else None)
+            return Operand(value, n.Type("cl_mem") if isinstance(value, MemoryObject) else None)
         if result := library.call_method(call, receiver):
             return result
         if receiver.place:
@@ -212,7 +212,7 @@ class Evaluator(Objects):
             handles = self.reachable_handles(
                 operand.value, 2 * is_small
             )  # of a class that wraps one
-            if any(not isinstance(handle, Memory | Queue | Event) for handle in handles):
+            if any(not isinstance(handle, MemoryObject | Queue | Event) for handle in handles):
                 return True
         return False
 
@@ -404,7 +404,7 @@ class Evaluator(Objects):
             for handle in list(self.reachable_handles(each)):
                 for kernel in kernels_in(handle):
                     lose_arguments(self, kernel)
-                tracker.forget(handle if isinstance(handle, Memory | Queue | Event) else None)
+                tracker.forget(handle if isinstance(handle, MemoryObject | Queue | Event) else None)
 
 
 def _holds_text(value: Value) -> bool:

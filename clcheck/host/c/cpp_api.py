@@ -31,7 +31,7 @@ from clcheck.host.c.values import (
 )
 from clcheck.project.command_order import Event, Queue
 from clcheck.project.launches import Sampler
-from clcheck.project.tracker import KernelObject, Memory
+from clcheck.project.tracker import KernelObject, MemoryObject
 
 _QUERIES = (
     "getInfo",
@@ -51,7 +51,7 @@ def construct(call: Invocation, type: n.Type) -> Value:
     name, count = type.name.removeprefix("cl::"), len(call)
     is_copy = count == 1 and _type_name(call.operand(0)) == type.name
     if is_copy or (
-        (count == 1 and isinstance(call[0], Memory | Functor | EnqueueArgs | NDRange))
+        (count == 1 and isinstance(call[0], MemoryObject | Functor | EnqueueArgs | NDRange))
         and name != "EnqueueArgs"
     ):
         return call[0]
@@ -221,7 +221,9 @@ def call_method(call: Invocation, receiver: Operand) -> Value:
     """None if it is not one of the bindings' methods."""
     machine, name, value = call.machine, call.name, receiver.value
     is_ours = _type_name(receiver).startswith("cl::") or any(
-        isinstance(option, KernelObject | Program | Queue | Event | Memory | Functor | NDRange)
+        isinstance(
+            option, KernelObject | Program | Queue | Event | MemoryObject | Functor | NDRange
+        )
         for option in alternatives(value)
     )
     if name == "setArg" and len(call) == 2:

@@ -36,7 +36,7 @@ from clcheck.project.launches import (
     Scalar,
     Sizes,
 )
-from clcheck.project.tracker import KernelObject, Memory
+from clcheck.project.tracker import KernelObject, MemoryObject
 
 _MOST_SETTINGS = 400  # since the last launch
 
@@ -105,7 +105,7 @@ def _kernels(machine: Statements, value: Value) -> list[tuple[State, KernelObjec
     return found
 
 
-def memory_of(machine: Statements, value: Value) -> Memory | None:
+def memory_of(machine: Statements, value: Value) -> MemoryObject | None:
     value = machine.state.narrowed(value)
     machine.session.activity += 1
     if machine.session.is_trial:
@@ -117,8 +117,8 @@ def memory_of(machine: Statements, value: Value) -> Memory | None:
         value = strangers[value]
     if isinstance(value, Choice):
         for option in alternatives(value):
-            machine.session.tracker.forget(option if isinstance(option, Memory) else None)
-    return value if isinstance(value, Memory) else None
+            machine.session.tracker.forget(option if isinstance(option, MemoryObject) else None)
+    return value if isinstance(value, MemoryObject) else None
 
 
 def queue_of(machine: Statements, value: Value) -> Queue | None:
@@ -148,14 +148,14 @@ def set_pointed_argument(
         address, length = state.narrowed(pointer.value), state.narrowed(size)
         text = address.text if isinstance(address, Pointer) else ""
         if is_null(address):
-            value: Memory | ArgumentValue = LocalMemory(call.session.exact(length))
+            value: MemoryObject | ArgumentValue = LocalMemory(call.session.exact(length))
         elif isinstance(address, Pointer):
             held = state.narrowed(machine.load(address.place))
             is_array = len(address.place) > 1 and not isinstance(address.place[-1], str)
             value = _described(machine, Operand(held, address.type), length, is_array)
         else:  # a pointer that may be null
             value = None
-        exact = call.session.exact(length) if isinstance(value, Memory) else None
+        exact = call.session.exact(length) if isinstance(value, MemoryObject) else None
         wrong = exact if isinstance(exact, int) and exact != POINTER_SIZE else None
         _set(machine, state, target, position, Setting(0, value, text, span or call.span, wrong))
 
@@ -168,9 +168,9 @@ def set_argument(call: Invocation, kernel: Value, position: Value, given: Operan
     for state, target in _kernels(machine, kernel):
         held = state.narrowed(given.value)
         if isinstance(held, LocalSpace):
-            value: Memory | ArgumentValue = LocalMemory(call.session.exact(held.size))
+            value: MemoryObject | ArgumentValue = LocalMemory(call.session.exact(held.size))
         elif given.type is None or given.type.name in ("*", "[]"):  # a pointer is one into SVM
-            value = held if isinstance(held, Memory | Sampler) else None
+            value = held if isinstance(held, MemoryObject | Sampler) else None
         else:
             value = _described(
                 machine, given._replace(value=held), machine.size_of(given.type), False
@@ -186,10 +186,10 @@ def set_argument(call: Invocation, kernel: Value, position: Value, given: Operan
 
 def _described(
     machine: Statements, held: Operand, size: Value, is_array: bool
-) -> Memory | ArgumentValue:
+) -> MemoryObject | ArgumentValue:
     value, type = held.value, held.type
     name = type.name if type else ""
-    if isinstance(value, Memory | Sampler):
+    if isinstance(value, MemoryObject | Sampler):
         return value
     if name == "cl_sampler":
         return Sampler()
@@ -220,7 +220,7 @@ def _set(
     def add(arguments: Value, index: Value) -> Arguments:
         if not isinstance(index, int) or not isinstance(arguments, Arguments):
             machine.session.tracker.forget(
-                setting.value if isinstance(setting.value, Memory) else None
+                setting.value if isinstance(setting.value, MemoryObject) else None
             )
             return Arguments(complete=False)
         new = (*arguments.new[-_MOST_SETTINGS:], setting._replace(position=int(index)))
@@ -273,7 +273,9 @@ def _flush(machine: Statements, kernel: KernelObject, arguments: Arguments) -> N
             _tracked(machine, kernel, arguments._replace(complete=False))
         )
     for setting in arguments.current().values():
-        machine.session.tracker.forget(setting.value if isinstance(setting.value, Memory) else None)
+        machine.session.tracker.forget(
+            setting.value if isinstance(setting.value, MemoryObject) else None
+        )
 
 
 def note_unlaunched(machine: Statements) -> None:

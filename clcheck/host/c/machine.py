@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from clcheck.findings import Span
 from clcheck.host.c import nodes as n
-from clcheck.host.c.session import Session
+from clcheck.host.c.session import CHostState
 from clcheck.host.c.state import State, choose, initial_value, unwritten_field
 from clcheck.host.c.strings import Hole, Included, String, in_common
 from clcheck.host.c.unit import Definition
@@ -87,7 +87,7 @@ class Frame:
 
 
 class Machine:
-    def __init__(self, session: Session, frame: Frame) -> None:
+    def __init__(self, session: CHostState, frame: Frame) -> None:
         self.session = session
         self.frame = frame
         self.state = State()

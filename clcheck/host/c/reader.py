@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from clcheck.host.c.includes import HeaderSearch, is_opencl_header
 from clcheck.host.c.reconcile import reconciled
 from clcheck.host.c.roots import evaluate_file
-from clcheck.host.c.session import GUESSED, Session
+from clcheck.host.c.session import GUESSED, CHostState
 from clcheck.host.c.sources import loose_strings, pieces_of
 from clcheck.host.c.strings import KERNEL_FILE
 from clcheck.host.c.unit import Unit
@@ -24,7 +24,7 @@ def read(path: str, text: str, load: Load) -> HostFile:
         return HostFile(path)
     restart_unknowns()
     unit = Unit(path, text, HeaderSearch(path, load))
-    session = Session(unit.main)
+    session = CHostState(unit.main)
     evaluate_file(unit, session)
     uses = reconciled(session, session.tracker.uses())
     literals = [string.value for string in session.strings if len(string.parts) < 200]
@@ -58,7 +58,7 @@ def _constants(strings: list[str]) -> tuple[tuple[str, str], ...]:
 
 
 def _programs(
-    unit: Unit, session: Session, uses: dict[Hashable, HostUse]
+    unit: Unit, session: CHostState, uses: dict[Hashable, HostUse]
 ) -> tuple[HostProgram, ...]:
     alike: dict[HostProgram, list[HostUse]] = {}
     for program in session.programs:

@@ -2,13 +2,13 @@
 
 from collections.abc import Hashable
 
-from clcheck.host.c.session import Session
+from clcheck.host.c.session import CHostState
 from clcheck.project.launches import Argument, HostUse, Launch, Scalar
 
 _Launches = dict[Hashable, list[Launch]]  # by program
 
 
-def reconciled(session: Session, uses: dict[Hashable, HostUse]) -> dict[Hashable, HostUse]:
+def reconciled(session: CHostState, uses: dict[Hashable, HostUse]) -> dict[Hashable, HostUse]:
     launches = {program: list(use.launches) for program, use in uses.items()}
     _drop_speculation(session, launches)
     _drop_contradictions(session, launches)
@@ -21,7 +21,7 @@ def reconciled(session: Session, uses: dict[Hashable, HostUse]) -> dict[Hashable
     }
 
 
-def _drop_speculation(session: Session, launches: _Launches) -> None:
+def _drop_speculation(session: CHostState, launches: _Launches) -> None:
     """`kernels[i]` need not reach an entry that the host also launches by its own index."""
     for kernel, span in session.speculative:
         own = [each for each in launches.get(kernel.program, ()) if each.kernel == kernel.name]
@@ -31,7 +31,7 @@ def _drop_speculation(session: Session, launches: _Launches) -> None:
             session.has_gaps = True
 
 
-def _drop_contradictions(session: Session, launches: _Launches) -> None:
+def _drop_contradictions(session: CHostState, launches: _Launches) -> None:
     """Forget the arguments of a kernel whose launches disagree only through infeasible paths.
 
     If one `if` chooses the kernel and another, not known to be correlated, its arguments, the
@@ -45,7 +45,7 @@ def _drop_contradictions(session: Session, launches: _Launches) -> None:
             known[:] = [blank._replace(span=e.span) if e in rivals else e for e in known]
 
 
-def _add_settings_from_elsewhere(session: Session, launches: _Launches) -> None:
+def _add_settings_from_elsewhere(session: CHostState, launches: _Launches) -> None:
     shared = {(kernel.program, kernel.name) for kernel in session.shared.kernels}
     left: dict[tuple[Hashable, str], set[int | None]] = {}
     for kernel, positions in session.left_set.items():
@@ -59,7 +59,7 @@ def _add_settings_from_elsewhere(session: Session, launches: _Launches) -> None:
                 known[index] = _completed(launch, left.get(key, set()) | on_any, others)
 
 
-def _name_table_launch(session: Session, launches: _Launches) -> None:
+def _name_table_launch(session: CHostState, launches: _Launches) -> None:
     """Attribute a launch of an unknown kernel to the kernels that went into an opaque table.
 
     This is done only if the file has one such launch and one such table, and none of those kernels

@@ -8,7 +8,7 @@ from clcheck.host.c import nodes as n
 from clcheck.host.c.calls import Evaluator
 from clcheck.host.c.launching import note_unlaunched
 from clcheck.host.c.machine import Exhausted, Frame
-from clcheck.host.c.session import Session
+from clcheck.host.c.session import CHostState
 from clcheck.host.c.source import Item
 from clcheck.host.c.unit import Definition, Unit
 from clcheck.host.c.values import Operand, Variable
@@ -28,7 +28,7 @@ class _Root(NamedTuple):
     owner: str = ""  # the class of a method
 
 
-def evaluate_file(unit: Unit, session: Session) -> None:
+def evaluate_file(unit: Unit, session: CHostState) -> None:
     """A function that has run as part of its caller needs no run of its own."""
     roots = [root for item in unit.items for root in _roots_in(item, unit, session)]
     called = {name for root in roots for name in root.definition.calls() if name != root.name}
@@ -59,7 +59,7 @@ def evaluate_file(unit: Unit, session: Session) -> None:
     session.has_gaps |= any(_LAUNCH.search(text) for text in left_out)
 
 
-def _count_lost_launches(unit: Unit, session: Session) -> None:
+def _count_lost_launches(unit: Unit, session: CHostState) -> None:
     """Those in code that was not understood, or not finished, are at least counted."""
     source, tracker = unit.main, session.tracker
     for item in (item for item in unit.items if item in session.given_up):
@@ -69,7 +69,7 @@ def _count_lost_launches(unit: Unit, session: Session) -> None:
                 tracker.enqueue(None, tracker.kernel(None, "", fresh=False), None, None, span)
 
 
-def _run_fragment(unit: Unit, session: Session, steps: int) -> None:
+def _run_fragment(unit: Unit, session: CHostState, steps: int) -> None:
     """A file that is included inside a function has statements between its declarations."""
     if any(item.is_function for item in unit.items) or not any(map(_holds_kernel, unit.items)):
         return
@@ -88,7 +88,7 @@ def _holds_kernel(item: Item) -> bool:
     return has_kernel(item.source.written_text(item.start, item.end))
 
 
-def _roots_in(item: Item, unit: Unit, session: Session) -> list[_Root]:
+def _roots_in(item: Item, unit: Unit, session: CHostState) -> list[_Root]:
     holds_kernel = _holds_kernel(item)
     if not holds_kernel and unit.roles(item).isdisjoint(_ORDER):
         return []

@@ -17,7 +17,7 @@ from clcheck.host.c.values import Closure, KernelList, Place, Program, Value, Va
 from clcheck.host.round_values import RoundValues
 from clcheck.project.host_numbers import calculate
 from clcheck.project.launches import DataType, Formula, HostValue, Number
-from clcheck.project.tracker import KernelObject, Memory, Tracker
+from clcheck.project.tracker import KernelObject, MemoryObject, Tracker
 
 if TYPE_CHECKING:
     from clcheck.host.c.machine import Binding
@@ -26,7 +26,7 @@ _LARGEST_LAID_OUT = 200_000  # characters of a file; all of it is preprocessed f
 GUESSED = "guessed"  # the tracker's key for kernels that a call only seems to create
 
 
-class Session:
+class CHostState:
     def __init__(self, main: HostSource) -> None:
         self.main = main
         self.tracker = Tracker()
@@ -50,7 +50,7 @@ class Session:
         self.programs: list[Program] = []
         self.kernels: list[KernelObject] = []
         self.kernel_lists: dict[tuple[Span, String], KernelList] = {}
-        self.strangers: dict[Hashable, KernelObject | Memory] = {}  # not seen being made
+        self.strangers: dict[Hashable, KernelObject | MemoryObject] = {}  # not seen being made
         self.arrays: dict[Place, str] = {}  # the tracker's names for the targets of transfers
         self.objects_made = False  # by the function that is being evaluated
         self.launch_count = 0

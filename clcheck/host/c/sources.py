@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from clcheck.host.c.session import Session
+from clcheck.host.c.session import CHostState
 from clcheck.host.c.source import HostSource
 from clcheck.host.c.strings import Hole, Included, Part, String, Written, joined, value_of
 from clcheck.host.model import Piece, SourceFile
@@ -59,7 +59,7 @@ def candidate_of(parts: list[Part], main: HostSource) -> Candidate | None:
     return Candidate(join(texts), partial=partial, path="" if home is main else home.path)
 
 
-def loose_strings(session: Session) -> tuple[Candidate, ...]:
+def loose_strings(session: CHostState) -> tuple[Candidate, ...]:
     """The OpenCL C in the file that no program is seen to be made of, so that none is dropped."""
     main = session.main
     if "kernel" not in main.text and "KERNEL" not in main.text:

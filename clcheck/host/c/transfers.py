@@ -13,7 +13,7 @@ from clcheck.host.c.launching import host_array, memory_of, queue_of
 from clcheck.host.c.values import CONSTANT, Operand, Pointer, Value, is_null, unknown
 from clcheck.project.command_order import Event, Queue
 from clcheck.project.launches import Buffer, HostValue, Image
-from clcheck.project.tracker import Memory
+from clcheck.project.tracker import MemoryObject
 
 Events = list[Event | None]
 
@@ -39,7 +39,7 @@ def _is_filled(flags: Value, pointer: Value) -> bool:
     )
 
 
-def create_buffer(call: Invocation, flags: Value, size: Value, pointer: Operand) -> Memory:
+def create_buffer(call: Invocation, flags: Value, size: Value, pointer: Operand) -> MemoryObject:
     session = call.session
     session.activity += 1
     session.objects_made = session.objects_made or not session.is_trial
@@ -58,7 +58,7 @@ def create_image(
     format: Value,
     sizes: list[Value],
     pointer: Value,
-) -> Memory:
+) -> MemoryObject:
     """`format` is a `cl_image_format`."""
     call.session.activity += 1
     fields = (

@@ -14,7 +14,7 @@ from clcheck.host.c.strings import String
 from clcheck.host.c.unit import Definition
 from clcheck.project.command_order import Event, Queue
 from clcheck.project.launches import Formula, HostValue, Number, Sampler, Sizes
-from clcheck.project.tracker import KernelObject, Memory
+from clcheck.project.tracker import KernelObject, MemoryObject
 
 # One of the classes below, a number, a `String`, or an object of the tracker's.
 Value = Any
@@ -164,7 +164,7 @@ class LocalSpace(NamedTuple):
     size: Value
 
 
-HANDLES = (Program, KernelObject, KernelList, Functor, Memory, Queue, Event, Sampler)
+HANDLES = (Program, KernelObject, KernelList, Functor, MemoryObject, Queue, Event, Sampler)
 
 
 def unknown(name: str = "?") -> HostValue:

@@ -16,7 +16,7 @@ from clcheck.host.model import HostFile, HostProgram, Load, Piece, SourceFile
 from clcheck.host.python.entries import Entries
 from clcheck.host.python.modules import Module
 from clcheck.host.python.notebooks import notebook_code
-from clcheck.host.python.session import Guess, Session
+from clcheck.host.python.session import Guess, PythonHostState
 from clcheck.host.python.strings import String, pieces_of
 from clcheck.host.python.values import Scope
 from clcheck.project.embedded.text import CLOSE, Candidate, is_code, is_program
@@ -45,7 +45,7 @@ def read(path: str, text: str, load: Load) -> HostFile:
         why = "too deep" if isinstance(error, RecursionError | MemoryError) else error.args[0]
         problem = f"the file cannot be read as {kind} ({why})"
         return HostFile(path, problem=(problem, Span(path, line, 1, line, 1)))
-    session = Session(module)
+    session = PythonHostState(module)
     entries = Entries(session, load)
     entries.run()
     uses = {key: _settled(use, session) for key, use in session.tracker.uses().items()}
@@ -75,7 +75,7 @@ def record_types(path: str, text: str) -> list[tuple[str, Span, DataType | None]
 
     Raises SyntaxError or ValueError if the file cannot be read.
     """
-    entries = Entries(Session(_parse(path, text)[0]), lambda _: None)
+    entries = Entries(PythonHostState(_parse(path, text)[0]), lambda _: None)
     entries.run()
     found: list[tuple[str, Span, DataType | None]] = []
     for (name, site), dtype in entries.interpreter.records.items():
@@ -93,14 +93,14 @@ def _parse(path: str, text: str) -> tuple[Module, list[Candidate]]:
     return Module(path, text, code), kernels
 
 
-def _settled(use: HostUse, session: Session) -> HostUse:
+def _settled(use: HostUse, session: PythonHostState) -> HostUse:
     """Without the requests for kernels that the host can do without, and with its round sizes."""
     requests = (r for r in use.requests if (r.name, r.span) not in session.tentative)
     launches = map(session.round_values.marked, use.launches)
     return use._replace(launches=tuple(launches), requests=tuple(requests))
 
 
-def _programs(session: Session, uses: dict[object, HostUse]) -> tuple[HostProgram, ...]:
+def _programs(session: PythonHostState, uses: dict[object, HostUse]) -> tuple[HostProgram, ...]:
     found = []
     places: set[Span | None] = set()
     for build, key in session.builds.items():
@@ -113,7 +113,7 @@ def _programs(session: Session, uses: dict[object, HostUse]) -> tuple[HostProgra
 
 
 def _guessed_programs(
-    session: Session, built: tuple[HostProgram, ...], uses: dict[tuple[Piece, ...], HostUse]
+    session: PythonHostState, built: tuple[HostProgram, ...], uses: dict[tuple[Piece, ...], HostUse]
 ) -> Iterator[HostProgram]:
     """Those that code which is not followed builds. They still show how sources are joined."""
     unbuilt = (program for program in session.made if program.own and program.build is None)

@@ -5,7 +5,7 @@ from clcheck.host.python.calls import ATTRIBUTES, Call, function, method
 from clcheck.host.python.containers import values_of
 from clcheck.host.python.dtypes import UNKNOWN, converted, dtype_of, named
 from clcheck.host.python.modules import Site
-from clcheck.host.python.session import Session
+from clcheck.host.python.session import PythonHostState
 from clcheck.host.python.state import is_python_int
 from clcheck.host.python.strings import known_text
 from clcheck.host.python.values import (
@@ -242,7 +242,7 @@ def _rand(call: Call) -> Value:
     return Array(FLOAT, as_shape(List(call.items))) if call.items else Unknown()
 
 
-def combined(session: Session, symbol: str, left: Value, right: Value, site: Site) -> Value:
+def combined(session: PythonHostState, symbol: str, left: Value, right: Value, site: Site) -> Value:
     """Arithmetic or a comparison, in which one operand at least is an array."""
     arrays = [value for value in (left, right) if isinstance(value, Array)]
     for array in arrays:
@@ -275,7 +275,7 @@ def _promoted(symbol: str, dtype: DType, other: Value) -> DType:
     return FLOAT if symbol == "/" or isinstance(other, float) else dtype
 
 
-def indexed(session: Session, array: Array, indexes: list[Value], site: Site) -> Value:
+def indexed(session: PythonHostState, array: Array, indexes: list[Value], site: Site) -> Value:
     """An index that is a slice comes as a Python `slice` of values."""
     if array.memory is None and not any(isinstance(index, slice) for index in indexes):
         session.touch(array, site)
@@ -314,7 +314,9 @@ def _length(part: slice, extent: Value) -> Value:
     return Unknown("length", is_int=True)
 
 
-def viewed(session: Session, array: Array, dtype: DType, shape: Value, order: str | None) -> Array:
+def viewed(
+    session: PythonHostState, array: Array, dtype: DType, shape: Value, order: str | None
+) -> Array:
     """Another view of all of the same memory."""
     view = Array(dtype, shape, order, None, array.queue, array.storage, array.mapping)
     if array.memory:
@@ -323,7 +325,7 @@ def viewed(session: Session, array: Array, dtype: DType, shape: Value, order: st
     return view
 
 
-def _transposed(session: Session, array: Array) -> Value:
+def _transposed(session: PythonHostState, array: Array) -> Value:
     extents = values_of(array.shape)
     if extents is not None and len(extents) < 2:
         return array
@@ -407,7 +409,7 @@ def _resize(call: Call, array: Array) -> Value:
     return None
 
 
-def _attribute(session: Session, array: Array, name: str, site: Site) -> Value:
+def _attribute(session: PythonHostState, array: Array, name: str, site: Site) -> Value:
     extents = values_of(array.shape)
     match name:
         case "shape" | "dtype":

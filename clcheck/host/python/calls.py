@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 from clcheck.host.python.modules import Site
-from clcheck.host.python.session import Session
+from clcheck.host.python.session import PythonHostState
 from clcheck.host.python.values import MISSING, Item, Unknown, Value
 
 _IS_MANY = attrgetter("many")
@@ -14,7 +14,7 @@ _IS_MANY = attrgetter("many")
 
 @dataclass(slots=True)
 class Call:
-    session: Session
+    session: PythonHostState
     site: Site
     items: list[Item]
     keywords: dict[str, Item]
@@ -46,7 +46,7 @@ class Call:
 # Each may return MISSING, and the call is then treated as one of an unknown function.
 FUNCTIONS: dict[str, Callable[[Call], Value]] = {}  # by dotted path
 METHODS: dict[tuple[type, str], Callable[[Call, Any], Value]] = {}
-ATTRIBUTES: dict[type, Callable[[Session, Any, str, Site], Value]] = {}
+ATTRIBUTES: dict[type, Callable[[PythonHostState, Any, str, Site], Value]] = {}
 CONSTANTS: list[Callable[[str], Value]] = []  # from a dotted path
 
 

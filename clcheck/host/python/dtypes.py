@@ -4,7 +4,7 @@ from clcheck.host.python.arithmetic import bare, product, whole
 from clcheck.host.python.calls import ATTRIBUTES, CONSTANTS, Call, function
 from clcheck.host.python.containers import lookup, values_of
 from clcheck.host.python.modules import Site
-from clcheck.host.python.session import Session
+from clcheck.host.python.session import PythonHostState
 from clcheck.host.python.strings import known_text, plain
 from clcheck.host.python.values import (
     MISSING,
@@ -168,13 +168,13 @@ def converted(value: Value, dtype: DType) -> Value:
     return float(number) if isinstance(number, int | float) and dtype.type else Unknown()
 
 
-def _dtype_attribute(session: Session, dtype: DType, name: str, site: Site) -> Value:
+def _dtype_attribute(session: PythonHostState, dtype: DType, name: str, site: Site) -> Value:
     if name == "itemsize":
         return dtype.type.size if dtype.type else Unknown("itemsize", is_int=True)
     return dtype if name in ("type", "dtype") else Unknown(name)
 
 
-def _scalar_attribute(session: Session, value: NumpyScalar, name: str, site: Site) -> Value:
+def _scalar_attribute(session: PythonHostState, value: NumpyScalar, name: str, site: Site) -> Value:
     if name == "itemsize" or (name == "nbytes" and not value.several):
         return _dtype_attribute(session, value.dtype, "itemsize", site)
     return value.dtype if name == "dtype" else MISSING

@@ -14,7 +14,7 @@ from clcheck.host.model import Load, SourceFile
 from clcheck.host.python.calls import Call
 from clcheck.host.python.expressions import OutOfSteps
 from clcheck.host.python.modules import Site
-from clcheck.host.python.session import Session
+from clcheck.host.python.session import PythonHostState
 from clcheck.host.python.state import blurred
 from clcheck.host.python.statements import Interpreter, stored_in
 from clcheck.host.python.strings import kernel_files_in, plain
@@ -26,7 +26,7 @@ _LEAST_STEPS = 2_000  # for each entry after those are spent
 
 
 class Entries:
-    def __init__(self, session: Session, load: Load) -> None:
+    def __init__(self, session: PythonHostState, load: Load) -> None:
         home = session.home
         self.session = session
         self.interpreter = Interpreter(session, load)

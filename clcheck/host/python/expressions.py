@@ -12,7 +12,7 @@ from clcheck.host.python.conditions import compare, is_instance, truth
 from clcheck.host.python.containers import items_of
 from clcheck.host.python.modules import Site
 from clcheck.host.python.objects import Objects, table_of
-from clcheck.host.python.session import Session
+from clcheck.host.python.session import PythonHostState
 from clcheck.host.python.strings import (
     Segment,
     String,
@@ -71,7 +71,7 @@ class OutOfSteps(Exception):
 
 
 class Expressions(Objects):
-    def __init__(self, session: Session, load: Load) -> None:
+    def __init__(self, session: PythonHostState, load: Load) -> None:
         super().__init__(session, load)
         self.steps_left = 0
         self.strings: dict[String, None] = {}  # that the file itself makes

@@ -13,7 +13,7 @@ from clcheck.host.python.containers import items_of, values_of
 from clcheck.host.python.dtypes import converted, dtype_of
 from clcheck.host.python.memory import events_of, queue_of
 from clcheck.host.python.modules import Site
-from clcheck.host.python.session import Guess, Session
+from clcheck.host.python.session import Guess, PythonHostState
 from clcheck.host.python.state import is_python_int
 from clcheck.host.python.strings import String, as_string, kernel_files_in, known_text, pieces_of
 from clcheck.host.python.values import (
@@ -42,7 +42,7 @@ from clcheck.project.launches import (
     Scalar,
     Sizes,
 )
-from clcheck.project.tracker import KernelObject, Memory
+from clcheck.project.tracker import KernelObject, MemoryObject
 
 _NOT_KERNELS = (
     "all_kernels binaries binary_sizes build compile context devices get_build_info get_info il "
@@ -77,7 +77,7 @@ def _build(call: Call, program: Program) -> Value:
     return program
 
 
-def kernel_of(session: Session, program: Value, name: Value, site: Site | None) -> Kernel:
+def kernel_of(session: PythonHostState, program: Value, name: Value, site: Site | None) -> Kernel:
     if isinstance(name, String) and name.segments:
         site = name.segments[0].site or site
     choices = name.choices if isinstance(name, Unknown) else None
@@ -91,7 +91,7 @@ def kernel_of(session: Session, program: Value, name: Value, site: Site | None) 
     )
 
 
-def _program_attribute(session: Session, program: Program, name: str, site: Site) -> Value:
+def _program_attribute(session: PythonHostState, program: Program, name: str, site: Site) -> Value:
     if name in _NOT_KERNELS.split() or name.startswith("__"):
         return MISSING
     kernel = kernel_of(session, program, None, site)
@@ -181,12 +181,12 @@ def _set_args(call: Call, kernel: Kernel) -> Value:
         dtype = dtypes[position] if dtypes and position < len(dtypes) else None
         value = _passed(item.value, python=python)
         if dtypes is not None and position >= len(dtypes):
-            value = value if isinstance(value, Memory) else None
+            value = value if isinstance(value, MemoryObject) else None
         elif dtype is not None:
             kind = dtype_of(dtype)
             value = _passed(NumpyScalar(kind, converted(item.value, kind))) if kind.type else None
         elif stated is not None and dtypes is None:
-            value = value if isinstance(value, Memory) else None
+            value = value if isinstance(value, MemoryObject) else None
         _set(call, tracked, position, value, item)
     return None
 
@@ -195,7 +195,7 @@ def _set(
     call: Call,
     kernel: KernelObject | None,
     position: int | None,
-    value: Memory | ArgumentValue,
+    value: MemoryObject | ArgumentValue,
     item: Item,
 ) -> None:
     session = call.session
@@ -204,8 +204,8 @@ def _set(
     session.tracker.set_argument(kernel, position, value, text, (site or _blamed(call)).span)
 
 
-def _passed(value: Value, *, python: bool = False) -> Memory | ArgumentValue:
-    if isinstance(value, Handle) and isinstance(value.thing, Memory | LocalMemory | Sampler):
+def _passed(value: Value, *, python: bool = False) -> MemoryObject | ArgumentValue:
+    if isinstance(value, Handle) and isinstance(value.thing, MemoryObject | LocalMemory | Sampler):
         return value.thing
     if isinstance(value, NumpyScalar) and (kind := value.dtype.type):
         number = value.value if isinstance(value.value, float) else number_of(value)

@@ -9,7 +9,7 @@ from clcheck.host.python.calls import ATTRIBUTES, CONSTANTS, Call, function, met
 from clcheck.host.python.containers import items_of, values_of
 from clcheck.host.python.dtypes import dtype_of
 from clcheck.host.python.modules import Site
-from clcheck.host.python.session import Session
+from clcheck.host.python.session import PythonHostState
 from clcheck.host.python.state import memory_of
 from clcheck.host.python.values import (
     MISSING,
@@ -25,7 +25,7 @@ from clcheck.host.python.values import (
 from clcheck.project.command_order import Event, Queue
 from clcheck.project.host_numbers import equal
 from clcheck.project.launches import Buffer, Image, LocalMemory, Sampler
-from clcheck.project.tracker import Memory, whole
+from clcheck.project.tracker import MemoryObject, whole
 
 _FLAGS = {
     "mem_flags": {
@@ -299,7 +299,7 @@ def _map(call: Call) -> Value:
     return tuple_of([array, Handle(event)])
 
 
-def dropped(session: Session, value: Value) -> None:
+def dropped(session: PythonHostState, value: Value) -> None:
     """A variable lets go of a value. pyopencl then waits for a transfer, or unmaps a buffer."""
     if isinstance(value, Handle) and value.keeps_array:
         session.tracker.wait([value.thing])
@@ -336,7 +336,7 @@ def _wait_for_events(call: Call) -> Value:
     return None
 
 
-def _ordering(name: str, command: Callable[[Session], Callable[..., Event]]) -> None:
+def _ordering(name: str, command: Callable[[PythonHostState], Callable[..., Event]]) -> None:
     @function("pyopencl", name)
     def enqueue(call: Call) -> Value:
         return Handle(command(call.session)(queue_of(call.get(0, "queue")), _wait_list(call, 1)))
@@ -346,9 +346,9 @@ _ordering("enqueue_marker", lambda session: session.tracker.marker)
 _ordering("enqueue_barrier", lambda session: session.tracker.barrier)
 
 
-def _attribute(session: Session, handle: Handle, name: str, site: Site) -> Value:
+def _attribute(session: PythonHostState, handle: Handle, name: str, site: Site) -> Value:
     thing = handle.thing
-    if name == "size" and isinstance(thing, Memory) and isinstance(thing.value, Buffer):
+    if name == "size" and isinstance(thing, MemoryObject) and isinstance(thing.value, Buffer):
         return from_number(thing.value.size)
     if name == "command_execution_status":  # the host polls it
         session.escape(handle)

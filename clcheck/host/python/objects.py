@@ -9,7 +9,7 @@ from clcheck.host.model import Load
 from clcheck.host.python.calls import ATTRIBUTES, CONSTANTS, METHODS, Call
 from clcheck.host.python.containers import named
 from clcheck.host.python.modules import Module, Site, find_module, module_at
-from clcheck.host.python.session import Session
+from clcheck.host.python.session import PythonHostState
 from clcheck.host.python.strings import plain
 from clcheck.host.python.values import (
     MISSING,
@@ -37,7 +37,7 @@ _MOST_HOPS = 20  # of a name from module to module
 
 
 class Objects(ABC):
-    def __init__(self, session: Session, load: Load) -> None:
+    def __init__(self, session: PythonHostState, load: Load) -> None:
         self.session = session
         self.state = session.state
         self.modules: dict[str, Scope] = {}  # by path

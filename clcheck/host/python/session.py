@@ -29,7 +29,7 @@ from clcheck.host.python.values import (
 from clcheck.host.round_values import RoundValues
 from clcheck.project.embedded.text import Candidate
 from clcheck.project.launches import Buffer, Image
-from clcheck.project.tracker import Memory, Tracker
+from clcheck.project.tracker import MemoryObject, Tracker
 
 
 class Guess(NamedTuple):
@@ -38,7 +38,7 @@ class Guess(NamedTuple):
     sources: tuple[Piece, ...]  # of what looked like its build, if anything did
 
 
-class Session:
+class PythonHostState:
     def __init__(self, home: Module) -> None:
         self.home = home  # the file that is being read
         self.tracker = Tracker()
@@ -62,14 +62,14 @@ class Session:
         self.bound: ast.expr | None = None  # the expression whose value is about to get a name
         self.catching = 0  # how many `try` statements around here catch a missing attribute
         self.sets_dtypes = home.sets_dtypes  # some module calls `set_scalar_arg_dtypes`
-        self._live: list[Memory | Kernel] = []
+        self._live: list[MemoryObject | Kernel] = []
 
     def here(self, site: Site) -> Site:
         """The place in the file itself that leads to this one."""
         sites = (site, *reversed(self.callers))
         return next((each for each in sites if each.module is self.home), site)
 
-    def memory(self, value: Buffer | Image, *, filled: bool, typed: bool = False) -> Memory:
+    def memory(self, value: Buffer | Image, *, filled: bool, typed: bool = False) -> MemoryObject:
         memory = self.tracker.memory(value, filled=filled, typed=typed)
         self._live.append(memory)
         return memory

@@ -36,7 +36,7 @@ from clcheck.host.python.values import (
     number_of,
 )
 from clcheck.project.launches import Buffer, HostValue, LocalMemory
-from clcheck.project.tracker import Memory, Tracker
+from clcheck.project.tracker import MemoryObject, Tracker
 
 _OBJECTS = (
     Array,
@@ -59,7 +59,7 @@ class Mark(NamedTuple):
     time: int
 
 
-class Outcome(NamedTuple):
+class PathEnd(NamedTuple):
     """The state at the end of one path, as its changes since a mark."""
 
     changes: dict[tuple[int, Hashable], tuple[Cell, Any]]
@@ -81,9 +81,9 @@ class State:
     def mark(self) -> Mark:
         return Mark(len(self._log), next(clock))
 
-    def outcome(self, mark: Mark) -> Outcome:
+    def outcome(self, mark: Mark) -> PathEnd:
         changes = {(id(c), key): (c, c[key]) for c, key, _ in self._log[mark.length :]}
-        return Outcome(changes, mark.time, next(clock))
+        return PathEnd(changes, mark.time, next(clock))
 
     def undo(self, mark: Mark) -> None:
         while len(self._log) > mark.length:
@@ -97,7 +97,7 @@ class State:
         """The changes since the mark can no longer be undone."""
         del self._log[mark.length :]
 
-    def merge(self, mark: Mark, outcomes: list[Outcome], private: Cell | None = None) -> None:
+    def merge(self, mark: Mark, outcomes: list[PathEnd], private: Cell | None = None) -> None:
         """Go back to the mark, and then on to what these paths have in common.
 
         The `private` variables are those of a function that is over. They keep their last values.
@@ -196,7 +196,7 @@ class State:
                 return Array(_dtype(one.dtype, other.dtype), shape, order, memory)
             case Handle() if one.thing is other.thing:
                 return one
-            case Handle(thing=Memory()) if isinstance(other.thing, Memory):
+            case Handle(thing=MemoryObject()) if isinstance(other.thing, MemoryObject):
                 memory = self._join_memory(one.thing, other.thing)
                 return Handle(memory) if memory else MISSING
             case Handle(thing=LocalMemory()) if isinstance(other.thing, LocalMemory):
@@ -212,7 +212,9 @@ class State:
                 return one
         return MISSING
 
-    def _join_memory(self, one: Memory | None, other: Memory | None) -> Memory | None:
+    def _join_memory(
+        self, one: MemoryObject | None, other: MemoryObject | None
+    ) -> MemoryObject | None:
         if one is other or one is None or other is None:
             return one
         self._tracker.forget(one)
@@ -265,9 +267,9 @@ def is_python_int(value: Value) -> bool:
     return isinstance(value, int) or (isinstance(value, Unknown) and value.is_int)
 
 
-def memory_of(value: Value) -> Memory | None:
+def memory_of(value: Value) -> MemoryObject | None:
     thing = value.memory if isinstance(value, Array) else getattr(value, "thing", None)
-    return thing if isinstance(thing, Memory) else None
+    return thing if isinstance(thing, MemoryObject) else None
 
 
 def blurred(value: Value, name: str) -> Value:

@@ -16,8 +16,8 @@ from clcheck.host.python.containers import items_of
 from clcheck.host.python.expressions import Expressions, OutOfSteps
 from clcheck.host.python.memory import dropped
 from clcheck.host.python.modules import Module, Site
-from clcheck.host.python.session import Session
-from clcheck.host.python.state import Mark, Outcome, blurred, memory_of
+from clcheck.host.python.session import PythonHostState
+from clcheck.host.python.state import Mark, PathEnd, blurred, memory_of
 from clcheck.host.python.strings import plain
 from clcheck.host.python.values import (
     MISSING,
@@ -52,7 +52,7 @@ class _Exits:
 
     mark: Mark
     depth: int  # of the branches that were open at its start
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[PathEnd] = field(default_factory=list)
     taken: bool = False  # the one path that there is has left
 
 
@@ -65,7 +65,7 @@ class _Frame:
 
 
 class Interpreter(Expressions):
-    def __init__(self, session: Session, load: Load) -> None:
+    def __init__(self, session: PythonHostState, load: Load) -> None:
         super().__init__(session, load)
         self.functions: dict[ast.AST, Function] = {}  # those of the file itself
         self.classes: list[Class] = []

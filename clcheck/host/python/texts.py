@@ -8,7 +8,7 @@ from clcheck.host.model import SourceFile
 from clcheck.host.python.calls import ATTRIBUTES, Call, function, method
 from clcheck.host.python.containers import items_of, lines_of, lookup, values_of
 from clcheck.host.python.modules import Site
-from clcheck.host.python.session import Session
+from clcheck.host.python.session import PythonHostState
 from clcheck.host.python.strings import (
     Segment,
     String,
@@ -232,7 +232,7 @@ def _read_path(call: Call, path: String) -> Value:
     return _opened(call, path, plain("r"))
 
 
-def _attribute(session: Session, text: String, name: str, site: Site) -> Value:
+def _attribute(session: PythonHostState, text: String, name: str, site: Site) -> Value:
     return unknown_text("") if name == "parent" else MISSING
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from clcheck.host.model import Piece
 from clcheck.host.python.modules import Module, Site
 from clcheck.project.launches import DataType, HostValue, Number
-from clcheck.project.tracker import KernelObject, Memory
+from clcheck.project.tracker import KernelObject, MemoryObject
 
 Value = object
 MISSING: Any = type("Missing", (), {})()  # no value at all, as for an argument that is left out
@@ -212,10 +212,12 @@ class Array:
     dtype: DType
     shape: Value  # a tuple, or unknown
     order: str | None = "C"  # C or F; None if it may not be contiguous
-    memory: Memory | None = None
+    memory: MemoryObject | None = None
     queue: Value = MISSING
     storage: Unknown = field(default_factory=Unknown)  # shared with its views
-    mapping: "tuple[Memory | None, object] | None" = None  # the buffer that it shows, and which map
+    mapping: "tuple[MemoryObject | None, object] | None" = (
+        None  # the buffer that it shows, and which map
+    )
 
 
 @dataclass(eq=False, slots=True)

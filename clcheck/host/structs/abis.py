@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from clcheck.host.structs.shapes import Shape, array_of
+from clcheck.host.structs.shapes import TypeShape, array_of
 
 
 class Abi(NamedTuple):
@@ -80,18 +80,18 @@ def _limits(abi: Abi) -> dict[str, str]:
     return macros
 
 
-def scalar(abi: Abi, name: str, kind: str, size: int) -> Shape:
-    return Shape(name, kind, size, abi.wide if size == 8 else size)
+def scalar(abi: Abi, name: str, kind: str, size: int) -> TypeShape:
+    return TypeShape(name, kind, size, abi.wide if size == 8 else size)
 
 
-def basic_type(abi: Abi, words: list[str]) -> Shape:
+def basic_type(abi: Abi, words: list[str]) -> TypeShape:
     """The type that C's own keywords spell, such as `unsigned long int`."""
     name = " ".join(words)
     if "_Complex" in words:
         part = basic_type(abi, [word for word in words if word != "_Complex"] or ["double"])
         return array_of(part, 2)._replace(name=name)
     if "double" in words and "long" in words:
-        return Shape(name, "float", *abi.long_double)
+        return TypeShape(name, "float", *abi.long_double)
     if "double" in words or "float" in words:
         return scalar(abi, name, "float", 8 if "double" in words else 4)
     if "_Bool" in words:
@@ -102,9 +102,9 @@ def basic_type(abi: Abi, words: list[str]) -> Shape:
 
 
 @cache
-def known_types(abi: Abi) -> dict[str, Shape]:
+def known_types(abi: Abi) -> dict[str, TypeShape]:
     """The types of <stdint.h>, <stddef.h>, <CL/cl.h> and their like."""
-    types: dict[str, Shape] = {}
+    types: dict[str, TypeShape] = {}
 
     def add(names: str, kind: str, size: int) -> None:
         types.update({name: scalar(abi, name, kind, size) for name in names.split()})
@@ -124,7 +124,7 @@ def known_types(abi: Abi) -> dict[str, Shape]:
             size = element.size * (4 if length == 3 else length)
             # The Khronos headers leave out their alignment attribute when MSVC reads them.
             alignment = element.size if abi.msvc else size
-            types[name] = Shape(name, "vector", size, alignment, element, length)
+            types[name] = TypeShape(name, "vector", size, alignment, element, length)
     add("bool", "bool", 1)
     add("uchar u_char char8_t byte BYTE", "uint", 1)
     add("ushort u_short char16_t WORD", "uint", 2)

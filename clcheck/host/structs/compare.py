@@ -18,7 +18,7 @@ from clcheck.host.structs.shapes import (
     DeviceShapes,
     Member,
     Open,
-    Shape,
+    TypeShape,
     innermost,
     is_filler,
 )
@@ -70,7 +70,7 @@ def compare_data(unit: Unit, type: t.Type, data: DataType, host_span: Span) -> D
 
 
 def first_difference(
-    device: Shape, host: Shape, device_span: Span, host_span: Span
+    device: TypeShape, host: TypeShape, device_span: Span, host_span: Span
 ) -> Difference | None:
     """The spans are those of the two declarations."""
     if device.kind in RECORDS and host.kind in RECORDS:
@@ -86,11 +86,13 @@ def first_difference(
     return found
 
 
-def _drawn(shape: Shape) -> tuple[int, tuple[MemberBytes, ...]]:
+def _drawn(shape: TypeShape) -> tuple[int, tuple[MemberBytes, ...]]:
     return shape.size, tuple(MemberBytes(m.name, m.offset, m.shape.size) for m in shape.members)
 
 
-def _records(device: Shape, host: Shape, device_span: Span, host_span: Span) -> Difference | None:
+def _records(
+    device: TypeShape, host: TypeShape, device_span: Span, host_span: Span
+) -> Difference | None:
     twins = _twins(device, host)
     for ours in device.members:
         twin = twins.get(ours.name)
@@ -110,7 +112,7 @@ def _records(device: Shape, host: Shape, device_span: Span, host_span: Span) -> 
     return _size(device, host, device_span, host_span) if device.size != host.size else None
 
 
-def _twins(device: Shape, host: Shape) -> dict[str, Member]:
+def _twins(device: TypeShape, host: TypeShape) -> dict[str, Member]:
     """The host's member for each of the device's: `mass` pairs with `Mass`, `m_mass` or `mass_`."""
     exact = {member.name: member for member in host.members}
     twins = {
@@ -127,7 +129,7 @@ def _plain(name: str) -> str:
     return re.sub(r"^m(_|(?=[A-Z]))|_", "", name).lower()
 
 
-def _size(device: Shape, host: Shape, device_span: Span, host_span: Span) -> Difference:
+def _size(device: TypeShape, host: TypeShape, device_span: Span, host_span: Span) -> Difference:
     sizes = f"takes {_count(device.size)}", f"takes {_count(host.size)}"
     return Difference(device.name, None, "size", *sizes, device_span, host_span)
 
@@ -160,19 +162,19 @@ def _members(owner: str, ours: Member, theirs: Member) -> Difference | None:
     return differ(what, f"is {_described(device)}", f"is {_described(host)}")
 
 
-def _same_rows(device: Shape, host: Shape) -> bool:
+def _same_rows(device: TypeShape, host: TypeShape) -> bool:
     """Whether the rows match. `m[12]` is `m[3][4]` flattened, but `m[4][3]` is another matrix."""
     ours, theirs = _strides(device), _strides(host)
     return ours <= theirs or theirs <= ours
 
 
-def _strides(shape: Shape) -> set[int]:
+def _strides(shape: TypeShape) -> set[int]:
     if shape.kind not in SEQUENCES or not shape.element or shape.element.kind not in SEQUENCES:
         return set()
     return {shape.element.size} | _strides(shape.element)
 
 
-def _bytes(device: Shape, ours: Member, host: Shape, host_span: Span) -> Difference | None:
+def _bytes(device: TypeShape, ours: Member, host: TypeShape, host_span: Span) -> Difference | None:
     """Compare a member that the host has under no such name."""
     names = {member.name for member in _twins(device, host).values()}
     # A host member that is padding, or is paired with another device member, cannot stand for this
@@ -198,7 +200,9 @@ def _bytes(device: Shape, ours: Member, host: Shape, host_span: Span) -> Differe
     return None
 
 
-def _scalars(shape: Shape, offset: int, most: int = _MOST_ELEMENTS) -> Iterator[tuple[int, Shape]]:
+def _scalars(
+    shape: TypeShape, offset: int, most: int = _MOST_ELEMENTS
+) -> Iterator[tuple[int, TypeShape]]:
     """Where the device reads scalars."""
     if shape.kind in SEQUENCES and shape.element:
         ends = {*range(min(shape.length, most)), shape.length - 1}
@@ -214,7 +218,7 @@ def _scalars(shape: Shape, offset: int, most: int = _MOST_ELEMENTS) -> Iterator[
         yield offset, shape
 
 
-def _holds(shape: Shape, offset: int, scalar: Shape) -> bool:
+def _holds(shape: TypeShape, offset: int, scalar: TypeShape) -> bool:
     """Whether a scalar like this one starts at the offset."""
     if not 0 <= offset < shape.size:
         return False
@@ -229,7 +233,7 @@ def _holds(shape: Shape, offset: int, scalar: Shape) -> bool:
     return offset == 0 and shape.size == scalar.size and alike
 
 
-def _described(shape: Shape) -> str:
+def _described(shape: TypeShape) -> str:
     name = "a pointer" if shape.name == "pointer" else f"`{shape.name}`"
     kind = {"float": "floating-point, "}.get(shape.kind, "")
     return f"{name} ({'' if 'float' in name or 'double' in name else kind}{_count(shape.size)})"

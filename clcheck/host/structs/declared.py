@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from clcheck.findings import Span
-from clcheck.host.structs.shapes import Shape
+from clcheck.host.structs.shapes import TypeShape
 
 
 class HostType(NamedTuple):
     name: str  # a tag or a typedef's name
     span: Span
-    shape: Shape | str  # or why it cannot be laid out
+    shape: TypeShape | str  # or why it cannot be laid out
     has_body: bool  # it is the first name of a struct or union that is defined here
     depth: int = 0  # how many namespaces and structs enclose it
 
@@ -43,7 +43,7 @@ def one_of(candidates: list[HostType]) -> HostType:
     return last
 
 
-def bare_layout(shape: Shape | str) -> object:
+def bare_layout(shape: TypeShape | str) -> object:
     """A layout without its places and the spellings of its types."""
     if isinstance(shape, str):
         return None

@@ -4,7 +4,7 @@ from clcheck.errors import ClcheckError
 from clcheck.host.structs.data_types import data_type
 from clcheck.host.structs.declared import bare_layout
 from clcheck.host.structs.headers import read_headers
-from clcheck.host.structs.shapes import Shape
+from clcheck.host.structs.shapes import TypeShape
 from clcheck.project.launches import DataType
 from clcheck.project.program import Options
 
@@ -21,4 +21,4 @@ def host_type(path: str, name: str, include_dirs: tuple[str, ...] = ()) -> DataT
     shapes = [host.shape for host in headers.declared[_ABI].types if host.name == wanted]
     if not shapes or any(bare_layout(shape) != bare_layout(shapes[0]) for shape in shapes):
         return None
-    return data_type(shapes[0]) if isinstance(shapes[0], Shape) else None
+    return data_type(shapes[0]) if isinstance(shapes[0], TypeShape) else None

@@ -35,7 +35,7 @@ from clcheck.host.structs.recovery import (
     why_unreadable,
 )
 from clcheck.host.structs.scopes import Entity, Scope, Value
-from clcheck.host.structs.shapes import Open, Shape, array_of, innermost
+from clcheck.host.structs.shapes import Open, TypeShape, array_of, innermost
 from clcheck.host.structs.values import cast, evaluate
 from clcheck.semantics import types as t
 
@@ -173,7 +173,7 @@ class _Reader:
         try:
             alias = self._aliased(node.type, scope)
             attributes = self._declarator_attributes(index, scope)
-            unnamed = isinstance(alias.shape, Shape) and alias.shape.name.endswith("(unnamed)")
+            unnamed = isinstance(alias.shape, TypeShape) and alias.shape.name.endswith("(unnamed)")
             if unnamed or attributes.aligned or attributes.vector_size:
                 shape = self._typedef_shape(node.name, _laid_out(alias, node.name), attributes)
                 alias = Scope(scope, shape, alias.names)
@@ -186,7 +186,7 @@ class _Reader:
             return self._specified(type.type, scope)
         return Scope(scope, self._shape(type, scope))
 
-    def _typedef_shape(self, name: str, shape: Shape, attributes: Attributes) -> Shape:
+    def _typedef_shape(self, name: str, shape: TypeShape, attributes: Attributes) -> TypeShape:
         shape = vectorised(name, shape, attributes)
         if aligned := attributes.aligned:
             # On a typedef, GCC lets the attribute lower the alignment too.
@@ -307,7 +307,7 @@ class _Reader:
             return Scope(None, known_types(self.abi)[plain])
         return found
 
-    def _shape(self, node: Any, scope: Scope) -> Shape:
+    def _shape(self, node: Any, scope: Scope) -> TypeShape:
         if isinstance(node, c_ast.PtrDecl):
             with suppress(Open):
                 self._shape(node.type, scope)  # which may define a struct
@@ -348,7 +348,7 @@ class _Reader:
             return Scope(None, self._template(node, scope))
         raise Open(node.why if isinstance(node, cpp.Unreadable) else "it is no type of data")
 
-    def _template(self, node: cpp.Template, scope: Scope) -> Shape:
+    def _template(self, node: cpp.Template, scope: Scope) -> TypeShape:
         name = "" if scope.find(node.name) else node.name.removeprefix("::").removeprefix("std::")
         if (name, len(node.arguments)) not in (("array", 2), ("atomic", 1), ("complex", 1)):
             raise Open(f"`{node.name}<...>` is a template")
@@ -422,7 +422,7 @@ class _Reader:
         (scope if declares else scope.namespace()).names[key] = new
         return new
 
-    def _record(self, name: str, node: Any, scope: Scope, found: list[Attribute]) -> Shape:
+    def _record(self, name: str, node: Any, scope: Scope, found: list[Attribute]) -> TypeShape:
         brace = self._brace(node)
         close = self.outline.partners[brace]
         bases = [scope.find(base) for base in getattr(node, "bases", ())]
@@ -462,11 +462,11 @@ class _Reader:
         plain = getattr(node, "plain", True) and all(innermost(f.shape).plain for f in fields)
         return shape._replace(size=shape.size or shape.alignment * self.cplusplus, plain=plain)
 
-    def _fixed_enum(self, name: str, node: Any, scope: Scope) -> Shape:
+    def _fixed_enum(self, name: str, node: Any, scope: Scope) -> TypeShape:
         base = self._shape(node.base, scope) if node.base else basic_type(self.abi, ["int"])
         return base._replace(name=name, kind="enum", element=base)
 
-    def _enum(self, name: str, node: Any, scope: Scope, found: list[Attribute]) -> Shape:
+    def _enum(self, name: str, node: Any, scope: Scope, found: list[Attribute]) -> TypeShape:
         values = list(self._enumerators(node, scope))
         attributes = self._attributes(found, scope)
         if attributes.aligned:
@@ -518,7 +518,7 @@ def _ancestors(scope: Scope) -> Iterator[Scope]:
         yield from (base, *_ancestors(base))
 
 
-def _laid_out(type: Scope, name: str) -> Shape:
+def _laid_out(type: Scope, name: str) -> TypeShape:
     if isinstance(type.shape, str):
         raise Open(
             f"it needs `{name}`, which was skipped: {type.shape.split('skipped: ')[-1]}"

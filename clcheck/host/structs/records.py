@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from clcheck.findings import Span
 from clcheck.host.structs.abis import Abi, scalar
-from clcheck.host.structs.shapes import Member, Open, Shape, innermost, placed
+from clcheck.host.structs.shapes import Member, Open, TypeShape, innermost, placed
 from clcheck.semantics.layout import packed_alignment, round_up
 
 
@@ -16,7 +16,7 @@ class Attributes(NamedTuple):
 
 class Field(NamedTuple):
     name: str | None
-    shape: Shape
+    shape: TypeShape
     span: Span
     attributes: Attributes = Attributes()
     bits: int | None = None
@@ -24,7 +24,7 @@ class Field(NamedTuple):
 
 def lay_out_record(
     name: str, kind: str, fields: list[Field], attributes: Attributes, pack: int | None, abi: Abi
-) -> Shape:
+) -> TypeShape:
     if abi.msvc and (pack or 0) > abi.pointer:
         pack = None
     members: list[Member] = []
@@ -65,7 +65,7 @@ def lay_out_record(
                 members.append(Member(field.name, offset, narrow, field.span))
         size = max(size, sum(unit) if unit else round_up(end, 8) // 8)
         alignment = max(alignment, wanted)
-    return Shape(
+    return TypeShape(
         name,
         kind,
         round_up(size, alignment),
@@ -75,7 +75,7 @@ def lay_out_record(
     )
 
 
-def enum_shape(name: str, values: list[int], attributes: Attributes, abi: Abi) -> Shape:
+def enum_shape(name: str, values: list[int], attributes: Attributes, abi: Abi) -> TypeShape:
     """Of an enum that does not name its integer type."""
     signed = min(values) < 0 or abi.msvc
     bits = max(max(values).bit_length(), (~min(values)).bit_length()) + signed
@@ -85,17 +85,17 @@ def enum_shape(name: str, values: list[int], attributes: Attributes, abi: Abi) -
     return base._replace(kind="enum", element=base)
 
 
-def vectorised(name: str, shape: Shape, attributes: Attributes) -> Shape:
+def vectorised(name: str, shape: TypeShape, attributes: Attributes) -> TypeShape:
     if size := attributes.vector_size:
         if shape.kind not in ("int", "uint", "float"):
             raise Open("`vector_size` is understood only on a scalar")
         if size > 16:
             raise Open("the alignment of a vector of over 16 bytes depends on the compiler's flags")
-        return Shape(name, "vector", size, size, shape, size // max(shape.size, 1))
+        return TypeShape(name, "vector", size, size, shape, size // max(shape.size, 1))
     return shape
 
 
-def atomic(shape: Shape, abi: Abi) -> Shape:
+def atomic(shape: TypeShape, abi: Abi) -> TypeShape:
     if shape.size not in (1, 2, 4, 8, 2 * abi.pointer):
         raise Open("compilers differ on the layout of an atomic of this size")
     return shape._replace(alignment=max(shape.size, shape.alignment))

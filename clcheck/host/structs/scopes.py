@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from clcheck.host.structs.shapes import Open, Shape
+from clcheck.host.structs.shapes import Open, TypeShape
 from clcheck.semantics import types as t
 
 
@@ -18,7 +18,7 @@ class Scope:
     """A namespace or a type. A struct gets its shape when its body is read."""
 
     parent: "Scope | None" = None
-    shape: Shape | str = "it is a namespace"  # or why it cannot be laid out
+    shape: TypeShape | str = "it is a namespace"  # or why it cannot be laid out
     names: "dict[str, Entity]" = field(default_factory=dict)  # a tag is under "struct tag"
     used: "list[Scope]" = field(default_factory=list)  # by `using namespace`
     bases: "list[Scope | None]" = field(default_factory=list)  # None for one that is not known

@@ -17,12 +17,12 @@ SEQUENCES = ("vector", "array")
 _FILLER = r"(?i)_*(pad(ding)?|reserved|rsvd?|unused|dummy|filler|spare|align(ment)?)[_\d]*[a-z]?$"
 
 
-class Shape(NamedTuple):
+class TypeShape(NamedTuple):
     name: str
     kind: str  # int, uint, float, bool, enum or pointer; or one of RECORDS or SEQUENCES
     size: int
     alignment: int
-    element: "Shape | None" = None
+    element: "TypeShape | None" = None
     length: int = 0
     members: "tuple[Member, ...]" = ()  # those of anonymous structs and unions among them
     span: Span | None = None  # of a struct's or a typedef's declaration
@@ -34,7 +34,7 @@ class Shape(NamedTuple):
 class Member(NamedTuple):
     name: str
     offset: int
-    shape: Shape
+    shape: TypeShape
     span: Span
     used: bool = False  # the kernel names it, so it is no filler, whatever it is called
 
@@ -52,21 +52,23 @@ class Open(Exception):
     """A type cannot be laid out. The message says why."""
 
 
-def array_of(element: Shape, length: int) -> Shape:
+def array_of(element: TypeShape, length: int) -> TypeShape:
     base, bracket, inner = element.name.partition("[")
     name = f"{base}[{length}]{bracket}{inner}"
     size = element.size * length
-    return Shape(name, "array", size, element.alignment, element, length, required=element.required)
+    return TypeShape(
+        name, "array", size, element.alignment, element, length, required=element.required
+    )
 
 
-def placed(name: str | None, offset: int, shape: Shape, span: Span) -> list[Member]:
+def placed(name: str | None, offset: int, shape: TypeShape, span: Span) -> list[Member]:
     """What a field adds to its struct: itself, or its own members if it is anonymous."""
     if name is None:
         return [inner._replace(offset=offset + inner.offset) for inner in shape.members]
     return [Member(name, offset, shape, span)]
 
 
-def holes(shape: Shape) -> Iterator[tuple[int, int]]:
+def holes(shape: TypeShape) -> Iterator[tuple[int, int]]:
     """The offset and the size of each stretch of a struct that no member covers."""
     end = 0
     for member in sorted(shape.members, key=lambda member: member.offset):
@@ -77,13 +79,15 @@ def holes(shape: Shape) -> Iterator[tuple[int, int]]:
         yield end, shape.size - end
 
 
-def innermost(shape: Shape) -> Shape:
+def innermost(shape: TypeShape) -> TypeShape:
     while shape.kind == "array" and shape.element:
         shape = shape.element
     return shape
 
 
-def designators(shape: Shape, prefix: str = "", base: int = 0) -> Iterator[tuple[str, int, Member]]:
+def designators(
+    shape: TypeShape, prefix: str = "", base: int = 0
+) -> Iterator[tuple[str, int, Member]]:
     """Each member as `offsetof` takes it, with its offset; also those of structs with no name."""
     for member in shape.members:
         path, offset = prefix + member.name, base + member.offset
@@ -98,7 +102,7 @@ class DeviceShapes:
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
-        self._known: dict[t.Type, Shape] = {}
+        self._known: dict[t.Type, TypeShape] = {}
         self._typedefs: dict[t.Type, list[str]] = {}
         for symbol in unit.names.values():
             if type(symbol) is Typedef:
@@ -118,12 +122,12 @@ class DeviceShapes:
         """How code at program scope can name it."""
         return next(iter(self._typedefs.get(struct, ())), struct.name if struct.tag else None)
 
-    def of(self, type: t.Type) -> Shape:
+    def of(self, type: t.Type) -> TypeShape:
         if type not in self._known:
             self._known[type] = self._build(type)
         return self._known[type]
 
-    def _build(self, type: t.Type) -> Shape:
+    def _build(self, type: t.Type) -> TypeShape:
         if isinstance(type, t.Atomic):
             return self.of(type.value)._replace(name=str(type))
         layout = layout_of(type, self.unit.dialect.address_bits)
@@ -131,7 +135,7 @@ class DeviceShapes:
             raise Open("a member's type or length is not known")
         if isinstance(type, t.Array):
             return array_of(self.of(type.element), type.length or 0)
-        shape = Shape(str(type), _kind(type), layout.size, layout.alignment)
+        shape = TypeShape(str(type), _kind(type), layout.size, layout.alignment)
         if isinstance(type, t.Vector):
             return shape._replace(element=self.of(type.element), length=type.length)
         if isinstance(type, t.Struct):

@@ -8,7 +8,7 @@ from pycparser import c_ast
 from clcheck.host.structs.abis import Abi
 from clcheck.host.structs.cplusplus import Unreadable
 from clcheck.host.structs.scopes import Scope, Value
-from clcheck.host.structs.shapes import Open, Shape
+from clcheck.host.structs.shapes import Open, TypeShape
 from clcheck.semantics import types as t
 from clcheck.semantics.constants import convert, fold, literal
 from clcheck.semantics.conversions import common_type, promoted
@@ -21,7 +21,7 @@ _COMPARISONS = ("<", ">", "<=", ">=", "==", "!=", "&&", "||")
 _NOT_CONSTANT = "a length or a value is not an integer constant"
 
 
-def cast(number: int, shape: Shape) -> Value:
+def cast(number: int, shape: TypeShape) -> Value:
     if shape.kind == "enum" and shape.element:
         shape = shape.element
     types = {"int": _SIGNED, "uint": _UNSIGNED, "bool": {1: t.BOOL}}.get(shape.kind, {})
@@ -30,7 +30,7 @@ def cast(number: int, shape: Shape) -> Value:
     return Value(convert(number, types[shape.size]), types[shape.size])
 
 
-def evaluate(node: Any, scope: Scope, abi: Abi, shape_of: Callable[[Any], Shape]) -> Value:
+def evaluate(node: Any, scope: Scope, abi: Abi, shape_of: Callable[[Any], TypeShape]) -> Value:
     """`shape_of` lays out the type in a cast or a `sizeof`."""
 
     def value(node: Any) -> Value:
