@@ -215,9 +215,7 @@ class Array:
     memory: MemoryObject | None = None
     queue: Value = MISSING
     storage: Unknown = field(default_factory=Unknown)  # shared with its views
-    mapping: "tuple[MemoryObject | None, object] | None" = (
-        None  # the buffer that it shows, and which map
-    )
+    mapping: "tuple[MemoryObject | None, object] | None" = None  # its buffer, and which map
 
 
 @dataclass(eq=False, slots=True)
