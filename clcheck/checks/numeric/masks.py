@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from clcheck.analysis.usage import holder, operands_of
 from clcheck.analysis.uses import uses
-from clcheck.analysis.witness import (
-    lanes_of,
-)
+from clcheck.analysis.witness import lanes_of
 from clcheck.checks.registry import Context, rule
 from clcheck.ir.builtins import PREDICATES
 from clcheck.ir.instructions import Watch
@@ -201,13 +199,23 @@ def _is_made_up_for(node: n.Expr, scaled: bool, ctx: Context) -> bool:
         return isinstance(above, n.Cast | n.Swizzle)
 
     start = node.target if isinstance(node, n.Assign) else node
-    for user, child in uses(start, ctx.definition, ctx.parent, passes):
+    users = list(uses(start, ctx.definition, ctx.parent, passes))
+    if users and getattr(node, "op", "") in ("*", "*=") and all(_is_test(*it) for it in users):
+        return True  # a product of masks serves as their `&&`
+    for user, child in users:
         if isinstance(user, n.Binary | n.Assign):
             if user.op in ("*", "/") or (user.op in ("-", "-=") and operands_of(user)[1] is child):
                 return True
         elif getattr(user, "op", None) == "-" or getattr(user, "name", None) in ("abs", "fabs"):
             return True
     return False
+
+
+def _is_test(user: n.Node | None, child: n.Node) -> bool:
+    """Whether -1 and 1 would mean the same, true, to the node that uses a value."""
+    if isinstance(user, n.Binary) and user.op in ("==", "!="):
+        return any(_constant(side) == 0 for side in (user.left, user.right))
+    return getattr(user, "op", "") in ("&&", "||", "!") or getattr(user, "condition", None) is child
 
 
 def _tested(node: n.Call | n.Conditional, function: n.Function) -> Sequence[n.Expr]:
