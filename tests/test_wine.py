@@ -20,6 +20,7 @@ from concurrent.futures import Future, process
 from clcheck.cli import main
 
 def submit(self, work, *arguments):
+    self._initializer(*self._initargs)
     future = Future()
     future.set_result(work(*arguments))
     return future
