@@ -20,7 +20,17 @@ def check_with_fallback(
 ) -> Outcome:
     if program.options.optional and not program.host.recorded:
         return _check_each_build(session, program, selection, then)
-    return _check(session, program, selection, then)
+    return _with_switches(session, program, selection, _check(session, program, selection, then))
+
+
+def _with_switches(
+    session: Session, program: Program, selection: Selection, outcome: Outcome
+) -> Outcome:
+    if not program.options.switches or program.host.recorded:
+        return outcome
+    from clcheck.engine.switches import check_switches
+
+    return _with(outcome, check_switches(session, program, selection))
 
 
 def _check_each_build(
@@ -52,6 +62,7 @@ def _check_each_build(
             )
         ]
         outcome = _with(outcome, new._replace(findings=findings))
+    outcome = _with_switches(session, first.program, selection, outcome)
     inputs = {path: digest for it in search.streams for path, digest in inputs_of(it).items()}
     return outcome._replace(inputs=inputs | outcome.inputs)
 

@@ -4,6 +4,7 @@ Lint gives a program the options of a build that it can follow from the host to 
 are the rest: names and values from all option strings, whichever build they end up in.
 """
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ def find_host_macros(root: str, files: Iterable[str], includes: Includes) -> dic
         has_options = any(mark in text for mark in ('"-D', " -D", "'-D", '"#define'))
         strings = [s.text.value for s in c_strings(text)] if is_c and has_options else []
         options = [(read_options(s)[0], s) for s in strings if "-D" in s]
-        names = [*macros_in(strings), *ProgramText(strings).macros]
+        names = [*macros_in(strings), *ProgramText(strings).macros, *_printed_constants(strings)]
         if path in search.hosts or (has_options and not is_c):
             try:
                 host = search.read(path)
@@ -58,3 +59,13 @@ def find_host_macros(root: str, files: Iterable[str], includes: Includes) -> dic
                     found[name.partition("(")[0]] = first._replace(value=None)
         named = {name: HostMacro(path, name, None) for name in names} | named
     return named | found
+
+
+def _printed_constants(strings: list[str]) -> list[str]:
+    """The constants that a host prints before its kernels, with `"constant float gain = %f;"`.
+
+    Such a host may print others through a helper, to which it gives just their names.
+    """
+    declaration = r"constant\s[\w\s]*?(\w+)\s*(?:\[\w*\]\s*)?=[^;]*%"
+    names = [name for string in strings for name in re.findall(declaration, string)]
+    return names and [*names, *filter(str.isidentifier, strings)]

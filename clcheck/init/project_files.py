@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import cache, cached_property
 
 from clcheck.host.languages import uses_opencl
+from clcheck.host.structs.system import OPENCL_HEADERS
 from clcheck.project.discovery import NO_SETTINGS, FileTree
 from clcheck.project.embedded import has_embedded_kernel, is_kernel_source
 from clcheck.project.includes import Includes, defined_names, mentions
@@ -137,9 +138,15 @@ class ProjectFiles:
         ]
 
     @cached_property
-    def sets_version(self) -> bool:
-        """Whether a host passes `-cl-std`, be the version one that it computes."""
-        return any("-cl-std=" in self.includes.text(path) for path in self.host_files)
+    def may_use_version_2(self) -> bool:
+        """Whether a host passes a `-cl-std` of 2.0 or later, or one that it computes.
+
+        One that also passes 1.x needs code that builds with both. A copy of Khronos's C++ bindings
+        mentions the option, but is no host.
+        """
+        hosts = (path for path in self.host_files if os.path.basename(path) not in OPENCL_HEADERS)
+        texts = map(self.includes.text, hosts)
+        return any("-cl-std=" in text and "-cl-std=CL1." not in text for text in texts)
 
     def include_roots(self) -> list[str]:
         """As in `#include STR(ROOT/a.h)`, for which the host passes the kernels' own folder."""

@@ -17,7 +17,7 @@ from clcheck.project.settings import Request
 from clcheck.project.tables import TomlTable
 
 WIDTH = 100
-MOST_SWITCHES = 12  # that a comment names
+MOST_NAMED = 12  # that a comment names
 
 
 class Needs(NamedTuple):
@@ -46,7 +46,8 @@ class Proposal:
     defines: dict[str, str] = field(default_factory=dict)
     host_macros: set[str] = field(default_factory=set)
     optional_macros: set[str] = field(default_factory=set)
-    switches: set[str] = field(default_factory=set)  # tested by `#if`, and never defined
+    switches: set[str] = field(default_factory=set)
+    left_off: set[str] = field(default_factory=set)  # tested by `#if`, and passed by no host
     origins: dict[str, HostMacro] = field(default_factory=dict)
 
     def request(self) -> Request:
@@ -73,7 +74,7 @@ class Proposal:
         common = _common(list(needs.values()))
         lines = ["# Paths are relative to this file."]
         lines += _list("include-dirs", map(self._relative, self.project.include_dirs))
-        lines += self._keys(common) + self._macros() + _switches(sorted(self.switches))
+        lines += self._keys(common) + self._macros() + _left_off(sorted(self.left_off))
         needs = {path: own.beyond(common) for path, own in needs.items()}
         for pattern, paths in _by_pattern(needs).items():
             shared = _common([needs[path] for path in paths])
@@ -123,6 +124,9 @@ class Proposal:
         if self.optional_macros:
             lines.append("# Each of these is defined only for the kernels that need it.")
             lines += _list("optional-macros", sorted(self.optional_macros))
+        if self.switches:
+            lines.append("# The branches that these select are checked for build errors too.")
+            lines += _list("switches", sorted(self.switches))
         return lines
 
     def _patterns(self, paths: list[str]) -> list[str]:
@@ -175,11 +179,11 @@ def _common(every: list[Needs]) -> Needs:
     )
 
 
-def _switches(names: list[str]) -> list[str]:
+def _left_off(names: list[str]) -> list[str]:
     if not names:
         return []
-    more = f", and {len(names) - MOST_SWITCHES} more" if len(names) > MOST_SWITCHES else ""
-    said = f"Tested by `#if` and never defined, so taken as off: {', '.join(names[:MOST_SWITCHES])}"
+    more = f", and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    said = f"Tested by `#if` and never defined, so taken as off: {', '.join(names[:MOST_NAMED])}"
     example = f'# variants = {{ off = {{}}, on = {{ defines = ["{names[0]}"] }} }}'
     lines = textwrap.wrap(f"{said}{more}. To check both ways:", WIDTH - 2)
     return ["", *(f"# {line}" for line in lines), example]

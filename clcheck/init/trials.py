@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from clcheck.engine.optional_macros import missing_name
 from clcheck.engine.planner import make_plan
+from clcheck.engine.switches import other_settings
 from clcheck.engine.workers import paused_collector
 from clcheck.errors import ClcheckError
 from clcheck.host.options import is_symbol
@@ -182,7 +183,7 @@ class _Trials:
         needs, reading = self._proposal.needs[path], self._readings[path]
         rules = {item.rule for item in reading.errors}
         # From OpenCL C 2.0 on, a plain pointer may point to any address space.
-        is_generic = "address-space-mismatch" in rules and self._project.sets_version
+        is_generic = "address-space-mismatch" in rules and self._project.may_use_version_2
         if "newer-version" in rules or is_generic:
             yield [needs._replace(std=std) for std in ("CL2.0", "CL3.0")]
         if self._is_host(path):
@@ -293,9 +294,18 @@ class _Trials:
                 proposal.defines[origin.name] = origin.value
             else:
                 proposal.host_macros.add(name)
+        proposal.switches = {
+            name
+            for build in builds
+            for name in build.unit.stream.tested_macros & proposal.origins.keys()
+            if name not in proposal.defines
+            and may_be_hosts(name)
+            and other_settings(build.unit.stream, build.program, name)
+        }
         tested = {name for reading in readings.values() for name in reading.undefined}
-        tested -= {*proposal.optional_macros, *proposal.host_macros, *self._project.definers}
-        proposal.switches = {name for name in tested if name.isupper() and may_be_hosts(name)}
+        tested -= {*proposal.optional_macros, *proposal.host_macros, *proposal.switches}
+        tested.difference_update(self._project.definers)
+        proposal.left_off = {name for name in tested if name.isupper() and may_be_hosts(name)}
 
 
 def _sample(paths: list[str]) -> list[str]:

@@ -32,6 +32,7 @@ RECIPE_KEYS = (
     "undefines",
     "host-macros",
     "optional-macros",
+    "switches",
     "include-dirs",
     "options",
     "targets",
@@ -212,6 +213,7 @@ def _options(table: TomlTable) -> Options:
         table.each("include-dirs", folder),
         None if std is None else table.parse("std", parse_version, std),
         optional=tuple(name for name, _ in table.each("optional-macros", parse_undefine)),
+        switches=tuple(name for name, _ in table.each("switches", parse_undefine)),
     )
     return combine(written, own)
 

@@ -146,4 +146,5 @@ def combine(base: Options, over: Options) -> Options:
         over.std or base.std,
         base.flags if base.flags == over.flags else base.flags + over.flags,
         tuple(dict.fromkeys(base.optional + over.optional)),
+        tuple(dict.fromkeys(base.switches + over.switches)),
     )

@@ -18,6 +18,7 @@ class Options(NamedTuple):
     std: str | None = None  # "CL1.2"
     flags: tuple[str, ...] = ()  # the rest, such as "-cl-fast-relaxed-math"
     optional: tuple[str, ...] = ()  # macros that the host defines for some of its builds only
+    switches: tuple[str, ...] = ()  # macros that select other branches in some of its builds
 
 
 class Program(NamedTuple):

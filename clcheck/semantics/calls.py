@@ -11,6 +11,7 @@ from clcheck.semantics.tree import (
     Name,
     Prototype,
     Symbol,
+    Typedef,
     UnknownCall,
     UnknownValue,
     Variable,
@@ -25,6 +26,10 @@ class Calls(Expressions):
         symbol = self.names.get(text)
         if type(symbol) is Prototype:
             return self._call_function(symbol, arguments, where)
+        if type(symbol) is Typedef:
+            message = f"`{text}` is a type, and C has no cast of the form `{text}(...)`"
+            self.error("undeclared-name", name[1], message, f"write `({text})(...)`")
+            return self.failed(where, *arguments)
         if symbol is not None:
             return self.indirect_call(self.name(name), opening, arguments, closing)
         if self.in_attribute:

@@ -132,7 +132,7 @@ class Reader(Guesser):
             self.actions.undeclared(text, position, "value")  # it may be an operator, or anything
             self.actions.last_cause = f"`{text}` is not defined"
         elif not is_echo:
-            self.actions.syntax_error(position, self._complaint(text))
+            self.actions.syntax_error(position, self._complaint(text, position))
         for distance in range(-8, 0):
             self.actions.forgive(self._peek(position, distance))
         self._drop_item(position)
@@ -176,7 +176,10 @@ class Reader(Guesser):
             return self._near(position, -1)
         return None
 
-    def _complaint(self, text: str) -> str:
+    def _complaint(self, text: str, position: int) -> str:
+        is_type = self.terminals[text] == self.kind["BASIC_TYPE"]
+        if is_type and self._peek(position, 1) == "(" and self.fits(self.kind["CONSTANT"]):
+            return f"C has no cast of the form `{text}(...)`; write `({text})(...)`"
         if text == "else":
             return "this `else` has no `if`"
         if text == "}" and self.state_before(self.kind[";"]) == self.top:

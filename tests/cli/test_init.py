@@ -22,9 +22,33 @@ def errors(project):
     return project.found("--select", "syntax,language")
 
 
+def test_a_flag_that_the_host_may_pass_is_a_switch(project, init):
+    source = "#ifdef DEBUG\nint f(void) { return }\n#endif\n" + using("1")
+    assert init({"a.cl": source, "main.c": 'char *o = "-DDEBUG";'}) == {"switches": ["DEBUG"]}
+    assert errors(project) == ["a.cl:2 syntax-error"]
+
+
+def test_constants_that_the_host_prints_before_its_kernels(project, init):
+    host = 'void f(char *s) { sprintf(s, "__constant float gain = %f;\\n", 2.0); add("-DA"); }'
+    assert init({"a.cl": using("gain"), "main.c": host}) == {"host-macros": ["gain"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "wanted"),
+    [
+        ("main.c", '"-cl-std=CL2.0"', {"std": "CL2.0"}),
+        ("main.c", '"-cl-std=CL2.0", "-cl-std=CL1.2"', {}),
+        ("cl2.hpp", '"-cl-std=CL2.0"', {}),
+    ],
+)
+def test_a_generic_pointer_is_right_only_if_every_build_allows_it(init, name, options, wanted):
+    source = "int first(int *p) { return *p; }\n" + using("first(out)")
+    assert init({"a.cl": source, name: f"char *options[] = {{{options}}};"}) == wanted
+
+
 def test_plain_kernels_need_nothing(project, init):
     source = "#ifdef DEBUG\n#endif\n" + kernel()
-    assert init({"k/a.cl": source, "main.c": 'char *o = "-DDEBUG";'}) == {}
+    assert init({"k/a.cl": source}) == {}
     assert "It covers 1 program, with 1 kernel." in init.said
     example = project.read("clcheck.toml").splitlines()[-1].removeprefix("# ")
     assert project.write({"clcheck.toml": example}).checked() == ["k/a.cl [off]", "k/a.cl [on]"]

@@ -124,6 +124,15 @@ def test_c_code_that_may_be_a_part_is_skipped_and_said(project, text):
     assert project.write({"host.cpp": text}).found("host.cpp") == ["host.cpp:1 skipped-template"]
 
 
+def test_a_cast_in_the_manner_of_cpp_is_wrong_for_every_type(project):
+    project.write({"a.cl": "kernel void k(global ${T} *a) {\n a[0] = ${T}(1); }"})
+    [found] = project.json()["findings"]
+    assert (found["line"], found["severity"]) == (2, "error")
+    project.write({"a.cl": "typedef int T;\nkernel void k(global T *a) { a[0] = T(1); }"})
+    [found] = project.json()["findings"]
+    assert "has no cast of the form `T(...)`" in found["message"]
+
+
 def test_a_placeholder_for_a_header_is_no_missing_file(project):
     project.write({"host.py": f'S = """#include "%s"\n{HEAD} {{ a[0] = helper(); }}"""'})
     assert project.found("host.py") == ["host.py:2 skipped-template"]

@@ -16,6 +16,7 @@ FRONT_END = ("syntax", "language", "setup")
         ("o[0 + 1;", "expected `]` before `;`"),
         ("if o[0] { o[1] = 1; }", "expected `(` before `o`"),
         ("else o[0] = 1;", "this `else` has no `if`"),
+        ("o[0] = int(1.5f);", "C has no cast of the form `int(...)`; write `(int)(...)`"),
         ("int 4n = 1;", "expected a name before `4n`"),
     ],
 )

@@ -45,7 +45,8 @@ def _excuse(kernel: Embedded, item: Finding) -> str:
         return ""
     # Before a statement, a placeholder for more statements reads as the type of a declaration.
     misread = item.family == "syntax" or item.rule == "redefinition" or PLACEHOLDER in item.message
-    if kernel.templated and misread:
+    # `${T}(x)` is wrong for every type that the placeholder may stand for.
+    if kernel.templated and misread and "is used as a type" not in item.message:
         return "with its placeholders as unknown values, the template is not OpenCL C"
     name = re.search(r"[`'](\w+)", item.message)
     unknown = item.rule in _UNDECLARED or "undeclared" in item.message
