@@ -242,8 +242,8 @@ class _Search(Sample):
                 return True
         if isinstance(term, tm.Load | tm.Argument | tm.Opaque):
             return any(term is given for given, _ in self.allow.given)
-        if type(term) is tm.Div and type(term.args[0]) is tm.Mod:
-            no_masks = True  # `(x & 63) / 4` unpacks a field, which need not be full
+        if type(term) is tm.Div and any(type(x) is tm.Mod for x in al.linear(term.args[0])[1]):
+            no_masks = True  # `((x & 63) + 3) / 4` unpacks a field, which need not be full
         parts = list(term.args)
         if isinstance(term, tm.Carried):
             parts += term.site.sources

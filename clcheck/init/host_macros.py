@@ -40,6 +40,7 @@ def find_host_macros(root: str, files: Iterable[str], includes: Includes) -> dic
         strings = [s.text.value for s in c_strings(text)] if is_c and has_options else []
         options = [(read_options(s)[0], s) for s in strings if "-D" in s]
         names = [*macros_in(strings), *ProgramText(strings).macros, *_printed_constants(strings)]
+        names += _named_in_define_calls(text) if is_c else ()
         if path in search.hosts or (has_options and not is_c):
             try:
                 host = search.read(path)
@@ -69,3 +70,8 @@ def _printed_constants(strings: list[str]) -> list[str]:
     declaration = r"constant\s[\w\s]*?(\w+)\s*(?:\[\w*\]\s*)?=[^;]*%"
     names = [name for string in strings for name in re.findall(declaration, string)]
     return names and [*names, *filter(str.isidentifier, strings)]
+
+
+def _named_in_define_calls(text: str) -> list[str]:
+    """As in `DefineValue(radius)`, or `add_define("radius", n)`, wherever that helper is."""
+    return re.findall(r'(?:Define|_define|DEFINE)\w*\(\s*"?([A-Za-z_]\w*)"?\s*[,)]', text)

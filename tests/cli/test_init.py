@@ -28,6 +28,12 @@ def test_a_flag_that_the_host_may_pass_is_a_switch(project, init):
     assert errors(project) == ["a.cl:2 syntax-error"]
 
 
+@pytest.mark.parametrize("call", ["DefineValue(reps)", 'options.add_define("reps", n)'])
+def test_a_name_that_the_host_gives_to_a_helper_for_options(project, init, call):
+    host = f"#include <CL/cl.h>\nvoid f() {{ {call}; other(oops); }}"
+    assert init({"a.cl": using("reps + oops"), "main.cpp": host}) == {"host-macros": ["reps"]}
+
+
 def test_constants_that_the_host_prints_before_its_kernels(project, init):
     host = 'void f(char *s) { sprintf(s, "__constant float gain = %f;\\n", 2.0); add("-DA"); }'
     assert init({"a.cl": using("gain"), "main.c": host}) == {"host-macros": ["gain"]}

@@ -152,6 +152,38 @@ def test_a_length_that_overruns_a_member_is_no_race():
     assert lint(text % "gid / 2", select="concurrency")
 
 
+@pytest.mark.parametrize("size", ["32", "SIZE"])
+def test_nor_is_it_one_with_a_read_of_the_next_struct(size):
+    text = """
+    typedef struct { uchar v[%s]; } Key;
+    kernel void k(global Key *out, global const uint *length, global int *first)
+    {
+        const int gid = get_global_id(0);
+        for (int round = 0, j = 0; j < *length; round++)
+            for (int i = 0; i < 20 && j < *length; i++)
+                out[gid].v[j++] = gid;
+        first[gid] = out[%s].v[0];
+    }"""
+    for element, is_racy in ("gid", False), ("gid + 1", True):
+        found = lint(text % (size, element), select="concurrency")
+        assert any(item.family == "concurrency" for item in found) == is_racy
+
+
+def test_a_reduction_in_place_is_for_one_group():
+    text = """
+    kernel void k(global int *v, global int *sum)
+    {
+        const int lid = get_local_id(0), gid = get_global_id(0);
+        for (int half_ = get_local_size(0) / 2; half_ > 0; half_ >>= 1) {
+            if (lid < half_) v[gid] = v[lid] + v[lid + half_];
+            barrier(CLK_GLOBAL_MEM_FENCE);
+        }
+        if (lid == 0) sum[%s] = v[gid];
+    }"""
+    assert not lint(text % "0", select="concurrency")
+    assert lint(text % "get_group_id(0)", select="concurrency")
+
+
 def test_a_race_has_a_picture():
     (found,) = races("local float t[64]; t[lid] = gid; out[gid] = t[63 - lid];")
     assert found.picture[:2] == ("t", 64)

@@ -53,9 +53,11 @@ def ignored_arguments(trace: Trace) -> Iterator[Ignored]:
             is_forgotten = it.parameter is sole_unused_parameter(trace)
             if is_forgotten and (it.is_borrowed or role_of(it.name) is OFFSETS):
                 yield it
-        # Outputs and temporaries are usually allocated for the call, so their offset is 0 and may
-        # be left out.
-        elif inputs == [it] or (it.is_borrowed and role_of(it.name) is OFFSETS):
+        # Outputs, temporaries and constant buffers are usually allocated for the call, so their
+        # offset is 0 and may be left out.
+        elif inputs == [it] and it.access.region.space != t.CONSTANT:
+            yield it
+        elif it.is_borrowed and role_of(it.name) is OFFSETS:
             yield it
 
 

@@ -171,6 +171,8 @@ class LikelyLaunches:
             for d in guessed if sum(n > 1 for n in shape.num_groups) > 1 else ():
                 if (is_diagonal and one[d] != other[d]) or self._may_be_one(d, pair):
                     counts.append(_with(shape.num_groups, d, 1))
+            if len(guessed) == 1 and self._treats_global_as_local:
+                counts.append(_with(shape.num_groups, guessed[0], 1))
             found += [shape._replace(num_groups=some) for some in counts]
             # `get_global_id(0) / 32` may be the author's way to number groups of 32.
             for x, d in product(ingredients(*[access.offset for access in pair]), self._free):
@@ -204,6 +206,22 @@ class LikelyLaunches:
                     if (side := parts.get(twin, 0) // factor) > 1:
                         most[d] = min(most[d], side)
         return most
+
+    @cached_property
+    def _treats_global_as_local(self) -> bool:
+        """The last step of a reduction, for one group: it works in place, in a global buffer that
+        it indexes by the local id, with barriers on global memory in its loop.
+        """
+        trace = self.trace
+        written = {access.region for access in trace.accesses if access.changes}
+        return not trace.grid.asks.group and any(
+            sync.at.loops[:1] == access.at.loops[:1] and sync.flags.lo & access.region.fence
+            for access in trace.accesses
+            if access.region in written and access.region.space == t.GLOBAL and access.at.loops
+            if trace.kinds(access.offset) & tm.IDS == tm.ITEM
+            for sync in trace.syncs
+            if type(sync.flags) is tm.Const
+        )
 
     def _may_be_one(self, d: int, pair: list[Access]) -> bool:
         """Whether a single group may span a dimension, while the others have several."""

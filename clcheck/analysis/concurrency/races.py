@@ -286,20 +286,35 @@ def _unexplained(accesses: list[Access], scope: str, reported: list[Race]) -> li
 
 def _overruns_member(race: Race) -> bool:
     """Whether it needs `out[gid].key[i]` to run into the next struct, by too great a length."""
-    return race.crosses_iterations and all(
-        _walks_member(access) and any(x.kinds & (tm.ARGUMENT | tm.DATA) for x in access.at.loops)
-        for access in race.accesses
-    )
+    hits = race.first, race.second
+    walks = [
+        _walks_member(hit.access)
+        and any(loop.kinds & (tm.ARGUMENT | tm.DATA) for loop in hit.access.at.loops)
+        for hit in hits
+    ]
+    if all(walks):
+        return race.crosses_iterations
+    one, other = (_by_ids(hit.access) for hit in hits)
+    ids = {type(x) for monomial in one for x in al.factors_of(monomial)}
+    is_own = one == other and ids >= {tm.LocalId, tm.GroupId}
+    return is_own and any(walk and any(hit.at) for walk, hit in zip(walks, hits, strict=True))
+
+
+def _by_ids(access: Access) -> dict[tm.Term, int]:
+    parts = al.linear(access.offset)[1].items()
+    return {x: factor for x, factor in parts if x.mask & tm.IDS and not x.mask & tm.COUNTERS}
 
 
 def _walks_member(access: Access) -> bool:
     """As in `out[gid].row[i]`, where a second iteration may already leave the member."""
     element = getattr(access.region.type, "target", None)
-    size = size_of(element, 64) if isinstance(element, t.Struct) else None
-    steps = [
-        c for monomial, c in al.linear(access.offset)[1].items() if monomial.mask & tm.COUNTERS
-    ]
-    return bool(size) and any(abs(step) < (size or 0) for step in steps)
+    if not isinstance(element, t.Struct):
+        return False
+    steps = {x: c for x, c in al.linear(access.offset)[1].items() if x.mask & tm.COUNTERS}
+    if size := size_of(element, 64):
+        return any(abs(step) < size for step in steps.values())
+    # The host's macros set the size, so a step to the next struct has it as a factor.
+    return any(len(al.factors_of(x)) == 1 for x in steps)
 
 
 def _position(race: Race) -> tuple[int, ...]:
