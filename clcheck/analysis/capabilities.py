@@ -74,7 +74,9 @@ def _is_wanted(capability: str, wanted: frozenset[str]) -> bool:
 
 
 def _of_types(definition: Definition, wanted: frozenset[str]) -> Iterator[CapabilityUse]:
-    for specifiers in definition.find(Specifiers):
+    spelt: list[Specifiers] = definition.find(Specifiers)
+    needy = {type for type in {it.type for it in spelt} if _needs(type, wanted)}
+    for specifiers in [it for it in spelt if it.type in needy] if needy else ():
         # Whether a `half` is more than storage depends on its declarator.
         for capability, type, members in _needs(specifiers.type, wanted):
             if specifiers.type is not t.HALF:
@@ -113,6 +115,8 @@ _NEEDS: dict[tuple[t.Type, frozenset[str]], tuple[_Need, ...]] = {}
 
 def _needs(type: t.Type, wanted: frozenset[str]) -> tuple[_Need, ...]:
     """Each capability that a type needs, with the inner type that does and the members to it."""
+    if (known := _NEEDS.get((type, wanted))) is not None:
+        return known
     found: dict[str, _Need] = {}
     seen = {type}
     pending: list[tuple[t.Type, tuple[t.Field, ...]]] = [(type, ())]
@@ -146,7 +150,7 @@ def _parts(type: t.Type) -> list[tuple[t.Type, t.Field | None]]:
 
 
 def _own_needs(type: t.Type) -> list[str]:
-    if (scalar := t.scalar_of(type)) in _BY_SCALAR and scalar:
+    if (scalar := type.scalar) in _BY_SCALAR and scalar:
         return [_BY_SCALAR[scalar]]
     if isinstance(type, t.Image):
         return [
@@ -217,7 +221,7 @@ def _of_global_variables(definition: Definition) -> Iterator[CapabilityUse]:
 def _of_small_stores(definition: Definition) -> Iterator[CapabilityUse]:
     store: Assign
     for store in definition.find("="):
-        target, scalar = store.target, t.scalar_of(store.type)
+        target, scalar = store.target, store.type.scalar
         size = scalar.size * getattr(store.type, "length", 1) if scalar else 4
         if size < 4 and not isinstance(target, Name):
             yield CapabilityUse(

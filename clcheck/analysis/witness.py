@@ -39,7 +39,8 @@ _MOST_CHOICES = 16  # of values for data
 _DEEPEST = 24
 _LONGEST = 1 << 16  # a larger bound on a counter comes from its type, and not from the source
 _FEW = 16  # iterations of a loop that are all tried
-_LEAVES = (tm.LaunchValue, tm.SubGroupSize, tm.Counter, tm.Argument, tm.Load, tm.Opaque)
+_LAUNCH_VALUES = (*tm.LaunchValue.__subclasses__(), tm.SubGroupSize)
+_LEAVES = frozenset((*_LAUNCH_VALUES, tm.Counter, tm.Argument, tm.Load, tm.Opaque))
 _CHOSEN = (tm.LocalId, tm.GroupId, tm.Counter)
 
 
@@ -69,23 +70,27 @@ def subjects(trace: Trace, term: Term) -> frozenset[Term]:
     """The unknowns in a term: ids, counters, arguments and loads. `a[i] + n` has `a[i]` and `n`."""
     found: frozenset[Term] | None = trace.memo.get((subjects, term))
     if found is None:
-        parts, seen = [term], {term}
+        parts, seen, leaves = [term], {term}, []
         for part in parts:
-            below = () if isinstance(part, _LEAVES) else part.args
-            if isinstance(part, tm.Carried):
+            if type(part) in _LEAVES:
+                leaves.append(_identity(part))
+                continue
+            below = part.args
+            if type(part) is tm.Carried:
                 below += tuple(part.site.sources)
-            elif isinstance(part, tm.Trips | tm.Running):
+            elif type(part) is tm.Trips or type(part) is tm.Running:
                 below += (part.loop.back,)
-            parts += [new for new in below if new not in seen]
-            seen.update(below)
-        leaves = [part for part in parts if isinstance(part, _LEAVES)]
-        found = trace.memo[subjects, term] = frozenset(map(_identity, leaves))
+            for new in below:
+                if new not in seen:
+                    seen.add(new)
+                    parts.append(new)
+        found = trace.memo[subjects, term] = frozenset(leaves)
     return found
 
 
 def _identity(leaf: Term) -> Term:
     """Map all loads from one address to one unknown, whichever iteration makes them."""
-    if isinstance(leaf, tm.Load):
+    if type(leaf) is tm.Load:
         return tm.make(tm.Apply, leaf.args[:1], (leaf.type, "contents"), tm.DATA)
     return leaf
 
@@ -119,7 +124,7 @@ def may_hide_a_bound(trace: Trace, test: Term) -> bool:
 
 
 def _is_float(type: t.Type) -> bool:
-    scalar = t.scalar_of(t.innermost(type))
+    scalar = t.innermost(type).scalar
     return bool(scalar and scalar.is_float)
 
 

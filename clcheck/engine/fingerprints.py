@@ -73,7 +73,7 @@ class Fingerprints:
         if end_use or (use and use[0] != at):
             return None  # the macro may give more than this function
         ends = run.trace(at), end_run.trace(end_at)
-        first = run.chunk.offsets()[use[2]][0] if use else ends[0].start
+        first = run.chunk.offsets(use[2])[0] if use else ends[0].start
         start, end = file.clean.rfind("\n", 0, first) + 1, file.clean.find("\n", ends[1].end)
         end = len(file.clean) if end < 0 else end
         is_alone = not (file.clean[start:first] + file.clean[ends[1].end : end]).strip()

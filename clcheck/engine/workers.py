@@ -23,7 +23,7 @@ _WORTH_A_PROCESS = 60_000  # bytes of source
 _WORTH_FORKING = 0.06  # seconds saved on one program's kernels
 _BARRIER = 3_000  # bytes of source that take as long as the search for races around one barrier
 _MOST_ON_WINDOWS = 61  # processes, which is all that one call there can wait for
-_WORTH_COLLECTING = 1_500_000  # objects
+_WORTH_COLLECTING = 3_000_000  # objects
 
 
 def run_all(

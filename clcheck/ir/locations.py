@@ -33,7 +33,7 @@ def _locate(lvalue: Expr, bits: int) -> Location:
         while type(node) is tree.Swizzle:
             inner = node.lanes
             lanes, node = tuple([inner[min(lane, len(inner) - 1)] for lane in lanes]), node.base
-        held = t.scalar_of(held) or held
+        held = held.scalar or held
         lanes = tuple([lane * nominal_size(held, bits) for lane in lanes])
         if len(lanes) == 1:
             offset, lanes = lanes[0], ()

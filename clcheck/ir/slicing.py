@@ -121,7 +121,7 @@ class Slice:
             below = callee and slice_of(self._unit, callee, self._watches)
             self._plain[call.callee] = None
             if callee and below and not outline(self._unit, callee).touches:
-                if all(t.scalar_of(parameter.type) for parameter in callee.parameters):
+                if all(parameter.type.scalar for parameter in callee.parameters):
                     followed = [parameter in below.followed for parameter in callee.parameters]
                     self._plain[call.callee] = [at for at, is_so in enumerate(followed) if is_so]
         positions = self._plain[call.callee]
@@ -168,7 +168,7 @@ class Slice:
         elif effect in (Effect.COLLECTIVE, Effect.SUB_GROUP):
             arguments = arguments[1:]
         elif effect not in SYNCHRONIZING and effect is not Effect.VECTOR_LOAD:
-            arguments = [argument for argument in arguments if not t.scalar_of(argument.type)]
+            arguments = [argument for argument in arguments if not argument.type.scalar]
         self._keep(it)
         self._pending += [(argument, INDEX) for argument in arguments]
 
@@ -245,7 +245,7 @@ class Slice:
             elif isinstance(node, Expr) and node.value is None:
                 self._keep(source)
                 if type(node) is tree.Binary or type(node) is ir.Updated:
-                    scalar = t.scalar_of(node.type)
+                    scalar = node.type.scalar
                     if scalar and scalar.is_float:
                         purpose = min(purpose, BEHIND_FLOATS)
                     if type(node) is ir.Updated and type(node.operation) is tree.Assign:
@@ -280,7 +280,7 @@ class Slice:
             return
         writes, type = self._writes.get(variable, ()), variable.type
         if writes and not isinstance(type, t.Pointer | t.Image):
-            scalar = t.scalar_of(t.innermost(type))
+            scalar = t.innermost(type).scalar
             if len(writes) > _MOST_WRITES[purpose]:
                 return
             if scalar and scalar.is_float and (purpose < CONDITION or len(writes) > 2):

@@ -8,8 +8,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
-from typing import NamedTuple
+from functools import cache, cached_property
 
 from clcheck.errors import ClcheckError
 from clcheck.findings import Finding, Fix
@@ -19,16 +18,39 @@ from clcheck.project.ownership import Ownership
 from clcheck.project.settings import Recipe, Request
 from clcheck.result import Result
 
+_SPLICE = r"\\\r?\n"
 _MACRO = r"#[ \t]*(?:define|undef|ifn?def)[ \t]+(\w+)|\bdefined[ \t(]+(\w+)"
 # `int f(` or `int *f(`. A line that opens with `a * f(x)` counts too, to be on the safe side.
 _FUNCTION = r"(?:\b(?!return\b|else\b|do\b)\w++\s++|(?m:^|[;}])[\w \t]++\*[\s*]*+)(?=(\w+)\s*\()"
 
 
-class _Names(NamedTuple):
-    """What some text says in any of its branches."""
+class _Code:
+    """What a file says in any of its branches. Few files hold a name, so each is first searched."""
 
-    macros: set[str]  # defined, or tested and so perhaps the host's
-    functions: Counter[str]  # how often each is declared
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._spliced = re.sub(_SPLICE, "", text)
+
+    def has_macro(self, name: str) -> bool:
+        """Whether it is defined, or tested and so perhaps the host's."""
+        return name in self._spliced and name in self._macros
+
+    def declarations(self, function: str) -> int:
+        return self._functions[function] if function in self._spliced else 0
+
+    @cached_property
+    def _code(self) -> str:
+        return re.sub(_SPLICE, "", without_comments(self._text))
+
+    @cached_property
+    def _macros(self) -> set[str]:
+        return {defined or tested for defined, tested in re.findall(_MACRO, self._code)}
+
+    @cached_property
+    def _functions(self) -> Counter[str]:
+        # The `N` of `#define N f()` or `#ifdef N` is no result type.
+        code = re.sub(r"#[ \t]*(?:(?:define|undef|ifn?def)[ \t]+)?\w+", ";", self._code)
+        return Counter(re.findall(_FUNCTION, code))
 
 
 class FixSafety:
@@ -37,11 +59,11 @@ class FixSafety:
         self._tree = ownership.tree
         self._includes = includes
         self._ownership = ownership
-        self._in_file: dict[str, _Names] = {}
+        self._code = cache(lambda path: _Code(includes.text(path)))
 
     def judged(self, findings: list[Finding], result: Result) -> list[Finding]:
         """The findings, less the fixes of others' files, and with doubtful fixes marked unsafe."""
-        around: dict[str, _Names | None] = {}
+        around: dict[str, list[_Code] | None] = {}
 
         def judge(fix: Fix) -> Fix | None:
             paths = {edit.span.path for edit in fix.edits}
@@ -50,12 +72,12 @@ class FixSafety:
             if not (fix.safe and (fix.not_macros or fix.function)):
                 return fix
             around.update((path, self._around(path, result)) for path in paths - around.keys())
-            return fix._replace(safe=all(_holds(fix, around[path]) for path in paths))
+            return fix._replace(safe=all(self._holds(fix, around[path]) for path in paths))
 
         return [item._replace(fix=judge(item.fix)) if item.fix else item for item in findings]
 
-    def _around(self, path: str, result: Result) -> _Names | None:
-        """The names in all that is compiled together with a file; None if that cannot be told."""
+    def _around(self, path: str, result: Result) -> list[_Code] | None:
+        """All that is compiled together with a file; None if that cannot be told."""
         programs = [program.files for program in result.programs if path in program.files]
         starts = {os.path.abspath(file) for files in programs for file in files}
         try:
@@ -66,14 +88,21 @@ class FixSafety:
                 starts.update(self._other_programs(os.path.realpath(path)))
         except ClcheckError:
             return None
-        names = _Names({name for r in self._recipes() for name, _ in r.options.defines}, Counter())
-        for file in {
-            os.path.realpath(file): file for file in self._includes.reached(starts)
-        }.values():
-            own = self._names(file)
-            names.macros.update(own.macros)
-            names.functions.update(own.functions)
-        return names
+        files = {os.path.realpath(file): file for file in self._includes.reached(starts)}
+        return list(map(self._code, files.values()))
+
+    def _holds(self, fix: Fix, files: list[_Code] | None) -> bool:
+        if files is None or not self._given_macros.isdisjoint(fix.not_macros):
+            return False
+        if any(file.has_macro(name) for name in fix.not_macros for file in files):
+            return False
+        return not fix.function or len(fix.edits) == sum(
+            file.declarations(fix.function) for file in files
+        )
+
+    @property
+    def _given_macros(self) -> set[str]:
+        return {name for recipe in self._recipes() for name, _ in recipe.options.defines}
 
     def _other_programs(self, real: str) -> Iterator[str]:
         """The sources of the project's programs that a file is part of."""
@@ -99,18 +128,3 @@ class FixSafety:
     def _recipes(self) -> list[Recipe]:
         configured = (r for settings in self._tree.settings_met() for r in settings.recipes())
         return [self._request.recipe, *configured]
-
-    def _names(self, path: str) -> _Names:
-        if path not in self._in_file:
-            code = re.sub(r"\\\r?\n", "", without_comments(self._includes.text(path)))
-            macros = {defined or tested for defined, tested in re.findall(_MACRO, code)}
-            # The `N` of `#define N f()` or `#ifdef N` is no result type.
-            code = re.sub(r"#[ \t]*(?:(?:define|undef|ifn?def)[ \t]+)?\w+", ";", code)
-            self._in_file[path] = _Names(macros, Counter(re.findall(_FUNCTION, code)))
-        return self._in_file[path]
-
-
-def _holds(fix: Fix, names: _Names | None) -> bool:
-    if names is None or not names.macros.isdisjoint(fix.not_macros):
-        return False
-    return fix.function is None or names.functions[fix.function] == len(fix.edits)

@@ -116,9 +116,8 @@ def _named(prefix: str) -> dict[str, list[Entry]]:
 def entries(name: str) -> list[Entry]:
     plain, patterns = _table()
     found = list(plain.get(name, ()))
-    for prefix in patterns:
-        if name.startswith(prefix):
-            found += _named(prefix).get(name, ())
+    for prefix in filter(name.startswith, patterns):
+        found += _named(prefix).get(name, ())
     return found
 
 
@@ -171,7 +170,7 @@ def _types(text: str, dialect: Dialect) -> list[t.Type]:
         return [t.image(last, choice) for choice in choices if both or choice != "read_write"]
     type = _WORDS.get(last) or named_types(dialect).get(last)
     needed = {t.DOUBLE: extensions.FP64, t.HALF: extensions.FP16}
-    scalar = type and t.scalar_of(type)
+    scalar = type and type.scalar
     if type is None or (scalar in needed and scalar and needed[scalar] not in dialect.extensions):
         return []
     return [type]

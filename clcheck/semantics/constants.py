@@ -83,20 +83,22 @@ def is_constant(expr: tree.Expr) -> bool:
     """Whether a compiler can work this out, so that it may initialise a program-scope variable."""
     if expr.value is not None or expr.type.is_unknown:
         return True
+    if type(expr) is tree.Binary:  # the most common by far
+        return is_constant(expr.left) and is_constant(expr.right)
+    if type(expr) is tree.Name:
+        symbol = expr.symbol
+        if type(symbol) is not tree.Variable:
+            return True
+        fixed = symbol.place & (t.CONST | t.CONSTANT) and not symbol.place & t.VOLATILE
+        return bool(fixed and symbol.constant)
+    if isinstance(expr, tree.Call) and not expr.name.startswith(("__builtin_", "as_")):
+        return False
     if isinstance(expr, tree.String | tree.TypeQuery | tree.BlockLiteral):
         return True
     if isinstance(expr, tree.AddressOf):
         return _has_constant_address(expr.operand)
     if isinstance(expr, tree.Cast) and isinstance(expr.operand.type, t.Array):
         return _has_constant_address(expr.operand)
-    if isinstance(expr, tree.Name):
-        symbol = expr.symbol
-        if not isinstance(symbol, tree.Variable):
-            return True
-        fixed = symbol.place & (t.CONST | t.CONSTANT) and not symbol.place & t.VOLATILE
-        return bool(fixed and symbol.constant)
-    if isinstance(expr, tree.Call) and not expr.name.startswith(("__builtin_", "as_")):
-        return False
     if isinstance(expr, tree.Assign | tree.Increment | tree.Deref | tree.StatementExpr):
         return False
     for child in expr.children():

@@ -308,7 +308,7 @@ class Expressions(Operators):
         where, value = Tokens(operator[1], end), None
         if operand is not None:
             self._forget(operand)
-        if op == "vec_step" and t.scalar_of(kind):
+        if op == "vec_step" and kind.scalar:
             value = kind.length + (kind.length == 3) if isinstance(kind, t.Vector) else 1
         elif (
             kind is t.VOID

@@ -11,6 +11,7 @@ from clcheck.syntax.terminals import NAME, OFF_GRAMMAR, TYPE_NAME, terminals
 from clcheck.syntax.tokens import is_identifier
 
 _BEFORE_A_PLAIN_NAME = frozenset((".", "->", "struct", "union", "enum", "goto"))
+_AFTER_A_PLAIN_NAME = frozenset("(=,;[")
 _TAGS = ("struct", "union", "enum")
 _LOOPS = ("for", "while", "do")
 _AFTER_A_DECLARED_NAME = ("=", ";", ",", "[", "(", ")")
@@ -72,6 +73,11 @@ class Guesser(Parser):
                 self.actions.undeclared(text, position, "function" if length > 1 else "qualifier")
                 self._replace(length, stand_ins, position)
                 return OFF_GRAMMAR
+        run = self.runs[self.number]
+        following = position - run.base + 1
+        is_near = 0 < following < len(run.tokens) and run.tokens[following] in _AFTER_A_PLAIN_NAME
+        if is_near and text not in ("asm", "typeof"):
+            return NAME
         after = self._peek(position, 1)
         if text in ("asm", "typeof") and (after == "(" or after in self.terminals.keywords):
             return self.kind[text] if self.fits(self.kind[text]) else NAME

@@ -317,7 +317,7 @@ class Operators(Conversions):
             self.broken, kind = True, t.UNKNOWN
         elif op == "!" and (is_scalar(kind) or isinstance(kind, t.Vector)):
             kind = mask_type(kind) if isinstance(kind, t.Vector) else t.INT
-        elif op != "!" and t.scalar_of(kind) and (op != "~" or _is_integral(kind)):
+        elif op != "!" and kind.scalar and (op != "~" or _is_integral(kind)):
             operand = self._promote(operand)
             kind = operand.type
         else:
@@ -387,7 +387,7 @@ def _may_be_pointer(operand: Expr) -> bool:
 
 def _advice(op: str, left: Expr, right: Expr) -> str:
     a, b = left.type, right.type
-    if op[0] == "%" and any(s and s.is_float for s in (t.scalar_of(a), t.scalar_of(b))):
+    if op[0] == "%" and any(s and s.is_float for s in (a.scalar, b.scalar)):
         return "use `fmod()`"
     if isinstance(a, t.Vector) and isinstance(b, t.Vector) and a is not b and a.length == b.length:
         return f"vectors are never converted implicitly; use `convert_{a}()`"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from clcheck.catalogue import did_you_mean
@@ -32,6 +33,7 @@ _KEYWORDS = (
 )
 
 
+@lru_cache(maxsize=4096)
 def looks_like_macro(name: str) -> bool:
     """TILE, N, T1, and the mixed `srcT`, `outType`, `Dtype` and `convertToWT` of some projects."""
     stem = name.rstrip("0123456789")

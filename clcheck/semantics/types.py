@@ -35,6 +35,7 @@ class Type:
     is_float = False  # half, float and double
     is_arithmetic = False  # either of the above; vectors are neither
     is_unknown = False  # see UnknownType
+    scalar: "Scalar | None" = None  # a scalar itself, or a vector's element
 
     @property
     def plain(self) -> "Type":
@@ -99,6 +100,7 @@ class Scalar(Type):
         self.min = -(1 << bits - 1) if self.signed else 0  # of an integer
         self.max = self.min + (1 << bits) - 1
         self._plain = plain or self
+        self.scalar = self
 
     @property
     def plain(self) -> "Scalar":
@@ -129,6 +131,7 @@ class Enum(Scalar):
 class Vector(Type):
     def __init__(self, element: Scalar, length: int) -> None:
         self.element = element
+        self.scalar = element
         self.length = length
 
     def __str__(self) -> str:
@@ -332,13 +335,6 @@ def any_unknown(*types: Type) -> bool:
 
 def is_address_sized(type: Type) -> bool:
     return isinstance(type, Scalar) and type.name in address_types(64)
-
-
-def scalar_of(type: Type) -> Scalar | None:
-    """A scalar itself, or a vector's element."""
-    if isinstance(type, Vector):
-        return type.element
-    return type if isinstance(type, Scalar) else None
 
 
 def innermost(type: Type) -> Type:

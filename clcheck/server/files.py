@@ -162,7 +162,7 @@ def place_of(token: Token) -> Span:
 
 
 def place_in(chunk: Chunk, number: int) -> Span:
-    return chunk.file.span(*chunk.offsets()[number])
+    return chunk.file.span(*chunk.offsets(number))
 
 
 def covers(span: Span, line: int, column: int) -> bool:

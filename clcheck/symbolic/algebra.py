@@ -27,7 +27,7 @@ def constant_of(term: Term) -> int:
 
 
 def polynomial(constant: int, parts: dict[Term, int]) -> Term:
-    args = [arg for arg, factor in parts.items() if factor]
+    args = [arg for arg in parts if parts[arg]] if 0 in parts.values() else list(parts)
     if not args:
         return const(constant)
     if len(args) > 1:
@@ -39,9 +39,12 @@ def polynomial(constant: int, parts: dict[Term, int]) -> Term:
     for arg in args:
         factor = parts[arg]
         factors.append(factor)
-        low, high = (arg.lo, arg.hi) if factor > 0 else (arg.hi, arg.lo)
-        lo += factor * low
-        hi += factor * high
+        if factor > 0:
+            lo += factor * arg.lo
+            hi += factor * arg.hi
+        else:
+            lo += factor * arg.hi
+            hi += factor * arg.lo
     return make(Sum, tuple(args), (constant, tuple(factors)), 0, lo, hi)
 
 
@@ -81,7 +84,14 @@ def plus(a: Term, constant: int) -> Term:
 
 
 def scale(a: Term, factor: int) -> Term:
-    return a if factor == 1 else combine(0, ((a, factor),))
+    if factor == 1:
+        return a
+    if type(a) is Const or not factor:
+        return const(a.lo * factor if factor else 0)
+    if type(a) is Sum:
+        return combine(0, ((a, factor),))
+    lo, hi = (a.lo, a.hi) if factor > 0 else (a.hi, a.lo)
+    return make(Sum, (a,), (0, (factor,)), 0, factor * lo, factor * hi)
 
 
 def factors_of(monomial: Term) -> tuple[Term, ...]:
@@ -113,6 +123,8 @@ def mul(a: Term, b: Term) -> Term:
         return scale(b, a.value)
     if type(b) is Const:
         return scale(a, b.value)
+    if type(a) is not Sum and type(b) is not Sum and len(a.args) <= 6 >= len(b.args):
+        return product(factors_of(a) + factors_of(b))
     (c, left), (d, right) = linear(a), linear(b)
     if len(left) * len(right) > _MAX_PRODUCT or any(len(m.args) > 6 for m in (*left, *right)):
         return product((a, b))

@@ -94,7 +94,7 @@ class Builtins(SubGroups):
         count, step = vector_shape(name)
         place, element = self._target(arguments[-1])
         size = self.size(element)
-        place = place._replace(offset=al.add(place.offset, self.index(arguments[-2]), step * size))
+        place = place.at(al.add(place.offset, self.index(arguments[-2]), step * size))
         storing = name.startswith("vstore")
         type = arguments[0].type if storing else call.type
         is_whole = "half" not in name and self.size(type) == count * size
@@ -144,7 +144,7 @@ class Builtins(SubGroups):
         if has_sampler := call.arguments[1].type is t.SAMPLER:
             read.operation, read.value = "sample", args[1]
         type = call.arguments[1 + has_sampler].type
-        if (scalar := t.scalar_of(type)) and scalar.is_integer:
+        if (scalar := type.scalar) and scalar.is_integer:
             lanes = operators.lanes(args[1 + has_sampler], type)[:3]
             read.operands = tuple(operators.exact(lane, scalar) for lane in lanes)
         self.trace.pixel_reads.append(read)

@@ -213,7 +213,7 @@ class Executor(Statements):
         if usage.writes:
             written = ALL_BYTES if usage.writes < 0 else usage.writes << at
             if not own and written & self.state.unset.get(region, 0):
-                self.access(call, "write", place._replace(offset=ZERO), ONE, written).partial = True
+                self.access(call, "write", place.at(ZERO), ONE, written).partial = True
             self.state.initialize(region, written)
             if self.holders.get(region) in self.state.values:
                 self.clobber(al.add(start or ZERO, offset), self.left_out(t.INT), initializes=False)

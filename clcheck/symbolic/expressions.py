@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from clcheck.ir import instructions as ir
 from clcheck.ir.instructions import Location
 from clcheck.ir.locations import LVALUES, location_of
@@ -97,7 +99,7 @@ class Expressions(Memory):
     def fetch(self, location: Location, place: Place) -> Term:
         """The value at a place, without recording an access."""
         if location.lanes and isinstance(whole := location.node.type, t.Vector):
-            places = [place._replace(offset=al.plus(place.offset, at)) for at in location.lanes]
+            places = [place.at(al.plus(place.offset, at)) for at in location.lanes]
             return operators.vector([self.contents(at, location.type) for at in places], whole)
         value = self._table_entry(place, location.type) or self.contents(place, location.type)
         for step in location.unknown_part:
@@ -164,8 +166,8 @@ class Expressions(Memory):
         start, offset = place.start, place.offset
         if type(lvalue) is tree.Member and type(expr) is tree.Cast and is_sized(lvalue):
             if start and place.space == t.PRIVATE and isinstance(offset, Const):
-                place = place._replace(
-                    start=self.address_of(start.region, (lvalue.field, offset.value))
+                place = replace(
+                    place, start=self.address_of(start.region, (lvalue.field, offset.value))
                 )
         address = self.address(place)
         return al.add(address, self.unknown(t.LONG)) if location.unknown_part else address
@@ -190,7 +192,7 @@ class Expressions(Memory):
 
         A search for faults assumes that the sum fits.
         """
-        old, new = t.scalar_of(source), t.scalar_of(target)
+        old, new = source.scalar, target.scalar
         if not self.job.for_proof or not (old and new and old.is_integer and new.is_integer):
             return value
         if not new.signed or (new.min <= old.min and old.max <= new.max):

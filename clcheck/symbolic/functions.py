@@ -39,7 +39,7 @@ def result_of(call: Call, args: list[Term], grid: Grid) -> Term:
         return operators.reinterpret(args[0], given, result)
     if name in _INTEGER and _are_integers(call, args):
         return _integer_function(call, args)
-    scalar, element = t.scalar_of(given), t.scalar_of(result)
+    scalar, element = given.scalar, result.scalar
     if name.startswith("convert_") and given.is_unknown and name.count("_") == 1:
         return operators.convert(args[0], given, result)
     if not scalar or not element:
@@ -97,7 +97,7 @@ def _work_item(name: str, args: list[Term], grid: Grid) -> Term | None:
 
 def _are_integers(call: Call, args: list[Term]) -> bool:
     for argument, arg in zip(call.arguments, args, strict=True):
-        scalar = t.scalar_of(argument.type)
+        scalar = argument.type.scalar
         if not (
             scalar.is_integer if scalar else argument.type.is_unknown and not operators.is_real(arg)
         ):
@@ -124,12 +124,12 @@ def _integer_function(call: Call, args: list[Term]) -> Term:
         return operators.select(args[0], args[1], args[2], tested, call.type)
     columns = _columns(call, args, call.type)
     if not call.name.endswith("24"):
-        types = [t.scalar_of(argument.type) or argument.type for argument in call.arguments]
+        types = [argument.type.scalar or argument.type for argument in call.arguments]
         columns = [
             [operators.exact(lane, type) for lane in column]
             for column, type in zip(columns, types, strict=True)
         ]
-    elif isinstance(element := t.scalar_of(call.type), t.Scalar):
+    elif isinstance(element := call.type.scalar, t.Scalar):
         low = -(1 << 23) * element.signed
         for lane in (*columns[0], *columns[1]):
             operators.must_wrap(lane, element, low, low + (1 << 24) - 1)

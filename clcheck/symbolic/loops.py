@@ -22,7 +22,7 @@ def resolve(term: Term, done: dict[Term, Term]) -> Term:
         return term
     result = done.get(term)
     if result is None:
-        args = [resolve(arg, done) for arg in term.args]
+        args = [resolve(arg, done) if arg.mask & tm.CARRIED else arg for arg in term.args]
         loop = closed = None
         if type(term) is tm.Carried:
             loop, closed = term.site.loop, term.site.closed

@@ -1,6 +1,6 @@
 """The memory of the work-item that is being run: its own variables, and what it shares."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from clcheck.ir.instructions import Body
 from clcheck.ir.locations import has_open_length
@@ -24,13 +24,16 @@ _BUDGET = 400_000  # instructions
 _ANYONE = tm.ITEM | tm.GROUP
 
 
-class Place(NamedTuple):
+class Place(Struct, frozen=True):
     """An lvalue: a byte offset into a region. If `start` is None, `offset` is the whole address."""
 
     start: Address | None
     offset: Term
     space: int
     through_pointer: bool = True
+
+    def at(self, offset: Term) -> "Place":
+        return Place(self.start, offset, self.space, self.through_pointer)
 
 
 def base_of(address: Term) -> Address | None:
@@ -220,7 +223,7 @@ class Memory:
         return value
 
     def contents(self, place: Place, type: t.Type) -> Term:
-        start, offset, space, _ = place
+        start, offset, space = place.start, place.offset, place.space
         region = start.region if start else None
         if space & t.PRIVATE:
             if region is not None:
@@ -272,7 +275,7 @@ class Memory:
         self, node: Node, kind: str, place: Place, size: int, bytes: int = 0
     ) -> Access | None:
         """Record an access, unless it is private, certainly in bounds and to initialized bytes."""
-        start, offset, space, _ = place
+        start, offset, space = place.start, place.offset, place.space
         if start is None:
             if space == t.PRIVATE | t.GENERIC:
                 self.cannot_model(node, "a generic pointer that changes in a loop")

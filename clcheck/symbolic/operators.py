@@ -207,7 +207,7 @@ def binary(
         is_test = op in COMPARISONS or op in ("&&", "||")
         if left.element.is_float and not is_test:
             return apply(op, result, a, b)
-        other = t.scalar_of(right) or right
+        other = right.scalar or right
         seconds = lanes(b, right) if isinstance(right, t.Vector) else [b] * left.length
         pairs = zip(lanes(a, left), seconds, strict=True)
         items = [binary(op, x, y, left.element, other, result.element, node) for x, y in pairs]
@@ -342,6 +342,9 @@ def pick(whole: Term, offset: Term, size: int, type: t.Type, patience: int = _MA
     while isinstance(whole, tm.Update) and patience > 0:
         patience -= 1
         under, at, part = whole.args
+        if offset.lo - at.hi >= whole.size or offset.hi - at.lo <= -size:
+            whole = under
+            continue
         gap = al.sub(offset, at)
         if gap is ZERO and whole.size == size:
             return reinterpret(part, whole.type, type)

@@ -6,7 +6,7 @@ A value is a list with an entry for each work-item, or a plain value if it is th
 import math
 import operator
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from itertools import product, repeat
 from math import isfinite, prod
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ Triple = tuple[int, ...]
 _LONGEST = 160  # iterations that are stepped through where there is no formula
 _LONGEST_BY_DATA = 20  # random data that has not ended a loop by then is not going to
 _ALL_ITEMS = 1024  # a sample has each work-item of a group up to this size
+_LOCAL, _GROUP = operator.itemgetter(0), operator.itemgetter(1)  # of a work-item
 USUAL_SUB_GROUPS = (16, 32, 64)  # the sizes to reckon with if the device is not known
 
 
@@ -46,8 +47,12 @@ def _edges(n: int, most: int) -> list[int]:
     return list(range(n)) if n <= most else [*range(most - most // 4), *range(n - most // 4, n)]
 
 
+@lru_cache(maxsize=256)
 def sample_items(shape: Shape, groups: int, most_items: int = _ALL_ITEMS) -> list[WorkItem]:
-    """Work-items to evaluate, from about `groups` groups: the first, its neighbours, the last."""
+    """Work-items to evaluate, from about `groups` groups: the first, its neighbours, the last.
+
+    Callers share the list, and must not change it.
+    """
     size, counts = shape
     most = max(size)
     while prod(min(n, most) for n in size) > most_items:
@@ -84,7 +89,7 @@ def each(function: Callable[..., Any], *values: Value) -> Value:
 def meet(a: Value, b: Value) -> Value:
     """The `&&` of two masks of work-items, as a plain bool if it is the same for all."""
     if type(a) is not list:
-        return _plain(b) if a else False
+        return (_plain(b) if type(b) is list else bool(b)) if a else False
     return _plain(list(map(operator.and_, a, b)) if type(b) is list else b and a)
 
 
@@ -169,7 +174,8 @@ class Sample:
     ) -> None:
         self.trace, self.shape, self.items = trace, shape, items
         self.inputs, self.rough = inputs, rough
-        self.group_size = sum(item.group == items[0].group for item in items)  # in the sample
+        groups = list(map(_GROUP, items))
+        self.group_size = groups.count(groups[0]) if items else 0  # in the sample
         self.width = inputs.sub_group_size or widest_sub_group(trace, shape)
         self.brief = False  # try only the first iterations of a data-dependent loop
         self.comparisons = 0  # of stored values, so far
@@ -208,59 +214,54 @@ class Sample:
                         function = _BY_A_NUMBER[type(term)]
                         return list(map(function, args[0], repeat(number)))
             return each(function, *args)
-        match term:
-            case tm.Counter():
-                return at[(term.mask >> tm.COUNTER_SHIFT).bit_length() - 1]
-            case tm.LocalId() | tm.GroupId():
-                which = isinstance(term, tm.GroupId)
-                ids = [item[which][term.dimension] for item in self.items]
-                return ids if len(set(ids)) > 1 else ids[0]
-            case tm.LocalSize() | tm.GroupCount():
-                return self.shape[isinstance(term, tm.GroupCount)][term.dimension]
-            case tm.And():
-                mask = True
-                for arg in term.args:
-                    mask = mask and meet(mask, self.value(arg, at))
-                return mask
-            case tm.Choice():
-                test = _plain(self.value(term.args[0], at))
-                if type(test) is not list:
-                    return self.value(term.args[1 if test else 2], at)
-                then, otherwise = self.value(term.args[1], at), self.value(term.args[2], at)
-                return each(lambda c, x, y: x if c else y, test, then, otherwise)
-            case tm.Argument():
-                return self.inputs.argument(term)
-            case tm.Real():
-                return term.value
-            case tm.Address():
-                return self._regions.setdefault(term.region, len(self._regions) + 1) << 400
-            case tm.SubGroupSize():
-                return self.width
-            case tm.Apply(args=(tm.Opaque() as run, _)) if run.site.gathers:
+        if (method := _METHODS.get(type(term))) is not None:
+            return method(self, term, at)
+        if type(term) is tm.Apply and len(term.args) == 2:
+            if type(run := term.args[0]) is tm.Opaque and run.site.gathers:
                 return self._collective(term, run, at)
         args = [self.value(arg, at) for arg in term.args]
-        match term:
-            case tm.Product():
-                return reduce(partial(each, operator.mul), sorted(args, key=_is_list))
-            case tm.Bits():
-                return each(al.BITWISE[term.operator], *args)
-            case tm.Wrap():
-                # A stride may be chosen larger than its type allows, and must not wrap for that.
-                top = term.modulus * (1 << 8 if term.mask & tm.WORD else 1)
-                if type(args[0]) is list and min(args[0]) >= 0 and top == term.modulus:
-                    return args[0]
-                return each(
-                    lambda a: a % term.modulus if a < 0 or term.modulus <= a < top else a, *args
-                )
-            case tm.Signed():
-                half = term.modulus // 2
-                return each(lambda a: (a + half) % term.modulus - half, *args)
-            case tm.Table():
-                return each(lambda i: term.entries[i if 0 <= i < len(term.entries) else -1], *args)
-            case tm.Carried() | tm.Running() | tm.Trips():
-                return self._in_each_iteration(term, args)
+        if type(term) is tm.Product:
+            return reduce(partial(each, operator.mul), sorted(args, key=_is_list))
+        if type(term) is tm.Bits:
+            return each(al.BITWISE[term.operator], *args)
+        if type(term) is tm.Wrap:
+            # A stride may be chosen larger than its type allows, and must not wrap for that.
+            modulus = term.modulus
+            top = modulus * (1 << 8 if term.mask & tm.WORD else 1)
+            if type(args[0]) is list and min(args[0]) >= 0 and top == modulus:
+                return args[0]
+            return each(lambda a: a % modulus if a < 0 or modulus <= a < top else a, *args)
+        if type(term) is tm.Signed:
+            half = term.modulus // 2
+            return each(lambda a: (a + half) % (2 * half) - half, *args)
+        if type(term) is tm.Table:
+            entries = term.entries
+            return each(lambda i: entries[i if 0 <= i < len(entries) else -1], *args)
+        if type(term) in (tm.Carried, tm.Running, tm.Trips):
+            return self._in_each_iteration(term, args)
         assert isinstance(term, tm.Unknown)
         return self._unknown(term, args, at)
+
+    def _id(self, term: tm.LaunchValue, at: Iteration) -> Value:
+        triples = map(_GROUP if type(term) is tm.GroupId else _LOCAL, self.items)
+        ids = list(map(operator.itemgetter(term.dimension), triples))
+        return ids if ids.count(ids[0]) < len(ids) else ids[0]
+
+    def _and(self, term: tm.And, at: Iteration) -> Value:
+        mask = True
+        for arg in term.args:
+            mask = mask and meet(mask, self.value(arg, at))
+        return mask
+
+    def _choice(self, term: tm.Choice, at: Iteration) -> Value:
+        test = _plain(self.value(term.args[0], at))
+        if type(test) is not list:
+            return self.value(term.args[1 if test else 2], at)
+        then, otherwise = self.value(term.args[1], at), self.value(term.args[2], at)
+        return each(lambda c, x, y: x if c else y, test, then, otherwise)
+
+    def _address(self, term: tm.Address, at: Iteration) -> Value:
+        return self._regions.setdefault(term.region, len(self._regions) + 1) << 400
 
     def _sum(self, term: tm.Sum, at: Iteration) -> Value:
         total: Value = term.constant
@@ -393,7 +394,8 @@ class Sample:
             for test in al.conjuncts(loop.back):
                 if test.mask & loop.bit:
                     ends = [self.value(test.args[0], (*outer, k)) for k in (0, 1)]
-                    last = each(min, last, each(_crossing, *ends))
+                    crossing = _crossings(*ends)
+                    last = crossing if last is tm.INF else each(min, last, crossing)
                 else:
                     last = each(lambda n, holds: n if holds else 0, last, self.value(test, outer))
             if tm.INF in (last if type(last) is list else [last]):
@@ -418,9 +420,7 @@ class Sample:
         if kinds & (tm.SCATTERED | tm.UNMODELLED):
             return True
         free = (
-            isinstance(condition, tm.IsZero)
-            or not kinds & (tm.ITEM | tm.COUNTERS)
-            or self.inputs.small
+            type(condition) is tm.IsZero or not kinds & (tm.ITEM | tm.COUNTERS) or self.inputs.small
         )
         return free and bool(kinds & (tm.ARGUMENT | tm.DATA))
 
@@ -428,11 +428,11 @@ class Sample:
         key = condition, at[: (condition.mask >> tm.COUNTER_SHIFT).bit_length()]
         found = self._tests.get(key)
         if found is None:
-            if isinstance(condition, tm.And):
+            if type(condition) is tm.And:
                 found = True
                 for part in condition.args:
                     found = found and meet(found, self.holds(part, at))
-            elif isinstance(condition, tm.Running) and condition.args == condition.loop.counters:
+            elif type(condition) is tm.Running and condition.args == condition.loop.counters:
                 found = self.started(condition.loop, key[1], self.holds)
             else:
                 try:
@@ -456,7 +456,7 @@ class Sample:
         own = {test for loop in context.loops for test in al.conjuncts(loop.back)}
         for test in context.guard:
             levels[(test.mask >> tm.COUNTER_SHIFT).bit_length()].append(test)
-            if not isinstance(test, tm.Running) and test not in own:
+            if type(test) is not tm.Running and test not in own:
                 varying |= test.mask
         nested = sum(bool(varying & loop.bit) for loop in context.loops)
         most = int(max(32, 4096 // len(self.items)) ** (1 / max(nested, 1)))
@@ -503,9 +503,35 @@ class Sample:
         return sorted({*first, *middle, *range(last - (few if loop.monotone else most), last + 1)})
 
 
+# The forms that do not need the values of all their arguments.
+_METHODS: dict[type, Callable[[Sample, Any, Iteration], Value]] = {
+    tm.Counter: lambda _, term, at: at[(term.mask >> tm.COUNTER_SHIFT).bit_length() - 1],
+    tm.LocalId: Sample._id,
+    tm.GroupId: Sample._id,
+    tm.LocalSize: lambda sample, term, _: sample.shape.local_size[term.dimension],
+    tm.GroupCount: lambda sample, term, _: sample.shape.num_groups[term.dimension],
+    tm.SubGroupSize: lambda sample, *_: sample.width,
+    tm.And: Sample._and,
+    tm.Choice: Sample._choice,
+    tm.Argument: lambda sample, term, _: sample.inputs.argument(term),
+    tm.Real: lambda _, term, at: term.value,
+    tm.Address: Sample._address,
+}
+
+
 def of(value: Value, index: int) -> Any:
     """One work-item's part of a value."""
     return value[index] if type(value) is list else value
+
+
+def _crossings(first: Value, second: Value) -> Value:
+    if type(first) is type(second) is list and min(first) >= 0:
+        # Mostly, all work-items take the same step.
+        steps = list(map(operator.sub, first, second))
+        if steps[0] > 0 and steps.count(steps[0]) == len(steps):
+            rounds = map(operator.floordiv, first, repeat(steps[0]))
+            return list(map(operator.add, rounds, repeat(1)))
+    return each(_crossing, first, second)
 
 
 def _crossing(first: int, second: int) -> Any:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from itertools import repeat
 from typing import Any
 
+from msgspec.structs import replace
+
 from clcheck.ir import instructions as ir
 from clcheck.ir.instructions import Body, Instruction, Location
 from clcheck.ir.locations import location_of
@@ -82,7 +84,7 @@ class Statements(Builtins):
         target = it.target
         if self.state.unset and (start := self.starts.get(target)):
             if start.region in self.state.unset:
-                place = self.pointee(start, t.PRIVATE)._replace(through_pointer=False)
+                place = replace(self.pointee(start, t.PRIVATE), through_pointer=False)
                 self.touch(it.node, "write", place, self.size(target.type), -1)
         if not self.is_wanted(it):
             return
@@ -106,7 +108,7 @@ class Statements(Builtins):
         size = max(location.lanes, default=0) + location.size
         if location.lanes and not place.space & t.PRIVATE:
             for lane in set(location.lanes):
-                part = place._replace(offset=al.plus(place.offset, lane))
+                part = place.at(al.plus(place.offset, lane))
                 self.touch(node, "read", part, location.size)
             access = None
         else:
@@ -137,7 +139,7 @@ class Statements(Builtins):
         else:
             lanes = operators.lanes(value, node.type) if value else [None] * len(location.lanes)
             for at, lane in zip(location.lanes, lanes, strict=True):
-                part = place._replace(offset=al.plus(place.offset, at))
+                part = place.at(al.plus(place.offset, at))
                 self.write(part, location.type, lane, node)
         if self.job.for_proof and not place.space & t.PRIVATE and (vector := _vector_of(node)):
             # Compilers load the vector, change the lanes and store all of it.
@@ -167,7 +169,7 @@ class Statements(Builtins):
                 if place.space & t.PRIVATE:
                     self.clobber(al.add(place.start or ZERO, place.offset), self.unknown(t.INT))
                 else:
-                    place = place._replace(offset=al.add(place.offset, self.unknown(t.LONG)))
+                    place = place.at(al.add(place.offset, self.unknown(t.LONG)))
                     self.access(expr, "write", place, const(1)).partial = True
         self.temporaries[it.node] = self.unknown(t.UNKNOWN)
         if it.may_synchronize:

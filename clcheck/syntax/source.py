@@ -8,7 +8,8 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import islice
 from typing import Any
 
 from clcheck.files import read_text
@@ -25,11 +26,17 @@ _COMMENT_OR_QUOTED = re.compile(
 )
 _DIRECTIVE = re.compile(r"\n[ \t\f\v\r]*+(#|%:)[ \t]*([A-Za-z_]\w*|)[^\n]*")
 _ANY_DIRECTIVE = r"(?m)^[^\S\n]*+(?:#|%:).*"
+_PAGE = 16  # tokens that are placed together
 _ODD_SPACE = r"[^\S\x00-\x7f]"
 
 
+@cache
+def _page_pattern() -> re.Pattern[str]:
+    return re.compile(f"(?>{TOKEN.pattern.replace('*+(', '*+(?:', 1)}){{{_PAGE}}}", TOKEN.flags)
+
+
 class Chunk:
-    __slots__ = ("_offsets", "directive", "end", "file", "hash", "memo", "start")
+    __slots__ = ("_pages", "_starts", "directive", "end", "file", "hash", "memo", "start")
 
     def __init__(
         self, file: "SourceFile", start: int, end: int, directive: str | None, hash: int = 0
@@ -40,7 +47,8 @@ class Chunk:
         self.directive = directive  # its name; None for text
         self.hash = hash  # where the directive's `#` is
         self.memo: Any = None  # the preprocessor's
-        self._offsets: list[tuple[int, int]] | None = None
+        self._starts: list[int] | None = None  # of its pages, as far as they have been needed
+        self._pages: dict[int, list[tuple[int, int]]]
 
     @property
     def text(self) -> str:
@@ -49,14 +57,32 @@ class Chunk:
     def tokens(self) -> list[str]:
         return TOKEN.findall(self.file.clean, self.start, self.end)
 
-    def offsets(self) -> list[tuple[int, int]]:
-        if self._offsets is None:
-            matches = TOKEN.finditer(self.file.clean, self.start, self.end)
-            self._offsets = [match.span(1) for match in matches]
-        return self._offsets
+    def offsets(self, index: int) -> tuple[int, int]:
+        """Where a token starts and ends."""
+        return self._page(index // _PAGE)[index % _PAGE]
+
+    def _page(self, number: int) -> list[tuple[int, int]]:
+        """Few tokens of a long chunk are ever placed, so the pages before one are only skipped."""
+        if self._starts is None:
+            self._starts, self._pages = [self.start], {}
+        if number not in self._pages:
+            text, starts = self.file.clean, self._starts
+            while len(starts) <= number:
+                page = _page_pattern().match(text, starts[-1], self.end)
+                starts.append(page.end() if page else self.end)
+            matches = islice(TOKEN.finditer(text, starts[number], self.end), _PAGE)
+            self._pages[number] = [match.span(1) for match in matches]
+        return self._pages[number]
 
     def traced(self, first: int = 0, stop: int | None = None) -> list[Token]:
-        return [Token.at(self.file, start, end) for start, end in self.offsets()[first:stop]]
+        found: list[tuple[int, int]] = []
+        number, skipped = divmod(first, _PAGE)
+        wanted = None if stop is None else stop - number * _PAGE
+        while not len(found) % _PAGE and (wanted is None or len(found) < wanted):
+            if not (page := self._page(number + len(found) // _PAGE)):
+                break
+            found += page
+        return [Token.at(self.file, start, end) for start, end in found[skipped:wanted]]
 
     def span(self) -> Span:
         return self.file.span(self.hash, self.end)

@@ -9,6 +9,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from clcheck import catalogue
@@ -19,6 +20,8 @@ from clcheck.syntax.memo import Reads
 from clcheck.syntax.problems import Problem, Where
 from clcheck.syntax.source import Chunk, SourceFile
 from clcheck.syntax.tokens import Token, span_of
+
+_FIRST_TOKEN = itemgetter(0)  # of a mark
 
 
 class Guard(NamedTuple):
@@ -66,7 +69,7 @@ class TokenRun:
 
     def mark(self, index: int) -> Mark | None:
         """The last use of a macro that starts at this token or before it."""
-        found = bisect_right(self.marks, index, key=lambda mark: mark[0])
+        found = bisect_right(self.marks, index, key=_FIRST_TOKEN)
         return self.marks[found - 1] if found else None
 
     def use(self, index: int) -> Mark | None:
@@ -199,7 +202,7 @@ class Stream:
         ends = [run.trace(first), end_run.trace(last)]
         use, end_use = run.use(first), end_run.use(last)
         if use and use is end_use and not isinstance(run.tokens[first], Token):
-            name = run.chunk.offsets()[use[2]][0]
+            name = run.chunk.offsets(use[2])[0]
             inside = [run.trace(at) for at in range(first, last + 1)]
             if all(token.first_written().start != name for token in inside):
                 return ends[0].first_written(), ends[1].last_written()  # within an argument

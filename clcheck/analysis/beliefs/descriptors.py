@@ -55,9 +55,9 @@ def ignored_arguments(trace: Trace) -> Iterator[Ignored]:
                 yield it
         # Outputs, temporaries and constant buffers are usually allocated for the call, so their
         # offset is 0 and may be left out.
-        elif inputs == [it] and it.access.region.space != t.CONSTANT:
-            yield it
-        elif it.is_borrowed and role_of(it.name) is OFFSETS:
+        elif (inputs == [it] and it.access.region.space != t.CONSTANT) or (
+            it.is_borrowed and role_of(it.name) is OFFSETS
+        ):
             yield it
 
 

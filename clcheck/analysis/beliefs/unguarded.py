@@ -93,6 +93,8 @@ def _against(
             if is_end and len(bare_stores) == 1 and len({it.node for it in guarded}) > 1:
                 if all(it.node is access.node for it in bare):
                     yield Unguarded(access, limit, stores[0])
+        elif _takes_turns(limit, stores[0], access):
+            continue
         elif not bare_stores and (is_end or _fills_tile(trace, access, limit)):
             later = [store for store in stores if store.at.order > access.at.order]
             yield from (Unguarded(access, limit, store) for store in later[:1])
@@ -103,6 +105,23 @@ def _is_neighbour(limit: Limit, twins: list[Access], access: Access) -> bool:
     counters = limit.coordinate.mask & tm.COUNTERS
     return all(twin.offset is not access.offset for twin in twins) and bool(
         counters or not any(twin.changes for twin in twins)
+    )
+
+
+def _takes_turns(limit: Limit, store: Access, read: Access) -> bool:
+    """Whether the test only ends a loop over a row, which another loop reads in as many turns.
+
+    `for (i = id; i < n; i += size)` does not show that any work-item is spare.
+    """
+    ends_loop = any(limit.test in al.conjuncts(loop.back) for loop in store.at.loops)
+    steps = [f for m, f in al.linear(limit.coordinate)[1].items() if type(m) is tm.Counter]
+    return (
+        ends_loop
+        and steps != [1]
+        and any(
+            loop.bit & read.offset.mask and loop not in store.at.loops and not loop.kinds & tm.IDS
+            for loop in read.at.loops
+        )
     )
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, compress, repeat
 from math import gcd
-from operator import ne
-from typing import Any, NamedTuple
+from operator import add, mul, ne
+from typing import Any
 
 from msgspec import Struct
 
@@ -55,7 +55,7 @@ def _is_before(a: Hit, b: Hit) -> bool:
     return (a.at[:n], a.access.at.order) < (b.at[:n], b.access.at.order)
 
 
-class _Round(NamedTuple):
+class _Round(Struct, frozen=True):
     """One access in one iteration, by the work-items that are in the same barrier interval."""
 
     at: Iteration
@@ -69,9 +69,8 @@ def _rounds(sample: Sample, access: Access, barriers: Barriers) -> Iterator[_Rou
     for last in barriers:
         for term in (last.condition, *last.counters):
             varying |= term.mask
-    everyone: Sequence[int] = range(len(sample.items))
-    if access.copy:  # the group as a whole makes it
-        everyone = everyone[:: sample.group_size]
+    stride = sample.group_size if access.copy else 1  # the group as a whole makes a copy
+    everyone: Sequence[int] = range(0, len(sample.items), stride)
     for at, reached in sample.visits(access.at, varying):
         for since in barriers or (None,):
             try:
@@ -82,7 +81,7 @@ def _rounds(sample: Sample, access: Access, barriers: Barriers) -> Iterator[_Rou
                 counters = [sample.value(k, at) for k in since.counters] if since else []
             except UnsureError:
                 continue
-            who = everyone if mask is True else [i for i in everyone if mask[i]]
+            who = everyone if mask is True else list(compress(everyone, mask[::stride]))
             sample.trace.effort += 8 + len(who) // 8
             intervals = each(lambda *ks: ks, since and since.barrier, *counters)
             parties: dict[object, Any] = {}
@@ -111,10 +110,12 @@ def _spread(
     """Each cell of `unit` bytes that is touched in a round, with the work-item that does."""
     if not access.copy:
         steps = range(unit, min(access.size.lo, _MOST_CELLS * unit), unit)
-        cells = round.offsets + [offset + step for step in steps for offset in round.offsets]
-        return [*round.items] * (1 + len(steps)) if steps else round.items, cells
+        if not steps:
+            return round.items, round.offsets
+        shifted = [map(add, round.offsets, repeat(step)) for step in steps]
+        return [*round.items] * (1 + len(steps)), list(chain(round.offsets, *shifted))
     items: list[int] = []
-    cells = []
+    cells: list[int] = []
     for item, start in zip(round.items, round.offsets, strict=True):
         try:
             size, *gaps = (
@@ -206,7 +207,7 @@ def collisions(sample: Sample, accesses: list[Access], scope: str, most: int) ->
     return chain(*[_collisions(sample, accesses, scope, most, x) for x in (_INSIDE, _BETWEEN)])
 
 
-class _Touches(NamedTuple):
+class _Touches(Struct, frozen=True):
     """The cells of one round. Lists are compared whole, which is many times as fast as a loop."""
 
     round: _Round
@@ -233,15 +234,18 @@ def _collisions(
     party_of = [0] if scope == ACROSS else sub_groups if teams == _INSIDE else groups
     parties = max(party_of) + 1
 
+    def chosen(values: list[Any], items: Sequence[int]) -> list[Any]:
+        is_everyone = type(items) is range and len(items) == len(values)
+        return values if is_everyone else list(map(values.__getitem__, items))
+
     def touches(access: Access) -> Iterator[_Touches]:
         barriers = access.since_in_sub_group if teams == _INSIDE else access.since
         for round in _rounds(sample, access, barriers if scope == WITHIN else ()):
             items, cells = _spread(sample, access, round, unit or 1)
             if parties > 1:
-                cells = [cell * parties + party_of[i] for cell, i in zip(cells, items, strict=True)]
-            owners: list[object] = [access.copy] * len(items)
-            if scope == ACROSS or not access.copy:
-                owners = list(map(owner_of.__getitem__, items))
+                cells = list(map(add, map(mul, cells, repeat(parties)), chosen(party_of, items)))
+            is_copied = access.copy and scope != ACROSS
+            owners = [access.copy] * len(items) if is_copied else chosen(owner_of, items)
             yield _Touches(round, items, cells, owners)
 
     written: dict[object, dict[int, object]] = {}  # for each interval and cell, who changes it

@@ -140,15 +140,18 @@ def in_sample(sample: Sample, sync: Sync) -> Divergence | None:
             }
         except UnsureError:
             arguments = {}
+        if mask is True and not arguments:
+            continue
         for start in range(0, len(sample.items) - block + 1, block):
             peers = range(start, start + block)
-            one = next((i for i in peers if of(mask, i)), None)
-            if one is None:
+            calling = [True] if mask is True else list(map(bool, mask[start : start + block]))
+            if True not in calling:
                 continue
-            for other in peers if mask is not True else ():
-                if not mask[other]:
-                    test = next(g for g in sync.at.guard if not of(sample.holds(g, at), other))
-                    return Divergence(sync, sample, at, one, other, None, test)
+            one = start + calling.index(True)
+            if False in calling:
+                other = start + calling.index(False)
+                test = next(g for g in sync.at.guard if not of(sample.holds(g, at), other))
+                return Divergence(sync, sample, at, one, other, None, test)
             for position, values in arguments.items():
                 mine: Any = of(values, one)
                 for other in peers:

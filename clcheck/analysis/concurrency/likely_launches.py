@@ -19,7 +19,6 @@ from clcheck.symbolic.sampling import (
     Sample,
     Shape,
     UnsureError,
-    WorkItem,
     corners,
     sample_items,
 )
@@ -45,7 +44,6 @@ class LikelyLaunches:
             grid.num_groups[d] or (count if d in several else 1) for d in DIMENSIONS
         )
         self.macros = TiedMacros(trace)
-        self._samples: dict[tuple[Shape, int], list[WorkItem]] = {}
 
     def _shape(self, sides: list[int]) -> Shape:
         chosen = dict(zip(self._free, sides, strict=False))
@@ -321,11 +319,9 @@ class LikelyLaunches:
 
     def sample(self, shape: Shape, inputs: Inputs, groups: int, *, rough: bool) -> Sample | None:
         """With a sample of so many groups. None if the assumptions cannot be met in it."""
-        if (shape, groups) not in self._samples:
-            self._samples[shape, groups] = sample_items(shape, groups)
 
         def made() -> Sample:
-            return Sample(self.trace, shape, self._samples[shape, groups], inputs, rough=rough)
+            return Sample(self.trace, shape, sample_items(shape, groups), inputs, rough=rough)
 
         facts = self.trace.facts
         if not facts:

@@ -32,7 +32,7 @@ def _is_sampled(call: n.Call) -> bool:
 
 
 def _has_whole_coordinates(call: n.Call) -> bool:
-    scalar = t.scalar_of(call.arguments[1 + _is_sampled(call)].type)
+    scalar = call.arguments[1 + _is_sampled(call)].type.scalar
     return bool(scalar and scalar.is_integer)
 
 

@@ -20,7 +20,7 @@ def _device_lanes(type: t.Type) -> set[tuple[bool, int] | None]:
     type = t.innermost(type.value if isinstance(type, t.Atomic) else type)
     if isinstance(type, t.Struct):
         return {lane for field in type.fields for lane in _device_lanes(field.type)}
-    scalar = t.scalar_of(type)
+    scalar = type.scalar
     return {(scalar.is_float, scalar.size) if scalar else None}
 
 
@@ -53,7 +53,7 @@ def _element_misfit(
             given = f" in rows of 3 ({3 * host[1]} bytes), and each `{type}` takes {4 * host[1]}"
             return Misfit("", given, "pad each row to 4, or use `vload3` on a pointer to scalars")
         return None
-    scalar = t.scalar_of(type)
+    scalar = type.scalar
     if device[1] == host[1] and (device[1] == 2 or _works_on_bits(call)):
         return None  # halves are kept in 16-bit integers
     if data.kind == "uint" and scalar and not scalar.signed:

@@ -122,7 +122,7 @@ def _by_value(
         )
     if given is not None and given != size:
         return Misfit(wanted, described(argument), help)
-    lane = t.scalar_of(type)
+    lane = type.scalar
     if lane and data and data.size == given and data.kind in ("int", "uint", "float"):
         # A host has no half, and keeps one in a 16-bit integer.
         if lane.is_float != (data.kind == "float") and lane.size != 2:

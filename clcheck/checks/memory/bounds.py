@@ -1,6 +1,7 @@
 """Accesses outside an array, and through a null pointer."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from clcheck.analysis.witness import Allow, Witness, is_reached, is_tested, outside, subjects
 from clcheck.checks.grouping import MOST_NOTES
@@ -47,17 +48,21 @@ def out_of_bounds(trace: Trace, ctx: Context) -> Iterator[Problem]:
 
 def _subscript(trace: Trace, subscript: Subscript, ctx: Context) -> Problem | None:
     node, at, index, length = subscript.node, subscript.at, subscript.index, subscript.length
+    if index.lo >= 0 and index.hi < length.lo:
+        return None
     allow = Allow(data=True, groups=bool(node.place & t.LOCAL), declared=True)
     notes = _declaration(node.base)
-    name = ctx.stream.text(node.base)
+    name = partial(ctx.stream.text, node.base)
     # The length is an undefined macro, so the fault must hold for any value of it.
     if not isinstance(length, Const):
         if found := outside(trace, at, node, index, (0, tm.INF), allow):
-            return _problem(node, at, f"index {found.value} is outside `{name}`", found, notes)
+            return _problem(node, at, f"index {found.value} is outside `{name()}`", found, notes)
         if type(beyond := al.sub(index, length)) is Const and beyond.value >= 0:
             found = outside(trace, at, node, beyond, (-tm.INF, -1), allow)
-        message = f"index `{index}` is outside `{name}`, which has `{length}` elements"
-        return found and _problem(node, at, message, found, notes)
+        if found is None:
+            return None
+        message = f"index `{index}` is outside `{name()}`, which has `{length}` elements"
+        return _problem(node, at, message, found, notes)
     if type(node.base.type) is t.Array and node.base.type.length and not is_sized(node.base):
         return None
     allowed = (0, length.value - 1)
@@ -73,8 +78,8 @@ def _subscript(trace: Trace, subscript: Subscript, ctx: Context) -> Problem | No
         )
     if found is None:
         return None
-    message = f"index {found.value} is outside `{name}`, which has {_elements(length.value)}"
-    picture = _picture(name, length.value, found, found.value, subscript.is_store)
+    message = f"index {found.value} is outside `{name()}`, which has {_elements(length.value)}"
+    picture = _picture(name(), length.value, found, found.value, subscript.is_store)
     return _problem(node, at, message, found, notes)._replace(picture=picture)
 
 

@@ -7,7 +7,6 @@ from clcheck.analysis.beliefs.formulas import wrong_scales
 from clcheck.analysis.usage import holder, names_in, takes_pointer
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import tree as n
-from clcheck.semantics import types as t
 from clcheck.symbolic.trace import Trace, call_notes
 from clcheck.syntax.problems import Problem, Where
 
@@ -109,4 +108,4 @@ def _moves_on(node: n.Node) -> bool:
     """Whether a node changes an index or a pointer."""
     if not isinstance(node, n.Assign | n.Increment) or type(node.target) is not n.Name:
         return False
-    return not t.scalar_of(node.target.type) or node.target.type.is_integer
+    return not node.target.type.scalar or node.target.type.is_integer

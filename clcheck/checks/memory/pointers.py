@@ -135,7 +135,7 @@ def _punned(region: Region, offset: Term, to: t.Type, bits: int) -> t.Type | Non
         held = part_at(region.type, offset.value, 1, bits)[1]
         if getattr(t.innermost(region.type), "is_union", False):
             return None
-    have, want = t.scalar_of(held), t.scalar_of(to)
+    have, want = held.scalar, to.scalar
     if have is None or want is None or want.size == 1 or want is t.HALF:  # half is for vload_half
         return None
     return None if (have.size, have.is_float) == (want.size, want.is_float) else held

@@ -128,7 +128,7 @@ def _part_matters(node: n.Expr, empty: int, ctx: Context) -> bool:
     return any(
         empty & byte_range(offset, 1)
         for field, offset in zip(of.fields, offsets, strict=True)
-        if t.scalar_of(field.type) and not re.fullmatch(_FILLER, field.name or "")
+        if field.type.scalar and not re.fullmatch(_FILLER, field.name or "")
     )
 
 

@@ -126,7 +126,7 @@ def _unlimited_load(index: n.Expr, function: n.Definition) -> n.Expr | None:
     """The read of floating-point data that an index is worked out from by arithmetic alone."""
     loads, seen, pending = [], set(), [index]
     for node in pending:
-        scalar = t.scalar_of(node.type)
+        scalar = node.type.scalar
         if node.value is not None or isinstance(node, n.UnknownValue):
             continue
         if is_loaded(node):

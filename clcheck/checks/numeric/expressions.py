@@ -59,7 +59,7 @@ def _sought(node: n.Call | n.Binary, ctx: Context) -> str | None:
     if isinstance(node, n.Call) and node.name in _SPECIAL:
         return _SPECIAL[node.name]
     sides = node.arguments if isinstance(node, n.Call) else [node.left, node.right]
-    scalar = t.scalar_of(sides[0].type)
+    scalar = sides[0].type.scalar
     if scalar is None or not scalar.is_float:
         return None
     if any(isinf(_constant(side) or 0) for side in sides):
@@ -97,7 +97,7 @@ def _constant(expr: n.Expr) -> float | None:
 
 @rule("nan-comparison", *_COMPARISONS)
 def nan_comparison(node: n.Binary, ctx: Context) -> Iterator[Problem]:
-    scalar = t.scalar_of(node.left.type)
+    scalar = node.left.type.scalar
     if scalar and scalar.is_float:
         if isnan(_constant(node.left) or 0) or isnan(_constant(node.right) or 0):
             always = "true" if node.op == "!=" else "false"
@@ -107,7 +107,7 @@ def nan_comparison(node: n.Binary, ctx: Context) -> Iterator[Problem]:
 @rule("conversion-out-of-range", n.Cast, *_TO_INTEGERS)
 def conversion_out_of_range(node: n.Cast | n.Call, ctx: Context) -> Iterator[Problem]:
     source = node.operand if isinstance(node, n.Cast) else node.arguments[0]
-    to, held = t.scalar_of(node.type), t.scalar_of(source.type)
+    to, held = node.type.scalar, source.type.scalar
     if not held or not held.is_float or not to or to.is_float or to is t.BOOL:
         return
     values = [source]

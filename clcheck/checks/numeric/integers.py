@@ -38,7 +38,7 @@ def _shift_width(node: n.Binary | n.Assign) -> int:
 def _shift_count(node: n.Binary | n.Assign, function: n.Function) -> Sequence[n.Expr]:
     count = node.right if type(node) is n.Binary else operands_of(node)[1]
     is_plain = count.value is not None and 0 <= count.value < _shift_width(node)
-    return () if is_plain or t.scalar_of(node.type) is None else (count,)
+    return () if is_plain or node.type.scalar is None else (count,)
 
 
 def _may_leave(values: Sequence[Term], low: int, high: int) -> bool:
@@ -110,7 +110,7 @@ def _wraps_on_purpose(node: n.Binary | n.Assign, width: int, ctx: Context) -> bo
 
 def _integer_divisor(node: n.Binary | n.Assign, function: n.Function) -> Sequence[n.Expr]:
     divisor = operands_of(node)[1]
-    scalar = t.scalar_of(divisor.type)
+    scalar = divisor.type.scalar
     return (divisor,) if not divisor.value and scalar and scalar.is_integer else ()
 
 
@@ -136,7 +136,7 @@ def division_by_zero(division: Operation, ctx: Context) -> Iterator[Problem]:
 
 
 def _narrow_range(call: n.Call) -> tuple[int, int]:
-    scalar = t.scalar_of(call.type)
+    scalar = call.type.scalar
     return (0, (1 << 24) - 1) if scalar and not scalar.signed else (-(1 << 23), (1 << 23) - 1)
 
 
@@ -151,7 +151,7 @@ NARROW_PRODUCTS = Watch(
 def mul24_out_of_range(product: Operation, ctx: Context) -> Iterator[Problem]:
     call, (low, high) = product.node, _narrow_range(product.node)
     for factor in filter(_may_be_large, [x for value in product.values for x in lanes_of(value)]):
-        factor = operators.exact(factor, t.scalar_of(call.type) or t.INT)
+        factor = operators.exact(factor, call.type.scalar or t.INT)
         if found := outside(ctx.trace, product.at, call, factor, (low, high), Allow(data=True)):
             message = (
                 f"a factor {'is' if found.certain else 'can be'} {found.value}{found.when}, but "
@@ -166,7 +166,7 @@ def _unsigned_operands(node: n.Binary | n.Unary, function: n.Function) -> Sequen
     if not function.callees and "abs" not in function.index and "abs_diff" not in function.index:
         return ()
     operands = [node.operand] if isinstance(node, n.Unary) else [node.left, node.right]
-    scalar = t.scalar_of(operands[0].type)
+    scalar = operands[0].type.scalar
     if not scalar or scalar.signed or not any(_may_be_magnitude(it, function) for it in operands):
         return ()
     return [n.as_written(operand) for operand in operands]
@@ -177,9 +177,7 @@ def _may_be_magnitude(expr: n.Expr, function: n.Function, depth: int = 4) -> boo
     if type(expr) is n.Call:
         given = [it.type for it in expr.arguments]
         if expr.callee is not None:  # a helper that makes signed numbers unsigned
-            return any(
-                getattr(t.scalar_of(it), "signed", False) and not it.is_float for it in given
-            )
+            return any(getattr(it.scalar, "signed", False) and not it.is_float for it in given)
         return expr.name.startswith("abs") or (
             expr.name in ("min", "max")
             and any(_may_be_magnitude(it, function, depth) for it in expr.arguments)
@@ -222,7 +220,7 @@ def abs_is_unsigned(operation: Operation, ctx: Context) -> Iterator[Problem]:
     magnitudes = [
         operand
         for operand, term in zip(written, terms, strict=True)
-        if _is_magnitude(term) and not getattr(t.scalar_of(operand.type), "signed", True)
+        if _is_magnitude(term) and not getattr(operand.type.scalar, "signed", True)
     ]
     if not magnitudes or not _goes_negative(ctx.trace, operation, terms):
         return
@@ -269,18 +267,18 @@ def _goes_negative(trace: Trace, operation: Operation, terms: list[Term]) -> boo
 
 def _shows_sign(node: n.Expr, is_offset: bool, ctx: Context) -> n.Node | None:
     """A use at which a wrapped result differs from a negative one. Back in an `int` it does not."""
-    own = t.scalar_of(node.type)
+    own = node.type.scalar
     assert own
 
     def passes(above: n.Node, child: n.Node) -> bool:
         """What is added later may bring the sum back above zero, so a sum does not pass it on."""
         if type(above) is n.Conditional:
             return child is not above.condition
-        same = t.scalar_of(getattr(above, "type", t.VOID)) is own
+        same = getattr(above, "type", t.VOID).scalar is own
         return same and (type(above) is n.Swizzle or getattr(above, "op", "") == "*")
 
     for above, child in uses(node, ctx.definition, ctx.parent, passes):
-        to = t.scalar_of(getattr(above, "type", t.VOID))
+        to = getattr(above, "type", t.VOID).scalar
         name = above.name if type(above) is n.Call and above.callee is None else ""
         if to and (type(above) is n.Cast or name.startswith("convert_")):
             if to.is_float or to.size > own.size or "_sat" in name:

@@ -221,7 +221,7 @@ def _is_test(user: n.Node | None, child: n.Node) -> bool:
 def _tested(node: n.Call | n.Conditional, function: n.Function) -> Sequence[n.Expr]:
     """What is tested for its top bit, unless it is a vector comparison, which sets every bit."""
     test = node.arguments[-1] if isinstance(node, n.Call) else node.condition
-    name, scalar = getattr(node, "name", "?:"), t.scalar_of(test.type)
+    name, scalar = getattr(node, "name", "?:"), test.type.scalar
     is_vector = type(test.type) is t.Vector
     if scalar is None or scalar.is_float or (is_vector and getattr(test, "op", None) in _TESTS):
         return ()
@@ -243,7 +243,7 @@ def _is_scalar_comparison(test: n.Expr) -> bool:
 def mask_top_bit(operation: Operation, ctx: Context) -> Iterator[Problem]:
     node, (value,) = operation.node, operation.values
     test = node.arguments[-1] if isinstance(node, n.Call) else node.condition
-    name, scalar = getattr(node, "name", "?:"), t.scalar_of(test.type)
+    name, scalar = getattr(node, "name", "?:"), test.type.scalar
     assert scalar
     if name == "bitselect":
         if isinstance(next(lanes_of(value)), tm.Condition):

@@ -29,7 +29,7 @@ def _consumer(expr: n.Expr, ctx: Context) -> tuple[n.Node | None, n.Expr]:
 @rule("narrow-sum", n.Function)
 def narrow_sum(function: n.Function, ctx: Context) -> Iterator[Problem]:
     for step in function.find("+=") + function.find("=") if function.find(n.Loop) else ():
-        held = t.scalar_of(step.type)
+        held = step.type.scalar
         if not held or held.size > 2 or not held.is_integer or held is t.BOOL:
             continue
         total = _local_variable(step.target)
@@ -68,7 +68,7 @@ def _fills(term: n.Expr, held: t.Scalar) -> bool:
         return _fills(term.left, held) or _fills(term.right, held)
     if type(term) is n.Call and term.name in ("abs", "abs_diff"):
         return any(_fills(argument, held) for argument in term.arguments)
-    scalar = t.scalar_of(term.type)
+    scalar = term.type.scalar
     is_load = isinstance(term, n.Index | n.Deref) and bool(term.place & (t.GLOBAL | t.LOCAL))
     is_load |= type(term) is n.Call and term.name.startswith("vload")
     return is_load and scalar is not None and scalar.size >= held.size
@@ -91,7 +91,7 @@ def _wants_more(name: n.Name, held: t.Scalar, ctx: Context) -> bool:
         return above.op == "/" and above.left is value
     if type(above) is n.Assign and above.target is value:
         return above.op == "/="
-    wider = t.scalar_of(above.type if type(above) is n.Assign else value.type)
+    wider = (above.type if type(above) is n.Assign else value.type).scalar
     is_kept = isinstance(above, n.Return) or (type(above) is n.Assign and above.op in ("=", "+="))
     return is_kept and wider is not None and wider.size > held.size
 
@@ -119,7 +119,7 @@ def float_kept_in_integer(function: n.Function, ctx: Context) -> Iterator[Proble
 
 
 def _is_float(type: t.Type) -> bool:
-    scalar = t.scalar_of(type)
+    scalar = type.scalar
     return scalar is not None and scalar.is_float
 
 
@@ -156,7 +156,7 @@ def half_out_of_range(definition: n.Definition, ctx: Context) -> Iterator[Proble
     if FP16 not in definition.extensions:
         return
     casts = definition.find("implicit") + definition.find(n.Cast)
-    constants = [cast.operand for cast in casts if t.scalar_of(cast.type) is t.HALF]
+    constants = [cast.operand for cast in casts if cast.type.scalar is t.HALF]
     constants = [constant for constant in constants if constant.type is not t.HALF]
     for constant in constants + [it for it in definition.find(n.Literal) if it.type is t.HALF]:
         size = abs(constant.value or 0)

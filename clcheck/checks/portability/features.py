@@ -142,7 +142,7 @@ def feature_in_fallback(unit: Unit, ctx: Context) -> Iterator[Problem]:
             need = _always_needs(name, missing)
             if need and not _has_fallback(_stand_in(name), absent, ctx):
                 yield Problem(
-                    chunk.file.span(*chunk.offsets()[at]),
+                    chunk.file.span(*chunk.offsets(at)),
                     f"`{name}` needs `{need}`, but this branch is for devices without "
                     f"`{min(absent)}`",
                     f"call it only inside `#ifdef {need}`",

@@ -93,7 +93,7 @@ def _argument_fault(
     if _is_unknown(argument):
         return None
     version, address_size = ctx.dialect.version, ctx.dialect.address_bits // 8
-    type, scalar = argument.type, t.scalar_of(argument.type)
+    type, scalar = argument.type, argument.type.scalar
     if letter == "s" and isinstance(type, t.Pointer | t.Array):
         if _is_literal(argument):
             return None

@@ -144,7 +144,7 @@ def byte_order(function: Function, ctx: Context) -> Iterator[Problem]:
     found = []
     for call in function.find(Call):
         if call.name.startswith("as_") and not call.callee and len(call.arguments) == 1:
-            given, wanted = t.scalar_of(call.arguments[0].type), t.scalar_of(call.type)
+            given, wanted = call.arguments[0].type.scalar, call.type.scalar
             if given and wanted and given.size != wanted.size:
                 found.append(call)
     if found and "__ENDIAN_LITTLE__" not in ctx.stream.tested:

@@ -107,7 +107,7 @@ def _is_stray(top: Expr, ctx: Context) -> bool:
         at_run_time = consumer.value is None and not _fits_float(top.value)
     elif isinstance(consumer, Assign) and consumer.target.type is not t.DOUBLE:
         at_run_time = True
-    elif _converts(consumer) and t.scalar_of(consumer.type) is not t.DOUBLE:
+    elif _converts(consumer) and consumer.type.scalar is not t.DOUBLE:
         at_run_time = False
     else:
         return False  # a double is wanted here
