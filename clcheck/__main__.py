@@ -4,7 +4,7 @@ import gc
 
 
 def run() -> None:
-    gc.set_threshold(2_000_000)  # importing and building trees make many objects and no garbage
+    gc.set_threshold(5_000_000)  # importing and building trees make many objects and no garbage
     from clcheck.call_stack import with_room
     from clcheck.cli import main
 

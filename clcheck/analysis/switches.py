@@ -34,6 +34,9 @@ def _is_settled(stream: Stream, name: str) -> bool:
 
 def is_switched(stream: Stream, position: int) -> bool:
     """Whether a macro of the project's own, or of a vendor's, decides if a token is there."""
+    own = (name for name in stream.guards(position) if not name.startswith(_STANDARD))
+    if not all(_is_settled(stream, name) for name in own):
+        return True  # with no need to trace the token, which is slow
     return any(not name.startswith(_STANDARD) for name in conditions(stream, position))
 
 

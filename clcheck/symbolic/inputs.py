@@ -18,19 +18,26 @@ _MOST_RANKS = 6
 
 def unknowns(*roots: Term) -> list[tm.Argument | tm.Load]:
     """The arguments and loads that the terms depend on."""
-    return [term for term in ingredients(*roots) if isinstance(term, tm.Argument | tm.Load)]
+    return [
+        term for term in ingredients(*roots) if type(term) is tm.Argument or type(term) is tm.Load
+    ]
 
 
 def thresholds(roots: Iterable[Term]) -> list[Any]:
     """Numbers at which the conditions in the terms may change."""
     found: list[Any] = []
     for term in ingredients(*roots):
-        if isinstance(term, tm.NotNegative | tm.IsZero) and term.mask & (tm.ARGUMENT | tm.LATE):
+        if type(term) in (tm.NotNegative, tm.IsZero) and term.mask & (tm.ARGUMENT | tm.LATE):
             constant = abs(al.linear(term.args[0])[0])
-            found += [constant] if isinstance(term, tm.IsZero) else [constant + 1, constant - 1]
-        elif isinstance(term, tm.Real) and abs(term.value) < 1e30:
+            found += [constant] if type(term) is tm.IsZero else [constant + 1, constant - 1]
+        elif type(term) is tm.Real and abs(term.value) < 1e30:
             found += [term.value + 1, term.value - 1, term.value]
     return list(dict.fromkeys(found))
+
+
+def digest(parts: tuple[Any, ...]) -> tuple[int]:
+    """The value of an array or struct, which is only compared. Whole, it would keep growing."""
+    return (hash(parts),)
 
 
 class Inputs:
@@ -110,7 +117,7 @@ class Inputs:
     def result(self, term: tm.Unknown, given: tuple[Any, ...]) -> Any:
         """A value for an uninterpreted function: the same one for the same arguments."""
         if not term.type.is_arithmetic and not term.type.is_unknown:
-            return given
+            return digest(given)
         if term in self.strides:
             return self._ordinary(term)
         return self._drawn(term, term.serial, given)

@@ -7,14 +7,14 @@ import math
 import operator
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache, partial, reduce
-from itertools import product, repeat
+from itertools import product, repeat, starmap
 from math import isfinite, prod
 from typing import Any, NamedTuple
 
 from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
-from clcheck.symbolic.inputs import Inputs
+from clcheck.symbolic.inputs import Inputs, digest
 from clcheck.symbolic.terms import Term
 from clcheck.symbolic.trace import LoopRun, Point, Trace
 from clcheck.syntax.literals import quotient
@@ -24,6 +24,7 @@ Iteration = tuple[int, ...]  # of each loop, from the outermost
 Triple = tuple[int, ...]
 _LONGEST = 160  # iterations that are stepped through where there is no formula
 _LONGEST_BY_DATA = 20  # random data that has not ended a loop by then is not going to
+_WIDEST = 512  # bits of a number that a loop carries
 _ALL_ITEMS = 1024  # a sample has each work-item of a group up to this size
 _LOCAL, _GROUP = operator.itemgetter(0), operator.itemgetter(1)  # of a work-item
 USUAL_SUB_GROUPS = (16, 32, 64)  # the sizes to reckon with if the device is not known
@@ -80,10 +81,32 @@ def widest_sub_group(trace: Trace, shape: Shape) -> int:
 
 
 def each(function: Callable[..., Any], *values: Value) -> Value:
-    for value in values:
-        if type(value) is list:
-            return list(map(function, *[v if type(v) is list else repeat(v) for v in values]))
+    if len(values) == 2:
+        a, b = values
+        if type(a) is list:
+            return list(map(function, a, b if type(b) is list else repeat(b)))
+        return list(map(function, repeat(a), b)) if type(b) is list else function(a, b)
+    if list in map(type, values):
+        return list(map(function, *[v if type(v) is list else repeat(v) for v in values]))
     return function(*values)
+
+
+def tuples(*values: Value) -> Value:
+    if list not in map(type, values):
+        return values
+    return list(zip(*[v if type(v) is list else repeat(v) for v in values], strict=False))
+
+
+def _each_once(function: Callable[..., Any], *values: Value) -> Value:
+    """As `each`, for a slow function of which many work-items may ask the same."""
+    given = tuples(*values)
+    if type(given) is not list:
+        return function(*given)
+    distinct = dict.fromkeys(given)
+    results = list(starmap(function, distinct))
+    if len(results) == len(given):
+        return results
+    return list(map(dict(zip(distinct, results, strict=True)).__getitem__, given))
 
 
 def meet(a: Value, b: Value) -> Value:
@@ -121,7 +144,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     tm.IsZero: operator.not_,
     tm.Not: operator.not_,
     tm.Lanes: lambda *items: items,
-    tm.Update: lambda *parts: parts,
+    tm.Update: lambda *parts: digest(parts),
     tm.Zeroed: tuple,
 }
 # The same for a list and a positive number or zero. A built-in is three times as fast as a lambda.
@@ -199,14 +222,24 @@ class Sample:
         found = self._known.get(key)
         if found is None:
             self.trace.effort += 1 + len(self.items) // 32
-            found = self._known[key] = self.compute(term, at)
+            found = self.compute(term, at)
+            if type(found) is list and found[0] == found[-1]:
+                found = found[0] if found.count(found[0]) == len(found) else found
+            self._known[key] = found
         return found
 
     def compute(self, term: Term, at: Iteration) -> Value:
         if type(term) is tm.Sum:
             return self._sum(term, at)
+        if (method := _METHODS.get(type(term))) is not None:
+            return method(self, term, at)
+        if type(term) is tm.Apply and len(term.args) == 2:
+            if type(run := term.args[0]) is tm.Opaque and run.site.gathers:
+                return self._collective(term, run, at)
+        args = []
+        for arg in term.args:
+            args.append(arg.value if type(arg) is tm.Const else self.value(arg, at))
         if function := _OPERATORS.get(type(term)):
-            args = [self.value(arg, at) for arg in term.args]
             if type(term) in _BY_A_NUMBER and type(args[0]) is list:
                 number = args[1] if len(args) > 1 else 0
                 if type(number) is int and (number > 0 or len(args) == 1):
@@ -214,29 +247,8 @@ class Sample:
                         function = _BY_A_NUMBER[type(term)]
                         return list(map(function, args[0], repeat(number)))
             return each(function, *args)
-        if (method := _METHODS.get(type(term))) is not None:
-            return method(self, term, at)
-        if type(term) is tm.Apply and len(term.args) == 2:
-            if type(run := term.args[0]) is tm.Opaque and run.site.gathers:
-                return self._collective(term, run, at)
-        args = [self.value(arg, at) for arg in term.args]
-        if type(term) is tm.Product:
-            return reduce(partial(each, operator.mul), sorted(args, key=_is_list))
-        if type(term) is tm.Bits:
-            return each(al.BITWISE[term.operator], *args)
-        if type(term) is tm.Wrap:
-            # A stride may be chosen larger than its type allows, and must not wrap for that.
-            modulus = term.modulus
-            top = modulus * (1 << 8 if term.mask & tm.WORD else 1)
-            if type(args[0]) is list and min(args[0]) >= 0 and top == modulus:
-                return args[0]
-            return each(lambda a: a % modulus if a < 0 or modulus <= a < top else a, *args)
-        if type(term) is tm.Signed:
-            half = term.modulus // 2
-            return each(lambda a: (a + half) % (2 * half) - half, *args)
-        if type(term) is tm.Table:
-            entries = term.entries
-            return each(lambda i: entries[i if 0 <= i < len(entries) else -1], *args)
+        if (operation := _OPERATIONS.get(type(term))) is not None:
+            return operation(term, *args)
         if type(term) in (tm.Carried, tm.Running, tm.Trips):
             return self._in_each_iteration(term, args)
         assert isinstance(term, tm.Unknown)
@@ -244,8 +256,7 @@ class Sample:
 
     def _id(self, term: tm.LaunchValue, at: Iteration) -> Value:
         triples = map(_GROUP if type(term) is tm.GroupId else _LOCAL, self.items)
-        ids = list(map(operator.itemgetter(term.dimension), triples))
-        return ids if ids.count(ids[0]) < len(ids) else ids[0]
+        return list(map(operator.itemgetter(term.dimension), triples))
 
     def _and(self, term: tm.And, at: Iteration) -> Value:
         mask = True
@@ -315,7 +326,7 @@ class Sample:
         if isinstance(term, tm.Load):
             if kinds & tm.SCATTERED and term.site.region in self.trace.derived:
                 raise UnsureError
-            return each(partial(self.inputs.contents, term, kinds), *args)
+            return _each_once(partial(self.inputs.contents, term, kinds), *args)
         if isinstance(term, tm.Opaque):
             if term.site.name == "event":
                 return term.serial
@@ -338,15 +349,18 @@ class Sample:
                     raise UnsureError from None
         elif kinds & tm.IDS and not kinds & tm.DATA:
             raise UnsureError
-        return each(lambda *given: self.inputs.result(term, given), *args)
+        return _each_once(lambda *given: self.inputs.result(term, given), *args)
 
     def _in_each_iteration(self, term: Term, args: list[Value]) -> Value:
         """A loop's term, whose iteration may differ between work-items once they have left it."""
-        iterations = each(lambda *ks: ks, *args)
+        iterations = tuples(*args)
         if type(iterations) is not list:
             return self._in_iteration(term, iterations)
         found = {at: self._in_iteration(term, at) for at in dict.fromkeys(iterations)}
-        return [of(found[at], i) for i, at in enumerate(iterations)]
+        values = list(map(found.__getitem__, iterations))
+        if list not in map(type, found.values()):
+            return values
+        return [value[i] if type(value) is list else value for i, value in enumerate(values)]
 
     def _in_iteration(self, term: Term, at: Iteration) -> Value:
         if isinstance(term, tm.Trips):
@@ -365,7 +379,7 @@ class Sample:
             key = term.site, (*outer, earlier)
             if key not in self._known:
                 following = self.value(term.site.sources[1], (*outer, earlier))
-                self._known[key] = each(_word, following)
+                self._known[key] = _words(following)
             value = self._known[key]
         return value
 
@@ -503,6 +517,33 @@ class Sample:
         return sorted({*first, *middle, *range(last - (few if loop.monotone else most), last + 1)})
 
 
+def _wrapped(term: tm.Wrap, value: Value) -> Value:
+    # A stride may be chosen larger than its type allows, and must not wrap for that.
+    modulus = term.modulus
+    top = modulus * (1 << 8 if term.mask & tm.WORD else 1)
+    if type(value) is list and min(value) >= 0 and (top == modulus or max(value) < modulus):
+        return value
+    return each(lambda a: a % modulus if a < 0 or modulus <= a < top else a, value)
+
+
+def _signed(term: tm.Signed, value: Value) -> Value:
+    half = term.modulus // 2
+    if type(value) is list and -half <= min(value) and max(value) < half:
+        return value
+    return each(lambda a: (a + half) % term.modulus - half, value)
+
+
+def _entry(term: tm.Table, index: Value) -> Value:
+    return each(lambda i: term.entries[i if 0 <= i < len(term.entries) else -1], index)
+
+
+_OPERATIONS: dict[type, Callable[..., Value]] = {
+    tm.Product: lambda _, *args: reduce(partial(each, operator.mul), sorted(args, key=_is_list)),
+    tm.Bits: lambda term, *args: each(al.BITWISE[term.operator], *args),
+    tm.Wrap: _wrapped,
+    tm.Signed: _signed,
+    tm.Table: _entry,
+}
 # The forms that do not need the values of all their arguments.
 _METHODS: dict[type, Callable[[Sample, Any, Iteration], Value]] = {
     tm.Counter: lambda _, term, at: at[(term.mask >> tm.COUNTER_SHIFT).bit_length() - 1],
@@ -541,6 +582,13 @@ def _crossing(first: int, second: int) -> Any:
     return first // (first - second) + 1 if second < first else tm.INF
 
 
+def _words(value: Value) -> Value:
+    if type(value) is list and set(map(type, value)) == {int}:
+        if max(max(value), -min(value)).bit_length() <= _WIDEST:
+            return value
+    return each(_word, value)
+
+
 def _word(value: Any) -> Any:
     """Keep a number that is multiplied in every iteration from growing without end."""
-    return value % (1 << 64) if type(value) is int and value.bit_length() > 512 else value
+    return value % (1 << 64) if type(value) is int and value.bit_length() > _WIDEST else value

@@ -11,7 +11,7 @@ from msgspec import Struct
 from clcheck.analysis.concurrency.overlap import ACROSS, WITHIN, may_conflict
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
-from clcheck.symbolic.sampling import Iteration, Sample, UnsureError, Value, each, meet, of
+from clcheck.symbolic.sampling import Iteration, Sample, UnsureError, Value, meet, of, tuples
 from clcheck.symbolic.state import Barriers
 from clcheck.symbolic.terms import Term
 from clcheck.symbolic.trace import Access, Trace, ingredients, shared_loops
@@ -83,7 +83,7 @@ def _rounds(sample: Sample, access: Access, barriers: Barriers) -> Iterator[_Rou
                 continue
             who = everyone if mask is True else list(compress(everyone, mask[::stride]))
             sample.trace.effort += 8 + len(who) // 8
-            intervals = each(lambda *ks: ks, since and since.barrier, *counters)
+            intervals = tuples(since and since.barrier, *counters)
             parties: dict[object, Any] = {}
             if type(intervals) is not list:
                 parties[intervals] = who

@@ -6,6 +6,7 @@ so hides every race. Each argument is lowered only as far as that brings more wo
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import compress
 from math import prod
 
 from clcheck.semantics import types as t
@@ -28,8 +29,11 @@ def room_left(sample: Sample, at: Point, index: Term, most: Term) -> int | None:
             values, limit = sample.value(index, iteration), sample.value(most)
         except UnsureError:
             continue
-        reached = [of(values, i) for i in range(len(sample.items)) if of(mask, i)]
-        room += [of(limit, 0) - value if value >= 0 else -1 for value in reached]
+        reached = [values] if type(values) is not list else values
+        if type(values) is type(mask) is list:
+            reached = list(compress(values, mask))
+        room += [of(limit, 0) - max(reached)] if max(reached) >= 0 else []
+        room += [-1] if min(reached) < 0 else []
     return min(room, default=None)
 
 

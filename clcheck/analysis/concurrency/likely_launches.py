@@ -44,6 +44,7 @@ class LikelyLaunches:
             grid.num_groups[d] or (count if d in several else 1) for d in DIMENSIONS
         )
         self.macros = TiedMacros(trace)
+        self._roles: dict[object, tuple[list[Term], set[Term]]] = {}
 
     def _shape(self, sides: list[int]) -> Shape:
         chosen = dict(zip(self._free, sides, strict=False))
@@ -301,21 +302,11 @@ class LikelyLaunches:
     def inputs(
         self, shape: Shape, offsets: list[Term], guards: list[Term], order: int = 0
     ) -> Inputs:
+        key = tuple(offsets), tuple(guards)
+        if key not in self._roles:
+            self._roles[key] = _strides(self.trace, offsets), _shift_counts([*offsets, *guards])
         widest = max(n * count for n, count in zip(*shape, strict=True))
-        everything = ingredients(*offsets, *guards)
-        exponents = [term.args[0] for term in everything if isinstance(term, tm.PowerOfTwo)]
-        counts = [
-            x
-            for e in exponents
-            for x in unknowns(*[m for m in al.linear(e)[1] if not isinstance(m, tm.Trips)])
-        ]
-        strides = [
-            x
-            for x in ingredients(*offsets)
-            if isinstance(x, tm.Argument | tm.Load | tm.Apply | tm.Part)
-        ]
-        strides = [x for x in strides if not self.trace.kinds(x) & tm.SCATTERED]
-        return Inputs(max(1024, 4 << widest.bit_length()), strides, set(counts), order)
+        return Inputs(max(1024, 4 << widest.bit_length()), *self._roles[key], order)
 
     def sample(self, shape: Shape, inputs: Inputs, groups: int, *, rough: bool) -> Sample | None:
         """With a sample of so many groups. None if the assumptions cannot be met in it."""
@@ -342,6 +333,19 @@ class LikelyLaunches:
                         best, broken = value, fewer
                 inputs.arguments[argument] = best
         return None if broken else made()
+
+
+def _strides(trace: Trace, offsets: list[Term]) -> list[Term]:
+    forms = tm.Argument, tm.Load, tm.Apply, tm.Part
+    return [
+        x for x in ingredients(*offsets) if type(x) in forms and not trace.kinds(x) & tm.SCATTERED
+    ]
+
+
+def _shift_counts(terms: list[Term]) -> set[Term]:
+    exponents = [x.args[0] for x in ingredients(*terms) if type(x) is tm.PowerOfTwo]
+    parts = [x for exponent in exponents for x in al.linear(exponent)[1]]
+    return set(unknowns(*[x for x in parts if type(x) is not tm.Trips]))
 
 
 def rows_of_local_arrays(trace: Trace) -> list[Subscript]:

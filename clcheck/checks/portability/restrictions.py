@@ -177,8 +177,8 @@ def sampler_scope(variable: Variable, ctx: Context) -> Iterator[Problem]:
     if variable.type is not t.SAMPLER or variable.scope != "block":
         return
     assert isinstance(function, Function)
-    declaration = ctx.parent(variable)
-    if not function.is_kernel or (declaration and ctx.parent(declaration) is not function.body):
+    outermost = (it.symbols for it in function.body.statements if type(it) is Declaration)
+    if not function.is_kernel or not any(variable in symbols for symbols in outermost):
         place = "an inner block" if function.is_kernel else "a function that is no kernel"
         yield Problem(
             variable,
