@@ -6,7 +6,6 @@ every `#if`, in every file that is ever compiled together with the one to be edi
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator
 from functools import cache, cached_property
 
@@ -19,7 +18,8 @@ from clcheck.project.settings import Recipe, Request
 from clcheck.result import Result
 
 _SPLICE = r"\\\r?\n"
-_MACRO = r"#[ \t]*(?:define|undef|ifn?def)[ \t]+(\w+)|\bdefined[ \t(]+(\w+)"
+# Each starts with a literal, which makes two searches far quicker than one alternation.
+_MACROS = r"#[ \t]*(?:define|undef|ifn?def)[ \t]+(\w+)", r"defined(?<!\wdefined)[ \t(]+(\w+)"
 # `int f(` or `int *f(`. A line that opens with `a * f(x)` counts too, to be on the safe side.
 _FUNCTION = r"(?:\b(?!return\b|else\b|do\b)\w++\s++|(?m:^|[;}])[\w \t]++\*[\s*]*+)(?=(\w+)\s*\()"
 
@@ -36,7 +36,18 @@ class _Code:
         return name in self._spliced and name in self._macros
 
     def declarations(self, function: str) -> int:
-        return self._functions[function] if function in self._spliced else 0
+        if function not in self._spliced:
+            return 0
+        code, count = self._without_directives, 0
+        for use in re.finditer(rf"{re.escape(function)}\s*\(", code):
+            # The result type starts on the line of whatever comes before the name.
+            start = use.start()
+            while start and code[start - 1] in " \t\r\n*":
+                start -= 1
+            start = max(code.rfind("\n", 0, start), code.rfind(";", 0, start), 0)
+            heads = re.compile(_FUNCTION).finditer(code, start, use.end())
+            count += any(head.end() == use.start() for head in heads)
+        return count
 
     @cached_property
     def _code(self) -> str:
@@ -44,13 +55,12 @@ class _Code:
 
     @cached_property
     def _macros(self) -> set[str]:
-        return {defined or tested for defined, tested in re.findall(_MACRO, self._code)}
+        return {name for pattern in _MACROS for name in re.findall(pattern, self._code)}
 
     @cached_property
-    def _functions(self) -> Counter[str]:
-        # The `N` of `#define N f()` or `#ifdef N` is no result type.
-        code = re.sub(r"#[ \t]*(?:(?:define|undef|ifn?def)[ \t]+)?\w+", ";", self._code)
-        return Counter(re.findall(_FUNCTION, code))
+    def _without_directives(self) -> str:
+        """The `N` of `#define N f()` or `#ifdef N` is no result type."""
+        return re.sub(r"#[ \t]*(?:(?:define|undef|ifn?def)[ \t]+)?\w+", ";", self._code)
 
 
 class FixSafety:
