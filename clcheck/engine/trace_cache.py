@@ -44,15 +44,11 @@ class TraceCache:
         headers = sorted(it for it in inputs_of(stream).items() if it[0] not in sources)
         return digest_of_text(repr((self._prints.frame, headers)))
 
-    @cached_property
-    def _called_by_kernels(self) -> set[str]:
-        return {key for kernel in self._unit.kernels for key in kernel.callees}
-
     def _name(self, job: Job) -> str | None:
         if (code := self._prints.with_callees(job.function)) is None:
             return None
         assumed = [assumption.text for assumption in job.assumptions]
-        is_called = job.function.prototype.key in self._called_by_kernels
+        is_called = self._unit.is_called_by_a_kernel(job.function)
         return digest_of_text(repr((code, job.launch, assumed, is_called)))
 
     def load(self, jobs: list[Job]) -> dict[Function, TraceOutcome]:

@@ -28,6 +28,12 @@ class Unit(Struct, eq=False):
     names: dict[str, Symbol] = field(default_factory=dict)  # program scope, at the end
     findings: list[Finding] = field(default_factory=list)  # of the front end
     _closures: dict[Function, dict[object, Any]] = field(default_factory=dict)
+    _called_by_kernels: set[str] | None = None
+
+    def is_called_by_a_kernel(self, function: Function) -> bool:
+        if self._called_by_kernels is None:
+            self._called_by_kernels = {key for kernel in self.kernels for key in kernel.callees}
+        return function.prototype.key in self._called_by_kernels
 
     def definition(self, call: Call) -> Function | None:
         """The function that a call runs; None for a built-in, a block or a missing definition."""

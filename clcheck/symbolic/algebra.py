@@ -109,6 +109,20 @@ def product(factors: Iterable[Term]) -> Term:
     return make(tm.Product, tuple(args), (), 0, *bounds)
 
 
+def cofactor(monomial: Term, divisor: Term) -> Term | None:
+    """One monomial divided by another, if that leaves no remainder."""
+    if monomial is divisor or divisor is ONE:
+        return ONE if monomial is divisor else monomial
+    if type(monomial) is not tm.Product:
+        return None
+    factors = list(monomial.args)
+    for factor in factors_of(divisor):
+        if factor not in factors:
+            return None
+        factors.remove(factor)
+    return product(factors)
+
+
 def product_bounds(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
     if a[0] >= 0 and b[0] >= 0:
         lo, hi = a[0] * b[0], a[1] and b[1] and a[1] * b[1]

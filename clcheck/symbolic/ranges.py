@@ -63,14 +63,19 @@ class Ranges:
         found = self._found.get(term)
         if found is None:
             self._found[term] = term.lo, term.hi
-            low, high = self._work_out(term)
-            least, most = self.narrowed.get(term) or (low, high)
-            found = self._found[term] = max(low, least, term.lo), min(high, most, term.hi)
+            low, high = self._sum(term) if type(term) is Sum else self._work_out(term)
+            if (known := self.narrowed.get(term)) is not None:
+                low, high = max(low, known[0]), min(high, known[1])
+            found = term.lo if term.lo > low else low, term.hi if term.hi < high else high
+            self._found[term] = found
         return found
 
     def _work_out(self, term: Term) -> Range:
-        if type(term) is Sum:
-            return self._sum(term)
+        if type(term) is tm.Product:
+            found = 1, 1
+            for arg in term.args:
+                found = al.product_bounds(found, self.of(arg))
+            return found
         if isinstance(term, tm.Unknown):
             if isinstance(term, tm.Carried):
                 return self._carried(term)
@@ -89,11 +94,6 @@ class Ranges:
             return self._choice(term)
         (low, high), (least, most) = self.of(term.args[0]), self.of(term.args[-1])
         match term:
-            case tm.Product():
-                found = 1, 1
-                for arg in term.args:
-                    found = al.product_bounds(found, self.of(arg))
-                return found
             case tm.Div() | tm.Quotient() if least > 0 and (low >= 0 or least == most):
                 rounds_up = type(term) is tm.Quotient and high < 0
                 first = 0 if most == INF else al.floor(low, most)
@@ -124,7 +124,8 @@ class Ranges:
     def _sum(self, term: Sum) -> Range:
         low = high = 0
         for part, factor in zip(term.args, term.factors, strict=False):
-            least, most = times(factor, self.of(part))
+            span = self._found.get(part) or self.of(part)
+            least, most = span if factor == 1 else times(factor, span)
             low, high = low + least, high + most
         if len(term.args) > 1 and self.narrowed:
             step, shape = _shape(term)

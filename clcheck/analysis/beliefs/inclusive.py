@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from clcheck.analysis.beliefs.limits import buffer_accesses, cofactor, limits_at, offset_of
+from clcheck.analysis.beliefs.limits import buffer_accesses, limits_at, offset_of
 from clcheck.analysis.beliefs.names import LENGTHS, role_of
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
@@ -45,7 +45,7 @@ def _is_length(trace: Trace, term: Term, offset: Term) -> bool:
     """Whether an argument is named like a length, and is used as a row pitch or in `i < n`."""
     if type(term) is not tm.Argument or role_of(term.name) is not LENGTHS:
         return False
-    rows = [cofactor(part, term) for part in al.linear(offset)[1]]
+    rows = [al.cofactor(part, term) for part in al.linear(offset)[1]]
     if any(row and row.mask & (tm.IDS | tm.COUNTERS) for row in rows):
         # `y * (width + 1)` expands to `y * width + y`. Such a row does have an element `width`.
         return not any(row in al.linear(offset)[1] for row in rows)

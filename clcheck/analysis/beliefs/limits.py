@@ -100,20 +100,6 @@ def is_global(trace: Trace, id: tm.LaunchValue) -> bool:
     return type(id) is tm.GroupId or trace.grid.groups[id.dimension] is ZERO
 
 
-def cofactor(monomial: Term, divisor: Term) -> Term | None:
-    """One monomial divided by another, if it can be."""
-    if monomial is divisor or divisor is tm.ONE:
-        return tm.ONE if monomial is divisor else monomial
-    if type(monomial) is not tm.Product:
-        return None
-    factors = list(monomial.args)
-    for factor in al.factors_of(divisor):
-        if factor not in factors:
-            return None
-        factors.remove(factor)
-    return al.product(factors)
-
-
 def coefficient(trace: Trace, polynomial: Term, monomial: Term) -> Term:
     """The uniform coefficient of a monomial: `4 * width` for `y` in `4 * (y * width + x)`."""
     key = coefficient, polynomial, monomial
@@ -122,7 +108,7 @@ def coefficient(trace: Trace, polynomial: Term, monomial: Term) -> Term:
         scaled = []
         for part, factor in al.linear(polynomial)[1].items():
             if part.mask & monomial.mask == monomial.mask:
-                other = cofactor(part, monomial)
+                other = al.cofactor(part, monomial)
                 if other is not None and not trace.kinds(other) & VARYING:
                     scaled.append((other, factor))
         found = trace.memo[key] = al.combine(0, scaled)

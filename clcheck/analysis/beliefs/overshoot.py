@@ -9,7 +9,6 @@ from clcheck.analysis.beliefs.limits import (
     Limit,
     buffer_accesses,
     coefficient,
-    cofactor,
     is_lower_bound,
     limit_of,
     limits_at,
@@ -102,14 +101,14 @@ def _reach(trace: Trace, use: IndexedAccess, limit: Limit) -> _Reach | None:
     access, stride, rest = use
     constant, parts = al.linear(rest)
     step, scaled = al.linear(stride)
-    if len(scaled) + bool(step) != 1 or any(cofactor(m, limit.anchor) for m in parts):
+    if len(scaled) + bool(step) != 1 or any(al.cofactor(m, limit.anchor) for m in parts):
         return None
     unit, step = next(iter(scaled.items()), (ONE, step))
     extent = al.linear(limit.extent)[1]
     along: list[tuple[Term, int]] = []
     margins: list[tuple[Term, int]] = []
     for part, factor in parts.items():
-        other = cofactor(part, unit)
+        other = al.cofactor(part, unit)
         if other is None or factor % step or other.mask & tm.IDS:
             continue
         if _is_step(other, limit):
@@ -290,5 +289,5 @@ def _is_lane(reach: _Reach) -> bool:
     parts = al.linear(reach.limit.coordinate)[1]
     if reach.last == INF and (highest := _highest(reach.use.access, reach.shift)):
         run = al.plus(highest, 1)
-        return type(run) is tm.Argument and all(cofactor(part, run) for part in parts)
+        return type(run) is tm.Argument and all(al.cofactor(part, run) for part in parts)
     return bool(reach.last < gcd(*parts.values()))

@@ -1,6 +1,7 @@
 """A path condition as a few cases, each of which is a plain system of inequalities."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from clcheck.analysis.contracts.signs import VARIES, exact_quotient, replace
@@ -34,15 +35,22 @@ def is_foreign(term: Term) -> bool:
 
 def leaves(*terms: Term) -> list[Term]:
     """The ids, counters, sizes, arguments and foreign values that the terms are made of."""
+    return list(_leaves(terms))
+
+
+@lru_cache(maxsize=1024)
+def _leaves(terms: tuple[Term, ...]) -> tuple[Term, ...]:
     seen = dict.fromkeys(terms)
     pending, found = list(seen), []
     for term in pending:
-        if is_foreign(term) or (term.mask and not term.args):
+        if (term.mask and not term.args) or is_foreign(term):
             found.append(term)
-        else:
-            pending += [arg for arg in term.args if arg not in seen]
-            seen.update(dict.fromkeys(term.args))
-    return found
+            continue
+        for arg in term.args:
+            if arg not in seen:
+                seen[arg] = None
+                pending.append(arg)
+    return tuple(found)
 
 
 def is_plain(term: Term) -> bool:

@@ -7,7 +7,6 @@ from clcheck.analysis.contracts.signs import (
     VARIES,
     Signs,
     atoms,
-    cofactor,
     exact_quotient,
     greatest,
     least,
@@ -150,7 +149,7 @@ class Elimination(Variables):
         """c, if a term has `c * b * (a / b)` in it, so that `c * a` is a bound on that part."""
         if not self._is_at_least(quotient.args[1], 1):
             return None
-        parts = [(cofactor(part, quotient), f) for part, f in al.linear(term)[1].items()]
+        parts = [(al.cofactor(part, quotient), f) for part, f in al.linear(term)[1].items()]
         coefficient = al.combine(0, [(rest, factor) for rest, factor in parts if rest])
         times = exact_quotient(coefficient, quotient.args[1])
         return times if times and self._sign(times) == sign else None
@@ -173,7 +172,7 @@ def _divided(a: Term, b: Term) -> Term:
     if type(b) is Const or len(divisor) != 1:
         return al.div(a, b)
     ((unit, size),) = divisor.items()
-    parts = [(cofactor(m, unit), f) for m, f in al.linear(a)[1].items() if not f % size]
+    parts = [(al.cofactor(m, unit), f) for m, f in al.linear(a)[1].items() if not f % size]
     whole = al.combine(0, [(rest, factor // size) for rest, factor in parts if rest])
     rest = al.sub(a, al.mul(whole, b))
     return al.plus(whole, -1) if rest is const(-1) else al.add(whole, al.div(rest, b))

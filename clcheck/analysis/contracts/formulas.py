@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from clcheck.analysis.contracts.signs import cofactor, monomials
+from clcheck.analysis.contracts.signs import monomials
 from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
@@ -64,11 +64,11 @@ def _factored(term: Term) -> Term:
     shared = [x for x in uses if uses[x] > 1 and parts.get(x, 0) < 0]
     for atom in sorted(shared, key=lambda x: type(x) is not tm.Argument)[:1]:
         rests = [
-            (rest, f) for m, f in parts.items() if m is not ONE and (rest := cofactor(m, atom))
+            (rest, f) for m, f in parts.items() if m is not ONE and (rest := al.cofactor(m, atom))
         ]
         inner = al.combine(0, rests)
         if any(factor > 0 for _, factor in rests):
-            others = al.combine(0, [(m, f) for m, f in parts.items() if not cofactor(m, atom)])
+            others = al.combine(0, [(m, f) for m, f in parts.items() if not al.cofactor(m, atom)])
             return al.add(_factored(others), tm.make(tm.Product, (atom, _factored(inner))))
     return term
 

@@ -8,7 +8,6 @@ from clcheck.analysis.contracts.signs import (
     VARIES,
     Signs,
     atoms,
-    cofactor,
     gaps_of,
     monomials,
 )
@@ -99,7 +98,7 @@ class Inequalities:
         parts = []
         for part, factor in al.linear(term)[1].items():
             if self._has(part, variable):
-                rest = cofactor(part, variable)
+                rest = al.cofactor(part, variable)
                 if rest is None or self._has(rest, variable):
                     return None
                 parts.append((rest, factor))
@@ -122,7 +121,7 @@ class Inequalities:
                 inside = [x for x in al.factors_of(part) if self._has(x, variable)]
                 piece = al.product(inside)
                 pieces[piece] = al.add(
-                    pieces.get(piece, ZERO), cofactor(part, piece) or ONE, factor
+                    pieces.get(piece, ZERO), al.cofactor(part, piece) or ONE, factor
                 )
             else:
                 free.append((part, factor))

@@ -30,22 +30,12 @@ def atoms(term: Term) -> list[Term]:
     return list(dict.fromkeys(x for part in al.linear(term)[1] for x in al.factors_of(part)))
 
 
-def cofactor(monomial: Term, divisor: Term) -> Term | None:
-    """The one monomial divided by the other, if that leaves no remainder."""
-    factors = [] if monomial is ONE else list(al.factors_of(monomial))
-    for factor in () if divisor is ONE else al.factors_of(divisor):
-        if factor not in factors:
-            return None
-        factors.remove(factor)
-    return al.product(factors)
-
-
 def exact_quotient(a: Term, b: Term) -> Term | None:
     """Of a polynomial and a monomial that divides each part of it."""
     if len(monomials(b)) != 1:
         return None
     ((unit, size),) = monomials(b).items()
-    parts = [(cofactor(part, unit), factor) for part, factor in monomials(a).items()]
+    parts = [(al.cofactor(part, unit), factor) for part, factor in monomials(a).items()]
     if not all(rest and not factor % size for rest, factor in parts):
         return None
     return al.combine(0, [(rest or ONE, factor // size) for rest, factor in parts])
@@ -183,7 +173,7 @@ class Signs:
         for part, factor in parts.items() if lead else ():
             assert lead
             times, rest = divmod(factor, fact[lead])
-            by = cofactor(part, lead) if times > 0 and not rest and part is not ONE else None
+            by = al.cofactor(part, lead) if times > 0 and not rest and part is not ONE else None
             if by is None or self.ranges.of(by)[0] < 0:
                 continue
             others = [al.mul(m, by) for m, f in fact.items() if f < 0 and m is not lead]

@@ -94,10 +94,13 @@ def _filling(trace: Trace, subscript: Subscript) -> tuple[n.Node, tm.LocalId] | 
     ids = [x for x in subjects(trace, index) if isinstance(x, tm.LocalId | tm.GroupId)]
     if len(ids) != 1 or not isinstance(id := ids[0], tm.LocalId) or id.limit:
         return None
-    stores = [a for a in trace.accesses if a.changes and a.region.variable is array.symbol]
-    if all(store.offset is al.scale(id, store.size.lo) for store in stores):
-        if stores and al.linear(index)[1].get(id) == 1:
-            return stores[0].node, id
+    key = _filling, array.symbol, id
+    if key not in trace.memo:
+        stores = [a for a in trace.accesses if a.changes and a.region.variable is array.symbol]
+        is_only_way = all(store.offset is al.scale(id, store.size.lo) for store in stores)
+        trace.memo[key] = stores[0].node if stores and is_only_way else None
+    if trace.memo[key] and al.linear(index)[1].get(id) == 1:
+        return trace.memo[key], id
     return None
 
 

@@ -23,8 +23,7 @@ def uninitialized_private(trace: Trace, ctx: Context) -> Iterator[Problem]:
 
 @rule("uninitialized-local", Trace)
 def uninitialized_local(trace: Trace, ctx: Context) -> Iterator[Problem]:
-    key = trace.function.prototype.key
-    if not trace.is_helper and not any(key in kernel.callees for kernel in ctx.unit.kernels):
+    if not trace.is_helper and not ctx.unit.is_called_by_a_kernel(trace.function):
         help = "local memory starts with no value: write it, and put a barrier before this read"
         yield from _problems(trace, t.LOCAL, help, ctx)
 
