@@ -1,8 +1,10 @@
 """What `clcheck run` costs an application, and how it compares with Oclgrind.
 
-    benchmark_run.py launch                 the time that recording adds to a repeated launch
-    benchmark_run.py matrix [SIZE]          a matrix product, against `oclgrind --data-races`
-    benchmark_run.py command COMMAND...     the time that recording adds to any application
+    python -m scripts.benchmark_run PART
+
+    launch               the time that recording adds to a repeated launch
+    matrix [SIZE]        a matrix product, against `oclgrind --data-races`, which is slow past 512
+    command COMMAND...   the time that recording adds to any application
 
 The hosts take the first device of the first platform; OCL_ICD_VENDORS chooses another.
 """
@@ -15,9 +17,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from timing import CLCHECK, cost
-
 from clcheck.recorder.environment import prepare
+from scripts.timing import CLCHECK, cost
 
 KERNELS = """
 __kernel void touch(__global int *out, int value) { out[get_global_id(0)] = value; }
