@@ -23,7 +23,8 @@ _WORTH_A_PROCESS = 60_000  # bytes of source
 _WORTH_FORKING = 0.06  # seconds saved on one program's kernels
 _BARRIER = 3_000  # bytes of source that take as long as the search for races around one barrier
 _MOST_ON_WINDOWS = 61  # processes, which is all that one call there can wait for
-_WORTH_COLLECTING = 3_000_000  # objects
+_WORTH_COLLECTING = 1_000_000  # objects
+_collect_at = 3 * _WORTH_COLLECTING  # the first objects are mostly those of headers, which stay
 
 
 def run_all(
@@ -88,8 +89,10 @@ def _run_one(work: Work[T], session: Session, program: Program) -> T:
 
 def _collect_seldom() -> None:
     """Building a tree makes no garbage, and Python's collector would double its cost."""
+    global _collect_at
     young, collections, _ = gc.get_count()
-    if young > _WORTH_COLLECTING:
+    if young > _collect_at:
+        _collect_at = _WORTH_COLLECTING
         gc.collect(1 if collections >= 4 else 0)
 
 

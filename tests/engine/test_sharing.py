@@ -188,6 +188,7 @@ def test_a_fault_in_one_program_spares_the_others(monkeypatch):
 
 def test_finished_programs_are_freed(monkeypatch):
     monkeypatch.setattr(workers, "_WORTH_COLLECTING", 1000)
+    monkeypatch.setattr(workers, "_collect_at", 1000)
     body = "int f(int x) { int y = x; %s return y; }" % ("y += x;" * 500)
     given = [Program("a", (Source("a", f"{body} // {n}"),), parse_options("")) for n in range(40)]
 
