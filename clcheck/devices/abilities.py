@@ -47,7 +47,7 @@ class Abilities:
         self.obeys_line = obeys_line_directives(platform, found.device.extensions)
         self.tells_private_memory = platform not in (POCL, "Oclgrind")
         self.private_limit = NVIDIA_PRIVATE_BYTES if self.is_nvidia else None
-        # NVIDIA counts a padded byte of its own, and launches a kernel that fills the memory.
+        # NVIDIA adds one byte and its padding to the reported size, yet launches a full kernel.
         self.local_limit = self.device.limits["local_memory"] + WIDEST_ALIGNMENT * self.is_nvidia
         self.may_cache = not (self.is_nvidia or platform in (POCL, "Oclgrind", "rusticl", "Clover"))
 
@@ -122,7 +122,7 @@ class Abilities:
         return ["-cl-opt-disable", "-g"] if with_information else ["-cl-opt-disable"]
 
     def local_memory(self, reported: int) -> int:
-        """Some releases of Mesa count each byte twice, and NVIDIA counts one for none."""
+        """Some releases of Mesa count each byte twice, and NVIDIA reports 1 byte for none."""
         if self.is_nvidia:
             return 0 if reported == 1 else reported
         doubled = reported and self._measured("local_memory") == 2 * CONTROL_LOCAL_BYTES

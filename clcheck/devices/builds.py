@@ -88,7 +88,7 @@ def add_builds(linted: Result, built: Result) -> Result:
 
 
 def _keep_selected(result: Result, selection: Selection) -> None:
-    # A selection of static rules says nothing of builds, which were asked for all the same.
+    # `--select` with only static rules must not hide the findings of the builds.
     chosen = {page(entry).family if entry in rule_names() else entry for entry in selection.select}
     if "build" not in chosen:
         selection = selection._replace(select=())

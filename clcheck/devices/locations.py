@@ -191,7 +191,7 @@ class Locator:
 
     @cached_property
     def _renumberings(self) -> list[_Renumbering]:
-        """Each numbering that may be in force. One under an `#if` ends none before it."""
+        """Each `#line` that may be in force. One under an `#if` leaves the earlier ones open."""
         end = len(self._code_lines)
         ended: list[_Renumbering] = []
         running = [_Renumbering(None, 1, 1, end)]

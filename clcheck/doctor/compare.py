@@ -134,7 +134,7 @@ def _facts(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
 def _explain(label: str, what: str, outcome: str | None, better: _Side, worse: _Side) -> Diagnosis:
     driver = next((d for d in better.snapshot["drivers"] if label in devices_of(d["trial"])), None)
     known = [*better.snapshot["problems"], *better.snapshot["notes"]]
-    if _differs("process", better, worse):  # each side tells of what the other's bitness lacks
+    if _differs("process", better, worse):  # with two bitnesses, each side has this problem
         known = [problem for problem in known if problem["kind"] != "other-bitness-only"]
     new = [p for p in (*worse.snapshot["problems"], *worse.snapshot["notes"]) if p not in known]
     interposed = [

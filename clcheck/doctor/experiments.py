@@ -47,7 +47,7 @@ class Laboratory:
             changes.append(_Change("loader", f"the loader {shadowed}", {}, shadowed))
         settings = {}
         if loader.private:
-            # pyopencl sets the one as it is imported, and its RPATH does the work of the other.
+            # Imitate pyopencl, which sets PYOPENCL_HOME and finds these libraries by its RPATH.
             folders = filter(None, (loader.private, os.environ.get("LD_LIBRARY_PATH")))
             settings["PYOPENCL_HOME"] = os.path.dirname(loader.private)
             settings["LD_LIBRARY_PATH"] = ":".join(folders)

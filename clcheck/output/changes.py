@@ -87,7 +87,7 @@ def _status_change(subject: Build | Kernel, was: str | None, now: str) -> Iterat
     if LEVELS[now] > before:
         yield Change("new", subject, detail)
     elif was and was != now:
-        # A skipped build has mended nothing, and nor has a race that is now only unknown.
+        # A build that is now skipped, or a verdict that is now unknown, is not mended.
         mended = LEVELS[now] < before and now not in ("skipped", "unknown")
         yield Change("mended" if mended else "changed", subject, detail)
 
@@ -154,7 +154,7 @@ def _at_place_with_text(finding: Finding, sources: Sources) -> Hashable:
 
 
 def _gained(old: Finding, new: Finding, former: dict[str, str]) -> list[str]:
-    """Whom a finding concerns now and did not before. One that names nobody concerns all."""
+    """The devices, targets and variants that are new to a finding. An empty list means all."""
     gained = [
         device for device in new.devices if old.devices and former.get(device) not in old.devices
     ]

@@ -14,7 +14,7 @@ from clcheck.project.paths import shown
 from clcheck.project.patterns import within
 from clcheck.result import Result
 
-_WRONG_RESULTS = ("concurrency", "memory", "launch", "interface")  # on any device, and in silence
+_WRONG_RESULTS = ("concurrency", "memory", "launch", "interface")  # on any device, with no error
 
 
 class Repository:

@@ -137,7 +137,7 @@ def _length(need: BufferNeed) -> str:
 
 
 def _remark(kernel: Kernel) -> str:
-    """An empty or short table must not pass for a whole one."""
+    """Says why a table is empty or incomplete."""
     gave_up = kernel.reason if not kernel.verdict else None
     if kernel.contract is None:
         return f"{UNKNOWN}: {gave_up}" if gave_up else f"{UNKNOWN}."

@@ -36,7 +36,7 @@ def linked_log(text: str, findings: Iterable[Finding], listings: Listings) -> Ma
 
 
 def _sayings(lines: list[str], findings: Iterable[Finding]) -> dict[int, Finding]:
-    """The finding that each line of a log became, by the line's index."""
+    """The finding that was made from each line of a log, by the line's index."""
     at_place: dict[tuple[int, int], dict[int, str]] = {}
     for index, line in enumerate(lines):
         if place := _PLACE.search(line):

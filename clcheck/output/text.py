@@ -234,7 +234,7 @@ def _digest(findings: list[Finding], paint: Paint) -> list[list[str]]:
         by_rule.setdefault((finding.severity, finding.rule), []).append(finding)
 
     def rank(own: list[Finding]) -> tuple[int, bool, int]:
-        # A rule that fires seldom has more likely found a slip than a habit.
+        # Rules with few findings come first: many findings suggest a deliberate style.
         return SEVERITIES.index(own[0].severity), own[0].family not in _SILENT_FAMILIES, len(own)
 
     ranked = sorted(by_rule.values(), key=rank)
@@ -244,8 +244,8 @@ def _digest(findings: list[Finding], paint: Paint) -> list[list[str]]:
         for own in reversed(ranked)
     ]
     blocks = [[paint("Findings by rule", "bold"), *counts]]
-    # Each rule has its turn, so that one of them cannot fill the list, and a warning of a race
-    # does not wait for every error of a missing header.
+    # Take one finding of each rule in turn. So no rule fills the list, and a race is not buried
+    # under the errors that a missing header causes.
     turns = sorted(
         (finding.severity != "error" and finding.family not in _SILENT_FAMILIES, turn, order)
         for order, own in enumerate(ranked)

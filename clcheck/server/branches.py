@@ -42,7 +42,7 @@ class Branch:
                 return f"defined {name}", True
             case ["!", "defined", name]:
                 return f"defined {name}", False
-        # One `#if 0` has nothing to do with the next.
+        # A constant test is keyed by its place, since two `#if 0`s are unrelated.
         return " ".join(words) if any(map(is_identifier, words)) else self.opening.span(), True
 
     @cached_property

@@ -96,7 +96,7 @@ def _candidates(cursor: Cursor) -> Iterator[Candidate]:
     elif directive not in (None, "define", "pragma") or cursor.is_in_string:
         return
     elif directive and cursor.before[1:] == ["define"]:
-        return  # a new name is due
+        return  # the user is typing a new name
     elif last in (".", "->"):
         yield from _members(scope.owner, cursor.prefix)
     elif last in ("struct", "union", "enum"):

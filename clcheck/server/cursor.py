@@ -32,7 +32,7 @@ _LOOK_BACK = 2000  # characters
 class Scope(NamedTuple):
     unit: Unit  # with the names and the macros that are known at the cursor
     locals: frozenset[str] = frozenset()
-    owner: t.Type | None = None  # whose member is due
+    owner: t.Type | None = None  # the type before the `.` or `->`
     arguments: tuple[t.Type, ...] = ()  # the finished ones of the innermost call
     in_function: bool = False
 

@@ -46,7 +46,7 @@ def findings_in(document: Document, checked: Checked) -> list[Finding]:
 def diagnostics(document: Document, checked: Checked, documents: Documents) -> list[lsp.Diagnostic]:
     found = [_diagnostic(f, document, documents) for f in findings_in(document, checked)]
     remarks = []
-    # Half-typed code stops the analyses, and its errors say so already.
+    # Where half-typed code stopped the analyses, its errors are enough.
     if document.path not in partly_read(checked.result.findings, checked.result):
         remarks += [gap for gap in ci.gaps(checked.result) if gap.span.path == document.path]
     if failure := checked.result.failure:

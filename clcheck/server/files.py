@@ -21,7 +21,7 @@ Pieces = dict[tuple[str, int], SourceFile]  # by their text, and how many before
 
 
 class File(SourceFile):
-    """Its chunks belong to its pieces."""
+    """A file that is cut into pieces, so that an edit leaves the other pieces' chunks cached."""
 
     def __init__(self, source: Source, text: str, known: Pieces) -> None:
         super().__init__(source, text)

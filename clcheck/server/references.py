@@ -113,7 +113,7 @@ class References:
         if not any(name in text for name in self._names):
             return False
         if self._function and path != os.path.abspath(self._function.path):
-            text = "\n".join(re.findall(DIRECTIVE, text))  # only a macro can name a local there
+            text = "\n".join(re.findall(DIRECTIVE, text))  # only its macros can name a local
         return any(re.search(rf"\b{re.escape(name)}\b", text) for name in self._names)
 
     # Which branches
@@ -291,7 +291,7 @@ def _leads_to(macro: Macro, names: set[str]) -> bool:
 
 
 def _only(branch: Branch, forced: Forced) -> Forced:
-    """As much of the outcomes as it takes to reach a branch."""
+    """Only those of the forced conditions that are needed to reach a branch."""
     wanted = {condition for each in branch.around() for condition, _ in each.turned_on()}
     return frozenset(it for it in forced if it[0] in wanted)
 

@@ -150,7 +150,7 @@ def _check_same_meaning(workspace: Workspace, search: References, new: str) -> N
 
     for before in search.readings:
         forced = before.forced
-        if MACRO in search.spaces:  # conditions go by their text
+        if MACRO in search.spaces:  # conditions are keyed by their text, so rename there too
             forced = frozenset(
                 (re.sub(rf"\b{old}\b", new, test) if isinstance(test, str) else test, outcome)
                 for test, outcome in forced

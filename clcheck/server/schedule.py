@@ -26,7 +26,7 @@ PAUSE_SECONDS = 0.005  # long enough to read the next message of a burst
 BUDGET_SECONDS = 0.11  # for a check that answers a keystroke
 IDLE_SECONDS = 0.3
 REST_SECONDS = 1.0  # before garbage is collected, which would double the time of an answer
-FEW_LINES = 200  # if so short a file was slow, it was for loading the analyses
+FEW_LINES = 200  # a slow check of a shorter file only shows the time of importing the analyses
 
 
 class Server(LanguageServer):
@@ -75,7 +75,7 @@ class Server(LanguageServer):
         return await self.worker.call(self.programs.overlay, method, *arguments)
 
     def _readers(self, path: str) -> list[str]:
-        """A host may have just begun to launch any kernel."""
+        """The open files that an edit affects. For a host that is all, as it may launch any."""
         is_host = path.lower().endswith(HOST_SUFFIXES)
         return [
             reader

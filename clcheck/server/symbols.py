@@ -83,7 +83,7 @@ def project_symbols(
 
 
 def inactive_lines(workspace: Workspace, path: str) -> list[int]:
-    """Those that no variant reads."""
+    """The lines that the preprocessor skips in every variant."""
     branches = [branch for _, branch in _inactive(list(workspace.readings(path)), path)]
     last = workspace.overlay.get(path, "").count("\n") + 2
     return sorted({n for it in branches for n in range(it.lines.start, min(it.lines.stop, last))})

@@ -115,7 +115,7 @@ class Workspace:
 
 
 def is_host_file(path: str) -> bool:
-    """A header may as well be the kernels'."""
+    """Not a `.h` or `.inc` file, which may be a header of the kernels."""
     return path.lower().endswith(HOST_SUFFIXES) and not path.lower().endswith((".h", ".inc"))
 
 

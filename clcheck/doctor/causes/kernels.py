@@ -77,7 +77,7 @@ def diagnose(snapshot: Snapshot) -> Iterator[Diagnosis]:
 
 
 def _heals(cure: Cure, label: str) -> bool:
-    """A tool may supply a device of its own, which is gone without the tool."""
+    """Whether a failing device works after the change, or is gone with the tool that made it."""
     device = devices_of(cure["trial"]).get(label)
     return device is None or outcome_of(device) == "ok"
 
@@ -119,7 +119,7 @@ def _explain(
     elif test["outcome"] == "timeout":
         remedy = f"If the machine is only slow, raise --timeout. {remedy}"
     yield diagnosis("kernel-fails", title, evidence, remedy, driver=failure.driver)
-    # The trials have cleared whatever comes from a variable, and are not under the debugger.
+    # The trials have ruled out the tools that a variable loads, and ran without the debugger.
     suspects = [
         describe(each)
         for each in snapshot["interposed"]

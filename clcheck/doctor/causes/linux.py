@@ -20,7 +20,7 @@ _PASS_IN = {"NVIDIA": "--gpus all", "AMD": "--device /dev/kfd --device /dev/dri"
 
 
 def diagnose(snapshot: Snapshot, facts: LinuxFacts) -> Iterator[Diagnosis]:
-    # One GPU speaks for those of its maker: a server may have eight.
+    # Report one GPU for each vendor, since a server may have eight.
     missing = {
         g["vendor"]: g for g in reversed(facts["gpus"]) if not has_gpu(snapshot, g["vendor"])
     }
@@ -102,7 +102,7 @@ def _denied(snapshot: Snapshot, nodes: list[DeviceNode], what: str, *, certain: 
 
 
 def _walled_off(facts: LinuxFacts, gpu: Gpu | None, seen: str) -> Diagnosis:
-    """Without a GPU in sight, the machine may simply have none."""
+    """Why the device nodes are absent. If no GPU is visible, the machine may have none."""
     if facts["container"]:
         every = "--gpus all (NVIDIA), or --device /dev/dri and, for AMD, --device /dev/kfd"
         options = _PASS_IN.get(gpu["vendor"], "--device /dev/dri") if gpu else every

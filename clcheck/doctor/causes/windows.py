@@ -21,7 +21,7 @@ def diagnose(snapshot: Snapshot, facts: WindowsFacts) -> Iterator[Diagnosis]:
     bits, own, others = snapshot["process"]["bits"], snapshot["drivers"], snapshot["other_drivers"]
     if facts["bits"] == 64:
         yield from only_for_other_bitness(facts, bits, own, others)
-        # What programs of the other bitness suffer is no fault of this process.
+        # Problems that affect only programs of the other bitness do not count against this one.
         other_bits = 96 - bits
         for found in (
             *only_for_other_bitness(facts, other_bits, others, own),
