@@ -1,6 +1,7 @@
 """What may be different in the real build, when not all of the host's options are known."""
 
 import re
+from functools import cached_property
 
 from clcheck.project.kernel_text import without_comments
 from clcheck.project.program import Program
@@ -10,6 +11,7 @@ from clcheck.syntax.problems import Located, Tokens
 from clcheck.syntax.stream import Stream
 
 _WORD = re.compile(r"\w+")
+_DEFINED_PARAMETERS = re.compile(r"([^;{]*+)\{")
 _DEFINITION = re.compile(r"#\s*define\s+(\w+)(.*)|\btypedef\b(.*?)(\w+)\s*;")
 
 
@@ -59,6 +61,19 @@ class OpenOptions:
         # A macro that ends a parameter is no type, and may add more: `int n EXTRA_ARGS)`,
         # `, EXTRA_ARGS,`.
         return "#" in text or not self._names.isdisjoint(re.findall(r"(\w+)\s*(?:[,()]|$)", text))
+
+    def may_choose_signature(self, kernel: str) -> bool:
+        """Whether the branches of an `#if` give a kernel different parameter lists."""
+        return len(self._parameter_lists.get(kernel, ())) > 1
+
+    @cached_property
+    def _parameter_lists(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for file in self._files.values():
+            for start, end in file.kernels:
+                if head := _DEFINED_PARAMETERS.match(file.clean, end):
+                    found.setdefault(file.clean[start:end], set()).add("".join(head[1].split()))
+        return found
 
     def _text(self, node: Located) -> str:
         return without_comments(self._stream.whole_text(node))

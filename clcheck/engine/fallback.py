@@ -12,6 +12,7 @@ from clcheck.engine.session import Session
 from clcheck.errors import ClcheckError
 from clcheck.project.launches import HostUse
 from clcheck.project.program import PLACEHOLDER, Program
+from clcheck.semantics.unit import Unit
 from clcheck.syntax.limits import LimitExceeded
 
 
@@ -45,8 +46,10 @@ def _check_each_build(
         return _check(session, program, selection, then)  # which reports it
     outcome = _check(session, first.program, selection, then)
     for build in others:
-        unlaunched = build.program._replace(host=HostUse(), fallback=None)
-        new = check_program(session, unlaunched, selection, then)
+        host = _launches_of_new_kernels(program.host, build.unit, outcome)
+        new = check_program(
+            session, build.program._replace(host=host, fallback=None), selection, then
+        )
         # This build has the macros of one kernel, so drop its findings in kernels that were already
         # checked.
         checked = {(kernel.path, kernel.line) for kernel in outcome.kernels}
@@ -62,9 +65,19 @@ def _check_each_build(
             )
         ]
         outcome = _with(outcome, new._replace(findings=findings))
+        judged = {launch.kernel for launch in new.launches}
+        earlier = [launch for launch in outcome.launches if launch.kernel not in judged]
+        outcome = outcome._replace(launches=(*earlier, *new.launches))
     outcome = _with_switches(session, first.program, selection, outcome)
     inputs = {path: digest for it in search.streams for path, digest in inputs_of(it).items()}
     return outcome._replace(inputs=inputs | outcome.inputs)
+
+
+def _launches_of_new_kernels(host: HostUse, unit: Unit, so_far: Outcome) -> HostUse:
+    names = {kernel.name for kernel in unit.kernels} - {kernel.name for kernel in so_far.kernels}
+    launches = tuple(launch for launch in host.launches if launch.kernel in names)
+    # This build's macros are a guess, and the host's may differ.
+    return HostUse(launches, unknown_options=True) if launches else HostUse()
 
 
 def _check(

@@ -91,3 +91,29 @@ def test_a_kernel_behind_a_macro_that_another_selects(project):
 def test_a_macro_that_the_chosen_branch_defines_is_left_to_it(project):
     head = "#if BITS == 16\n#define ONE 1\n#define TWO 2\n#endif\n"
     assert lint(project, head + using("ONE + TWO"), "BITS", "ONE") == []
+
+
+def test_the_launch_of_a_kernel_in_a_later_build_is_checked(project):
+    host = """import pyopencl as cl
+def run(context, queue, options, out):
+    program = cl.Program(context, open("a.cl").read()).build(options)
+    program.a(queue, (8,), None, out)
+    program.b(queue, (8,), None, %s)
+"""
+    source = f"#ifdef A\n{using(1, 'a')}#endif\n#ifdef B\n{using(2, 'b')}#endif\n"
+    project.write({"host.py": host % "out, out"})
+    assert lint(project, source, "A", "B") == ["host.py:5 extra-argument"]
+    launches = project.write({"host.py": host % "out"}).json()["launches"]
+    assert {it["kernel"]: it["program"] for it in launches} == {"a": "a.cl", "b": "a.cl"}
+
+
+def test_but_not_against_one_of_several_kernels_of_its_name(project):
+    host = """import pyopencl as cl
+def run(context, queue, options, out):
+    cl.Program(context, open("a.cl").read()).build(options).b(queue, (8,), None, out, out)
+"""
+    other = "kernel void b(global int *p, global int *q) { p[get_global_id(0)] = *q; }\n"
+    source = (
+        f"#ifdef A\n{using(1, 'a')}#elif defined B\n{using(2, 'b')}#elif defined C\n{other}#endif"
+    )
+    assert lint(project.write({"host.py": host}), source, "A", "B", "C") == []

@@ -41,7 +41,8 @@ class LaunchJudge:
         trials = self._trials[kernel][launch]
         if trials.unknowns:
             name = trials.unknowns[0].name
-            doubt: Doubt | None = Doubt(f"its sizes depend on `{name}`, which is not known")
+            what = "a value that" if "?" in name else f"`{name}`, which"
+            doubt: Doubt | None = Doubt(f"its sizes depend on {what} is not known")
             if not _says_enough(launch):
                 return Judgement((), doubt)
             faults = trials.in_all(lambda it: self._with_numbers(it, False).faults)

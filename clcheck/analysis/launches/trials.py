@@ -44,7 +44,8 @@ class Trials:
         for extreme in self._extremes(ordinary) if faults else ():
             again = {(it.rule, it.parameters) for it in search(extreme)} if faults else set()
             faults = [it for it in faults if (it.rule, it.parameters) in again]
-        values = " and ".join(f"`{unknown.name}` is {n}" for unknown, n in ordinary.items())
+        names = ("another value" if it.name == "?" else f"`{it.name}`" for it in ordinary)
+        values = " and ".join(map("{} is {}".format, names, ordinary.values()))
         return [it.saying(f", as when {values}") for it in faults]
 
     def _ordinary(self, rounded_down: bool) -> Trial:

@@ -146,6 +146,8 @@ def _signature(kernel: Function, ctx: Context) -> tuple[list[Variable], bool]:
     misread = (f.span for f in ctx.unit.findings if f.family == "syntax" and f.severity == "error")
     if any(span.path == head.path and head.line <= span.line <= body.line for span in misread):
         return [], False
+    if options.may_choose_signature(kernel.name):
+        return [], False
     start = kernel.prototype.start
     whole = Tokens(start, kernel.body.start)
     may_grow = options.may_add_parameters(whole)
