@@ -1,5 +1,6 @@
 """What clcheck has to say about a place in a file, from a rule or from a driver's log."""
 
+import re
 from typing import Any, NamedTuple
 
 from clcheck import records
@@ -100,7 +101,7 @@ def merge(findings: list[Finding]) -> list[Finding]:
     merged: dict[tuple[Span, str, str], Finding] = {}
     # Each program that includes a header brings the same objects.
     for finding in dict(zip(map(id, findings), findings, strict=True)).values():
-        key = (finding.span, finding.rule, finding.message)
+        key = (finding.span, finding.rule, _claim(finding))
         first = merged.setdefault(key, finding)
         if first != finding:
             merged[key] = first._replace(
@@ -112,6 +113,14 @@ def merge(findings: list[Finding]) -> list[Finding]:
                 fix=_common_fix(first.fix, finding.fix),
             )
     return [merged[key] for key in sorted(merged)]
+
+
+def _claim(finding: Finding) -> str:
+    """The message without its example, which differs between the callers of a shared helper."""
+    if finding.family != "concurrency":
+        return finding.message
+    claim = finding.message.partition(" (with ")[0]
+    return re.sub(r"( of group)? (\d+|\([\d, ]+\))|\[\d+\]", "", claim)
 
 
 def _common_fix(first: Fix | None, second: Fix | None) -> Fix | None:

@@ -20,6 +20,7 @@ from clcheck.project.paths import (
     RECORDING_MARK,
     STDIN,
     absolute,
+    is_kernel_path,
     missing,
     shown,
 )
@@ -312,9 +313,7 @@ class _Planner:
             self._gather(folder, project)
         for path, settings in self._parts.items():
             gone = path in self._includes.deleted
-            if path.lower().endswith(KERNEL_SUFFIXES) and not (
-                gone or self._refused(path, settings)
-            ):
+            if is_kernel_path(path) and not (gone or self._refused(path, settings)):
                 project.files.setdefault(path, settings)
         fragments = self._fragments(project)
         users: dict[str, list[str | Entry]] = {}  # of each file, the programs that name it

@@ -12,10 +12,11 @@ from clcheck.project.discovery import NO_SETTINGS, FileTree
 from clcheck.project.embedded import has_embedded_kernel, is_kernel_source
 from clcheck.project.includes import Includes, defined_names, mentions
 from clcheck.project.kernel_text import has_kernel, without_comments
-from clcheck.project.paths import C_SUFFIXES, DEVICE_SUFFIXES, HOST_SUFFIXES, KERNEL_SUFFIXES
+from clcheck.project.paths import C_SUFFIXES, DEVICE_SUFFIXES, HOST_SUFFIXES, is_kernel_path
 
 _DEVICE_SUFFIXES = (*DEVICE_SUFFIXES, ".inl")
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".inc")
+_IF_0 = r"#[ \t]*if[ \t]+0\b(?:[^#]|#[ \t]*include)*"  # as far as its first other directive
 MOST_PROVIDERS = 4  # of one name
 
 
@@ -28,7 +29,7 @@ class ProjectFiles:
         suffixes = _DEVICE_SUFFIXES + HOST_SUFFIXES
         walk = FileTree(NO_SETTINGS).walk(root, lambda path, _: path.lower().endswith(suffixes))
         self.files = [path for path, _ in walk]
-        self.kernel_files = [path for path in self.files if path.lower().endswith(KERNEL_SUFFIXES)]
+        self.kernel_files = list(filter(is_kernel_path, self.files))
         # Those that lint checks only if they are listed.
         self.listed = [path for path in self.files if self._hides_kernels(path)]
         self.include_dirs = self._find_include_dirs()
@@ -101,7 +102,14 @@ class ProjectFiles:
 
     @cached_property
     def _included(self) -> set[str]:
-        return set(self.includes.includers(self.device_files))
+        """Less what an `#if 0` includes, as is done with a header that the host joins on."""
+        switched_off = [
+            header
+            for path in self.device_files
+            for block in re.findall(_IF_0, self._code(path))
+            for header in self.includes.named_in(block, path)
+        ]
+        return set(self.includes.includers(self.device_files)) - self.includes.reached(switched_off)
 
     def has_kernel(self, path: str) -> bool:
         return has_kernel(self._code(path))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from clcheck.errors import ClcheckError
 from clcheck.files import read_bytes
-from clcheck.project.paths import KERNEL_SUFFIXES, shown
+from clcheck.project.paths import is_kernel_path, shown
 from clcheck.project.patterns import Ignores, ignore_lines, within
 from clcheck.project.settings import Entry, Settings
 
@@ -22,7 +22,7 @@ Wanted = Callable[[str, Settings], bool]
 
 
 def is_program_file(path: str, settings: Settings) -> bool:
-    return path.lower().endswith(KERNEL_SUFFIXES) or settings.claims(path)
+    return is_kernel_path(path) or settings.claims(path)
 
 
 class _Folder(NamedTuple):

@@ -13,9 +13,18 @@ PYTHON_SUFFIXES = (".py", ".pyw", ".ipynb")
 C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".m", ".mm", ".h", ".hh", ".hpp", ".hxx", ".inc")
 OTHER_HOST_SUFFIXES = (".rs", ".java", ".cs", ".go")
 HOST_SUFFIXES = PYTHON_SUFFIXES + C_SUFFIXES + OTHER_HOST_SUFFIXES
+_BUILD_FILES = ("makefile", "dockerfile", "containerfile", "readme", "install", "changelog")
 STDIN = "<stdin>"
 RECORDING_MARK = "clcheck recording"  # the `format` with which such a file starts
 BASELINE_NAME = "clcheck-baseline.json"
+
+
+def is_kernel_path(path: str) -> bool:
+    """Not `Makefile.opencl` or `solver.cpp.opencl`, whose ending names a variant of the build."""
+    if not path.lower().endswith(KERNEL_SUFFIXES):
+        return False
+    stem, suffix = os.path.splitext(os.path.basename(path).lower())
+    return suffix == ".cl" or not (stem in _BUILD_FILES or stem.endswith(HOST_SUFFIXES))
 
 
 def absolute(path: str) -> str:

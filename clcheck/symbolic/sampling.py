@@ -201,6 +201,7 @@ class Sample:
         self.group_size = groups.count(groups[0]) if items else 0  # in the sample
         self.width = inputs.sub_group_size or widest_sub_group(trace, shape)
         self.brief = False  # try only the first iterations of a data-dependent loop
+        self.most_effort = tm.INF  # of the trace, beyond which no loop is stepped through
         self.comparisons = 0  # of stored values, so far
         self._known: dict[tuple[object, Iteration], Value] = {}
         self._sums: dict[object, list[Any]] = {}  # by factors and the ids of lists in `_known`
@@ -212,7 +213,7 @@ class Sample:
         """The same launch and inputs, for only some of the work-items."""
         items = [self.items[i] for i in positions]
         part = Sample(self.trace, self.shape, items, self.inputs, rough=self.rough)
-        part._regions = self._regions
+        part._regions, part.most_effort = self._regions, self.most_effort
         return part
 
     def value(self, term: Term, at: Iteration = ()) -> Value:
@@ -336,7 +337,13 @@ class Sample:
                 return self._in_each_iteration(term, args)
             if not kinds & tm.DATA or (term.site.kinds & tm.UNMODELLED and kinds & tm.SKIPPED):
                 raise UnsureError
-            args = [self.value(source, at) for source in term.site.sources]
+            # After its loop, the value is that of the iteration which its arguments name.
+            iteration = tuples(*args) if term.args else at
+            if type(iteration) is list:
+                if any(source.mask & tm.COUNTERS for source in term.site.sources):
+                    raise UnsureError
+                iteration = at
+            args = [self.value(source, iteration) for source in term.site.sources]
             if term.site.kinds & tm.ITEM:
                 args.append(list(range(len(self.items))))
         elif (
@@ -378,6 +385,8 @@ class Sample:
         for earlier in range(k - 1 if is_next else 0, k):  # recursion would go too deep
             key = term.site, (*outer, earlier)
             if key not in self._known:
+                if self.trace.effort > self.most_effort:
+                    raise UnsureError
                 following = self.value(term.site.sources[1], (*outer, earlier))
                 self._known[key] = _words(following)
             value = self._known[key]

@@ -154,6 +154,16 @@ def test_of_several_files_that_declare_a_name_the_one_that_fits_is_taken(project
     assert init(files)["programs"] == [{"files": ["k.cl"], "prepend": ["b_values.cl"]}]
 
 
+def test_a_header_that_is_switched_off_since_the_host_joins_it_on(project, init):
+    files = {
+        "k/a.cl": '#if 0\n#include "basic.h"\n#endif\n' + using("first"),
+        "k/basic.h": '#include "names.h"',
+        "k/names.h": "enum { first };",
+    }
+    init(files)
+    assert errors(project) == []
+
+
 def test_a_flag_that_every_build_has(project, init):
     source = '#ifndef _ON_DEVICE\nstatic const char *names[] = {"a"};\n#endif\n' + using(1)
     host = 'void f(char *o) { sprintf(o, "-I kernels %s -D_ON_DEVICE %s", "", ""); }'

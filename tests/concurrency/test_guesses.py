@@ -184,6 +184,36 @@ def test_a_reduction_in_place_is_for_one_group():
     assert lint(text % "get_group_id(0)", select="concurrency")
 
 
+def test_a_copy_whose_length_is_an_argument_may_fit_its_row():
+    body = """local float t[64];
+    event_t e = async_work_group_copy(out + 64 * get_group_id(0), t, %s, 0);
+    wait_group_events(1, &e);"""
+    assert not races(body % "n")
+    assert races(body % "65")
+
+
+def test_a_fault_in_a_shared_helper_is_one_finding_whatever_the_example(project):
+    helper = f"void wait(int n) {{ if (get_local_id(0) < n) {L} }}"
+    caller = '#include "wait.h"\nkernel void k(int %s) { wait(%s); }'
+    project.write({"wait.h": helper, "a.cl": caller % ("a", "a"), "b.cl": caller % ("b", "b")})
+    assert project.found() == ["wait.h:1 divergent-barrier"]
+
+
+def test_a_search_that_runs_out_of_effort_says_so(monkeypatch):
+    body = "local float t[64]; t[lid] = gid; out[gid] = t[63 - lid];"
+    for most in range(0, 400, 10):
+        monkeypatch.setattr("clcheck.analysis.concurrency.races.MOST_EFFORT", most)
+        assert {it.rule for it in lint(KERNEL.format(body))} & {"missing-barrier", "not-analysed"}
+
+
+def test_a_value_from_the_last_iteration_of_a_loop_is_evaluated_there():
+    body = """local float t[64]; int length = keys[lid];
+    for (int i = 0; i < n; i++) UPDATE(length);
+    event_t e = async_work_group_copy(t, in, length, 0);
+    wait_group_events(1, &e);"""
+    assert "undefined-macro" in {it.rule for it in lint(KERNEL.format(body))}  # and no failure
+
+
 def test_a_race_has_a_picture():
     (found,) = races("local float t[64]; t[lid] = gid; out[gid] = t[63 - lid];")
     assert found.picture[:2] == ("t", 64)

@@ -258,6 +258,21 @@ def test_launches_that_are_alike_share_one_run(monkeypatch):
     assert len(runs) == 2
 
 
+def test_a_guard_that_is_off_by_one_asks_for_no_more_work_items():
+    source, both = kernel("if (i <= n) x[i] = 0;"), ("launch", "memory")
+    assert outcome(source, launch(64, 8, floats(128), 64), select=both) == "guard-off-by-one"
+
+
+def test_a_reduction_in_lock_step_is_one_fault_in_a_group_of_any_size():
+    steps = "".join(f"\nif ((i & 63) < {d}) s[l] += s[l + {d}];" for d in (32, 16, 8, 4, 2, 1))
+    body = f"int l = get_local_id(0); s[l] = x[i]; {steps}\nif (!l) x[i] = s[0];"
+    source, both = kernel(body, "global float *x, local float *s"), ("launch", "concurrency")
+    result = check(
+        source, launch(64, 64, floats(64), LocalMemory(256)), recorded=False, select=both
+    )
+    assert (len(result.findings), result.launches[0].verdict) == (1, "faulty")
+
+
 def test_a_static_host_never_loads_the_solver(project):
     from tests.launches.test_hosts import HOSTS, unpack
 

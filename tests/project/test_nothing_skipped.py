@@ -112,3 +112,10 @@ def test_the_specifications_old_spelling_of_an_option_is_taken(project):
 def test_the_flag_takes_the_patterns_that_the_configuration_does(project, pattern):
     project.write({"a.cl": kernel(), "gen/b.cl": kernel()})
     assert project.checked("--exclude", pattern.replace("HERE", os.getcwd())) == ["a.cl"]
+
+
+def test_an_ending_that_names_a_variant_of_the_build_is_no_kernel(project):
+    others = ("Makefile.OpenCL", "Dockerfile.opencl", "solver.cpp.opencl", "README.ocl")
+    project.write({"a.opencl": kernel(), "readme.cl": kernel(), **dict.fromkeys(others, "# no C")})
+    assert project.checked() == ["a.opencl", "readme.cl"]
+    assert project.checked("README.ocl") == ["README.ocl"]

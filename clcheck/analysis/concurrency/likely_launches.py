@@ -26,6 +26,7 @@ from clcheck.symbolic.terms import Term
 from clcheck.symbolic.trace import Access, Point, Subscript, Trace, ingredients
 
 _SIDES = {1: (8, 64, 256), 2: (4, 8, 16), 3: (2, 4, 6)}  # small, middling and large groups
+_FEW = 8  # work-items
 _KNOWN = tm.IDS | tm.SIZE | tm.COUNTERS
 
 
@@ -308,11 +309,14 @@ class LikelyLaunches:
         widest = max(n * count for n, count in zip(*shape, strict=True))
         return Inputs(max(1024, 4 << widest.bit_length()), *self._roles[key], order)
 
-    def sample(self, shape: Shape, inputs: Inputs, groups: int, *, rough: bool) -> Sample | None:
-        """With a sample of so many groups. None if the assumptions cannot be met in it."""
+    def sample(
+        self, shape: Shape, inputs: Inputs, groups: int, *, rough: bool, few: bool = False
+    ) -> Sample | None:
+        """With so many groups, or a `few` work-items of each. None if it breaks an assumption."""
 
         def made() -> Sample:
-            return Sample(self.trace, shape, sample_items(shape, groups), inputs, rough=rough)
+            items = sample_items(shape, groups, _FEW) if few else sample_items(shape, groups)
+            return Sample(self.trace, shape, items, inputs, rough=rough)
 
         facts = self.trace.facts
         if not facts:

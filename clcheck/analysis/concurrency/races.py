@@ -1,7 +1,7 @@
 """Finding two work-items that touch the same bytes, in every ordinary launch."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, product
 from math import prod
 
 from clcheck.analysis.concurrency.collisions import Race, collisions
@@ -27,10 +27,11 @@ from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.inputs import Inputs, thresholds, unknowns
 from clcheck.symbolic.sampling import Sample, Shape, widest_sub_group
-from clcheck.symbolic.trace import Access, Trace
+from clcheck.symbolic.trace import Access, Trace, ingredients
 
 MOST_EFFORT = 1_200_000  # a few seconds
 _SEEDS = 14
+_LARGE = 64  # work-items in a group
 _FIRST_FEW = 8
 _SMALL_MACRO = 4  # a radius, or the elements that each work-item takes
 _HUGE = 1 << 30
@@ -88,7 +89,13 @@ class Search:
         return inputs.fix(reversed_lengths(shape, accesses))
 
     def _sample(
-        self, shape: Shape, accesses: list[Access], scope: str, inputs: Inputs, rough: bool
+        self,
+        shape: Shape,
+        accesses: list[Access],
+        scope: str,
+        inputs: Inputs,
+        rough: bool,
+        few: bool = False,
     ) -> Sample | None:
         """None if the assumptions rule it out."""
         terms = [x for access in accesses for x in (access.offset, *access.at.guard)]
@@ -97,11 +104,11 @@ class Search:
         if accesses[0].region.space == t.LOCAL and not inputs.small:
             tune(self.trace, shape, inputs, accesses, rough)
         # Pairs in one loop share their conditions, so they share a sample where they can.
-        key = shape, groups, rough, inputs.settings()
+        key = shape, groups, rough, few, inputs.settings()
         if key not in self._samples:
-            self._samples[key] = self.launches.sample(shape, inputs, groups, rough=rough)
+            self._samples[key] = self.launches.sample(shape, inputs, groups, rough=rough, few=few)
         if sample := self._samples[key]:
-            sample.brief, sample.comparisons = True, 0
+            sample.brief, sample.comparisons, sample.most_effort = True, 0, MOST_EFFORT
         return sample
 
     def _races(self, shape: Shape, accesses: list[Access], scope: str) -> Iterator[Race]:
@@ -122,7 +129,10 @@ class Search:
     def _again(self, race: Race, sample: Sample) -> Race | None:
         pair = list(dict.fromkeys(race.accesses))
         found = collisions(sample, pair, race.scope, MOST_EFFORT)
-        return next((other for other in found if set(other.accesses) == set(pair)), None)
+        same = next((other for other in found if set(other.accesses) == set(pair)), None)
+        # Past the limit, values are missing, so neither answer can be trusted.
+        self.gave_up |= self.trace.effort > MOST_EFFORT
+        return None if self.trace.effort > MOST_EFFORT else same
 
     def _is_crowded(self, shape: Shape) -> bool:
         """Whether the group is so large that one store puts two work-items in a local element."""
@@ -235,8 +245,10 @@ class Search:
                 yield self._inputs(shape, pair).fix(dict.fromkeys(macros, least) | tied)
 
     def _has_open_row(self, access: Access) -> bool:
-        """Whether an input bounds a loop, as in `out[gid * 16 + i]` for i < n: safe for small n."""
+        """Whether an input ends a loop or a copy, as in `out[gid * 16 + i]`: safe for few i."""
         kinds = self.trace.kinds(access.offset)
+        if access.copy and kinds & tm.IDS:
+            return bool(self.trace.kinds(access.size) & (tm.ARGUMENT | tm.DATA))
         return bool(kinds & tm.IDS) and any(
             kinds & loop.bit and loop.monotone and loop.kinds & (tm.ARGUMENT | tm.DATA)
             for loop in access.at.loops
@@ -248,13 +260,17 @@ class Search:
         conditions = [test for access in pair for test in access.at.guard]
         conditions += [origin.condition for access in pair for origin in access.since]
         edges = thresholds(conditions)
-        for seed in range(_SEEDS):
+        # Stepping through a loop, such as the rounds of a hash, is slow for a whole large group.
+        terms = ingredients(*conditions, *[x for a in pair for x in (a.offset, a.value) if x])
+        is_slow = prod(shape.local_size) > _LARGE and any(type(x) is tm.Carried for x in terms)
+        starts_small = is_slow and not self.trace.grid.reads_sub_groups
+        for few, seed in product((True, False) if starts_small else (False,), range(_SEEDS)):
             inputs = self._inputs(shape, pair)
             inputs.seed = seed
             inputs.choices = (
                 [0, 1, *edges] if seed % 2 else [0, 1, 2, 3, 7, -1, inputs.large, *edges]
             )
-            sample = self._sample(shape, pair, race.scope, inputs, False)
+            sample = self._sample(shape, pair, race.scope, inputs, False, few)
             if sample and (found := self._again(race, sample)):
                 return found
         return None

@@ -7,7 +7,7 @@ from clcheck.analysis.launches.judgement import LaunchJudge
 from clcheck.analysis.launches.outcome import Doubt, Fault, Judgement
 from clcheck.checks.launch.calls import AFTER_OTHERS, KernelCall, extent, on_host, open_options
 from clcheck.checks.registry import Context, rule
-from clcheck.findings import Finding
+from clcheck.findings import BufferPicture, Finding
 from clcheck.project.launches import Buffer, Image, known_sizes
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Function
@@ -67,10 +67,28 @@ def _analyse(call: KernelCall, ctx: Context) -> Iterator[Fault]:
         call.doubt = f"line {ctx.stream.span(doubt.node).line}: {doubt.reason}"
     for fault in outcome.faults:
         call.doubt = fault.problem.message  # which stands if its rule is not selected
-        if same := _at_its_lines(call, fault, _SAME_FAULT.get(fault.rule), ctx):
+        same = _at_its_lines(call, fault, _SAME_FAULT.get(fault.rule), ctx)
+        if same := same or _races_in_its_memory(call, fault, ctx):
             call.inherited.append(same[0])
-        else:
+        # Where `i <= n` is the slip, a launch of `n` work-items leaves nothing out.
+        elif not (fault.rule == "uncovered-elements" and _is_guard_wrong(call, fault, ctx)):
             yield fault
+
+
+def _races_in_its_memory(call: KernelCall, fault: Fault, ctx: Context) -> list[Finding]:
+    """An unrolled reduction with no barriers races at other steps in a group of another size."""
+    if fault.rule != "launch-race" or len(fault.parameters) != 1:
+        return []
+    return [
+        it
+        for it in ctx.faults.get(call.kernel, ())
+        if it.rule == "lock-step-race" and isinstance(it.picture, BufferPicture)
+        if it.picture.buffer == fault.parameters[0].name
+    ]
+
+
+def _is_guard_wrong(call: KernelCall, fault: Fault, ctx: Context) -> bool:
+    return bool(_at_its_lines(call, fault, "guard-off-by-one", ctx))
 
 
 def _unread(ctx: Context) -> dict[Function, Doubt | None]:
