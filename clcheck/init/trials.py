@@ -79,7 +79,8 @@ class _Trials:
             for path, reading in final.items()
             for build in reading.checked
             for item in build.errors
-            if not self._is_host(path)  # lint knows which errors in a string are its own misreading
+            # Lint knows which errors come of its own misreading of a string, or of a host's build.
+            if not (self._is_host(path) or self._reader.programs[path][0].fallback)
         )
         return Proposed(
             proposal,

@@ -11,7 +11,7 @@ from functools import cache
 
 from clcheck.errors import ClcheckError
 from clcheck.files import read_text
-from clcheck.project.kernel_text import DIRECTIVE, has_kernel, without_comments
+from clcheck.project.kernel_text import DIRECTIVE, has_kernel, stringified_from, without_comments
 from clcheck.project.paths import absolute, shown
 from clcheck.project.program import Source
 
@@ -181,6 +181,8 @@ def _form(text: str) -> str:
 
 def is_wrapped(text: str) -> bool:
     """Whether a file is one C++ string, for the host to include."""
+    if stringified_from(text) is not None:
+        return True
     if 'R"' not in text and '\\n"' not in text:
         return False
     return re.match(r'(?:\s+|//.*|/\*(?s:.*?)\*/)*+(?:R"[^\s()]*\(|".*\\n")', text) is not None

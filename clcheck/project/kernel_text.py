@@ -7,6 +7,28 @@ from clcheck.sources import COMMENT, KERNEL_HEAD, NAMED_KERNEL
 DIRECTIVE = r"#(?:.*\\\r?\n)*.*"
 
 
+# `STRINGIFY(`, or `const char *source = TO_STRING(`, after nothing but comments and directives.
+_STRINGIFIER = (
+    rf"(?:\s++|{COMMENT}|#.*)*+(?:[\w\s*:\[\]]++=\s*+)?([A-Z_]*(?:STR|SOURCE)[A-Z_]*)\s*\("
+)
+
+
+def stringified_from(text: str) -> int | None:
+    """Where the code starts, if all of a file is the argument of a macro that makes it a string."""
+    if ("STR" not in text and "SOURCE" not in text) or not (head := re.match(_STRINGIFIER, text)):
+        return None
+    if re.search(rf"define\s+{head[1]}\([^#\n]*\n", text):
+        return None  # the file defines it as something else
+    depth = 1
+    code = re.sub(COMMENT, " ", text[head.end() :])
+    for bracket in re.finditer("[()]", code):
+        depth += 1 if bracket[0] == "(" else -1
+        if not depth:
+            is_all = re.fullmatch(r"(?:[\s;]|#.*)*+", code[bracket.end() :])
+            return head.end() if is_all and "{" in code[: bracket.start()] else None
+    return None
+
+
 def has_kernel(text: str) -> bool:
     return re.search(KERNEL_HEAD, text) is not None
 

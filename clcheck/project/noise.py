@@ -1,8 +1,10 @@
 """Leaves out of a run's findings what nobody would act on, or what another finding has said."""
 
+import os
 from collections.abc import Callable
 
 from clcheck.findings import SEVERITIES, Finding, Fix, Note, Span, merge
+from clcheck.project.paths import is_kernel_path
 from clcheck.result import Result
 
 # Rules whose findings in one file have one cause and one remedy.
@@ -52,6 +54,27 @@ def without_checked_kernels(
         for item in findings
         if item.rule != "unchecked-kernel"
         or not (some_variants or item.span.path in idle or item.span[:2] in checked)
+    ]
+
+
+def without_generated_copies(findings: list[Finding], hosts: set[str]) -> list[Finding]:
+    """A script may turn `scan.cl` into a string in `scan_kernels.h`, which is not to be edited."""
+
+    def claim(item: Finding) -> tuple[str, str]:
+        return item.rule, "".join(item.message.split())  # the script may drop spaces
+
+    def stem(item: Finding) -> str:
+        return os.path.basename(item.span.path).partition(".")[0]
+
+    originals: dict[tuple[str, str], set[str]] = {}
+    for item in findings:
+        if is_kernel_path(item.span.path):
+            originals.setdefault(claim(item), set()).add(stem(item))
+    return [
+        item
+        for item in findings
+        if item.span.path not in hosts
+        or not stem(item).startswith(tuple(originals.get(claim(item), ())))
     ]
 
 

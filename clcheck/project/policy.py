@@ -15,9 +15,10 @@ from clcheck.project.noise import (
     once_for_each_file,
     without_checked_kernels,
     without_foreign_warnings,
+    without_generated_copies,
 )
 from clcheck.project.ownership import Ownership
-from clcheck.project.paths import BASELINE_NAME, KERNEL_SUFFIXES, shown
+from clcheck.project.paths import BASELINE_NAME, KERNEL_SUFFIXES, is_kernel_path, shown
 from clcheck.project.patterns import within
 from clcheck.project.program import PLACEHOLDER
 from clcheck.project.settings import Request, Settings
@@ -91,6 +92,8 @@ class Policy:
         ]
         for amend in self.amendments:
             findings = amend(findings, result, linted)
+        if hosts := {it.span.path for it in self.embedded if not is_kernel_path(it.span.path)}:
+            findings = without_generated_copies(findings, hosts)
         findings = self._suppress(findings, result, read if linted else None)
         findings = without_foreign_warnings(findings, result, self._is_users)
         some_variants = bool(self.request.variants)

@@ -255,6 +255,11 @@ def test_lint_finds_no_less_than_before(project, init):
     assert set(project.found()) >= before
 
 
+def test_a_kernel_that_cpp_compiles_for_the_host_is_no_program(init):
+    twin = "#define __kernel\n__kernel void k(int *p) { p[get_global_id(0)] = std::max(1, 2); }"
+    assert init({"a.cl": kernel(), "cpu.cpp": twin}) == {}
+
+
 def test_a_later_version(project, init):
     config = init({"new.cl": using("get_global_linear_id()"), "old.cl": kernel()})
     assert config == {"programs": [{"files": ["new.cl"], "std": "CL2.0"}]}

@@ -214,6 +214,33 @@ def test_a_value_from_the_last_iteration_of_a_loop_is_evaluated_there():
     assert "undefined-macro" in {it.rule for it in lint(KERNEL.format(body))}  # and no failure
 
 
+def test_a_dimension_whose_id_is_only_tested_may_have_one_work_item():
+    text = """kernel void k(global T *out, global const T *in, int n) {
+        int x = get_global_id(0), y = get_global_id(1);
+        if (x < n) out[y] %s;
+    }"""
+    stores = {"= LOOK_UP(y)": False, "= in[x]": True, "= x": True, "+= in[y]": True}
+    for store, is_racy in stores.items():
+        found = lint(text % store, select="concurrency")
+        assert any(it.family == "concurrency" for it in found) == is_racy, store
+
+
+def test_a_scan_in_place_by_local_id_is_for_one_group():
+    body = f"local float t[64]; t[lid] = out[lid] + %s; {L} out[lid] = t[63 - lid];"
+    assert not races(body % "1" + "if (gid == 0) out[64] = t[0];")
+    assert races(body % "in[gid]")
+
+
+def test_the_lanes_may_lie_in_the_dimension_of_which_only_the_group_is_asked():
+    text = """kernel void k(global int *out, int n) {
+        int x = get_global_id(0), at = %s * 16 + get_sub_group_local_id();
+        if (x < n) out[at * 4096 + x] = sub_group_reduce_add(at);
+    }"""
+    for row, wanted in ("get_group_id(1)", []), ("get_global_id(1)", ["divergent-collective"]):
+        found = lint(text % row, "-cl-std=CL2.0", select="divergent-collective")
+        assert [it.rule for it in found] == wanted
+
+
 def test_a_race_has_a_picture():
     (found,) = races("local float t[64]; t[lid] = gid; out[gid] = t[63 - lid];")
     assert found.picture[:2] == ("t", 64)

@@ -46,6 +46,9 @@ k.set_scalar_arg_dtypes([None, np.float32])
 k(q, (8,), None, x.data, 2)
 k.set_scalar_arg_dtypes([None, np.float64])
 k(q, (8,), None, x.data, 2)  # argument-mismatch""",
+    "lists that are too long for sizes": """
+def f(runner, a):
+    runner.run("scale", [a, a, a, a], [a, a, a, a, a], None, [a], None, 8)""",
     "wrong name": "p.scal(q, (8,), None, x.data)  # unknown-kernel",
     "optional name": """
 try:

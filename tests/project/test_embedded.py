@@ -83,6 +83,26 @@ def test_findings_stand_at_the_hosts_line_and_column(project, name, text, newlin
     assert places(project, name) == []
 
 
+@pytest.mark.parametrize(
+    "around",
+    [
+        "#define SOURCE(x) x\nSOURCE(\n%s\n)\n",
+        "// Licence\nMSTRINGIFY(\n%s\n);\n",
+        "#ifndef K\n#define K\nstatic const char *const k = KERNEL_TO_STRING(\n%s\n);\n#endif\n",
+    ],
+)
+def test_a_kernel_file_may_be_the_argument_of_a_stringifying_macro(project, around):
+    text = around % f'{HEAD} {{ printf("a"); a[0] = oops; }}'
+    assert places(project.write({"k.cl": text})) == oops_in(text)
+
+
+def test_a_generated_copy_of_a_kernel_file_repeats_no_finding(project):
+    source = "kernel void k(global int *p) { p[0] = get_global_id(0); }"
+    host = f'#include <CL/cl.h>\nconst char *source = "{source}";'
+    project.write({"scan.cl": source, "scan_kernels.cpp": host, "other.cpp": host})
+    assert [line.partition(":")[0] for line in project.found()] == ["other.cpp", "scan.cl"]
+
+
 def test_a_wrapped_file_is_unwrapped_wherever_it_is_used(project):
     text = f'// Licence\nR"(\n{HEAD} {{ a[N] = oops; }}\n)"\n// )"\nR"(void f() {{ oops; }})"\n'
     project.write({"k.opencl": text, "common.h": 'R"(\n#define N 1\n)"'})

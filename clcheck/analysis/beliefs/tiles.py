@@ -39,7 +39,9 @@ def partial_fills(trace: Trace) -> Iterator[PartialFill]:
             continue
         for test in store.at.guard:
             limit = limit_of(trace, test)
-            if limit and _is_own_data(trace, store, limit):
+            # If the guard skips the barrier too, `divergent-barrier` reports that one cause.
+            is_skipped = any(test in sync.at.guard for sync in trace.syncs if sync.kind != "fence")
+            if limit and not is_skipped and _is_own_data(trace, store, limit):
                 if read := _read_of_gap(trace, accesses, limit):
                     yield PartialFill(store, limit, read)
                     break

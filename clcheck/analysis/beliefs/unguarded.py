@@ -65,6 +65,7 @@ def _against(
         and Ranges.at(trace, access.at).is_possible
     ]
     beyond = al.negate(limit.test)
+    bare = [access for access in bare if beyond not in access.at.guard]  # the `else` is deliberate
     if not bare or any(beyond in access.at.guard and access.changes for access in outside):
         return  # the work-items past the limit have work of their own, such as padding
     is_window = any(is_lower_bound(test, limit) for test in shared)

@@ -94,6 +94,8 @@ def _find(trace: Trace, launches: LikelyLaunches, sync: Sync) -> Divergence | No
     )
     shapes = launches.likely
     shapes = shapes[1:] or shapes if suits_one_size else shapes[-1:]
+    if sync.kind == "sub-group":
+        shapes = [*shapes, *launches.along_its_lanes(shapes[-1])]
     found = None
     for shape in reversed(shapes):
         found = _in_launch(launches, shape, sync, tests)

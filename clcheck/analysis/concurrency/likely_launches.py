@@ -133,6 +133,20 @@ class LikelyLaunches:
         largest = self.usual[-1].local_size[self._free[0]]
         return self._shape([size]) if len(self._free) == 1 and size < largest else None
 
+    def along_its_lanes(self, shape: Shape) -> list[Shape]:
+        """A group laid out in another dimension than the first, if the text points to one.
+
+        It does by asking for the local id there alone, or for the group's id but not the item's.
+        """
+        grid = self.trace.grid
+        calls = self.trace.function.find("get_local_id")
+        asked = {call.arguments[0].value for call in calls if call.arguments}
+        asked = asked or set(grid.asks.group - grid.asks.overall)
+        if asked not in ({1}, {2}) or grid.local_size[0] or grid.local_size[min(asked)]:
+            return []
+        size = prod(shape.local_size)
+        return [shape._replace(local_size=tuple(size if d in asked else 1 for d in DIMENSIONS))]
+
     def flatter(self, shape: Shape) -> list[Shape]:
         """Groups of the same width with fewer and fewer rows, while the text allows so few."""
         found = []
@@ -162,6 +176,8 @@ class LikelyLaunches:
         """Other launches that fit the kernel, and in which this race might not happen."""
         trace, pair = self.trace, list(race.accesses)
         found = [shape._replace(local_size=tuple(map(min, shape.local_size, self._tiles)))]
+        for d in self._idle_dimensions if all(it.kind == "write" for it in pair) else ():
+            found.append(Shape(_with(shape.local_size, d, 1), _with(shape.num_groups, d, 1)))
         if race.scope == ACROSS:
             guessed = [d for d in DIMENSIONS if trace.grid.num_groups[d] != shape.num_groups[d] > 1]
             counts = [_with(shape.num_groups, d, 2) for d in guessed]
@@ -171,7 +187,7 @@ class LikelyLaunches:
             for d in guessed if sum(n > 1 for n in shape.num_groups) > 1 else ():
                 if (is_diagonal and one[d] != other[d]) or self._may_be_one(d, pair):
                     counts.append(_with(shape.num_groups, d, 1))
-            if len(guessed) == 1 and self._treats_global_as_local:
+            if len(guessed) == 1 and (self._treats_global_as_local or self._ignores_its_group):
                 counts.append(_with(shape.num_groups, guessed[0], 1))
             found += [shape._replace(num_groups=some) for some in counts]
             # `get_global_id(0) / 32` may be the author's way to number groups of 32.
@@ -206,6 +222,34 @@ class LikelyLaunches:
                     if (side := parts.get(twin, 0) // factor) > 1:
                         most[d] = min(most[d], side)
         return most
+
+    @cached_property
+    def _working_terms(self) -> set[Term]:
+        """All that the addresses and the stored values are made of."""
+        accesses, grid = (*self.trace.accesses, *self.trace.pixel_reads), self.trace.grid
+        if any(it.kind == "write" and it.value is None for it in accesses):
+            return set(grid.symbols)  # a slice leaves values out, and they may use any id
+        return set(ingredients(*[x for it in accesses for x in (it.offset, it.value) if x]))
+
+    @cached_property
+    def _idle_dimensions(self) -> list[int]:
+        """Those whose id is at most tested, while the ids of others do the work."""
+        grid = self.trace.grid
+        asked = [d for d in grid.asks.overall if grid.num_groups[d] is None]
+        idle = [d for d in asked if self._working_terms.isdisjoint((grid.items[d], grid.groups[d]))]
+        idle = [d for d in idle if d not in grid.asks.local | grid.asks.group]
+        return [d for d in idle if grid.local_size[d] is None] if len(idle) < len(asked) else []
+
+    @cached_property
+    def _ignores_its_group(self) -> bool:
+        """Whether one group's work-items share out a buffer, and any other would repeat that."""
+        trace = self.trace
+        is_shared_out = any(
+            it.changes and it.region.space == t.GLOBAL and trace.kinds(it.offset) & tm.ITEM
+            for it in trace.accesses
+        )
+        is_alike = self._working_terms.isdisjoint(x for x in trace.grid.groups if x.mask)
+        return bool(trace.syncs) and is_shared_out and is_alike and not trace.grid.asks.group
 
     @cached_property
     def _treats_global_as_local(self) -> bool:

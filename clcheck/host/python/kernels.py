@@ -355,6 +355,6 @@ def _sources_in(call: Call) -> Iterator[Piece]:
 
 def _are_sizes(total: Value, local: Value) -> bool:
     def may_be(value: Value) -> bool:
-        return isinstance(value, List | Unknown)
+        return isinstance(value, Unknown) or (isinstance(value, List) and len(value.items) <= 3)
 
     return may_be(total) and (local is None or may_be(local))

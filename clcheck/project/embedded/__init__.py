@@ -8,7 +8,7 @@ from clcheck.findings import Span
 from clcheck.project.embedded.c import c_strings, without_strings
 from clcheck.project.embedded.templates import fill, is_template
 from clcheck.project.embedded.text import Candidate, Lines, is_code, is_program, join, verbatim
-from clcheck.project.kernel_text import has_kernel, without_comments
+from clcheck.project.kernel_text import has_kernel, stringified_from, without_comments
 from clcheck.project.paths import C_SUFFIXES
 from clcheck.project.program import Source
 
@@ -71,13 +71,17 @@ def template_file(path: str, text: str, values: dict[str, str]) -> Embedded | No
 
 def unwrap(path: str, host: str) -> Source:
     """The text of a file that is one string, there to be included by C++."""
-    text = join([string.text for string in c_strings(host)])
+    if (start := stringified_from(host)) is not None:
+        text = verbatim(host, start, without_strings(host).rindex(")"))
+    else:
+        text = join([string.text for string in c_strings(host)])
     return Source(path, text.value, Lines(host).anchors(text))
 
 
 def is_kernel_source(host: str) -> bool:
     """Whether a file that is named like C or C++ is OpenCL C itself."""
-    return has_kernel(without_strings(host))
+    code = without_strings(host)
+    return has_kernel(code) and not re.search(r"\w::\w|#\s*define\s+_*kernel\s*\n", code)
 
 
 def embed(path: str, lines: Lines, string: Candidate, values: dict[str, str]) -> Embedded:
