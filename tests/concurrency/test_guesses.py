@@ -207,9 +207,9 @@ def test_a_search_that_runs_out_of_effort_says_so(monkeypatch):
 
 
 def test_a_value_from_the_last_iteration_of_a_loop_is_evaluated_there():
-    body = """local float t[64]; int length = keys[lid];
-    for (int i = 0; i < n; i++) UPDATE(length);
-    event_t e = async_work_group_copy(t, in, length, 0);
+    body = f"""local float t[64]; local int count;
+    do {{ UPDATE(n); {L} if (lid == 0) count += keys[0]; {L} }} while (count < 3);
+    event_t e = async_work_group_copy(out, t, n, 0);
     wait_group_events(1, &e);"""
     assert "undefined-macro" in {it.rule for it in lint(KERNEL.format(body))}  # and no failure
 
