@@ -40,6 +40,7 @@ def find_host_macros(root: str, files: Iterable[str], includes: Includes) -> dic
         strings = [s.text.value for s in c_strings(text)] if is_c and has_options else []
         options = [(read_options(s)[0], s) for s in strings if "-D" in s]
         names = [*macros_in(strings), *ProgramText(strings).macros, *_printed_constants(strings)]
+        names += [name for it in strings for name in re.findall(r"typedef[\w\s]+\s(\w+);", it)]
         names += _named_in_define_calls(text) if is_c else ()
         if path in search.hosts or (has_options and not is_c):
             try:
@@ -73,5 +74,6 @@ def _printed_constants(strings: list[str]) -> list[str]:
 
 
 def _named_in_define_calls(text: str) -> list[str]:
-    """As in `DefineValue(radius)`, or `add_define("radius", n)`, wherever that helper is."""
-    return re.findall(r'(?:Define|_define|DEFINE)\w*\(\s*"?([A-Za-z_]\w*)"?\s*[,)]', text)
+    """As in `DefineValue(radius)`, `add_define("radius", n)` or `defines["radius"] = n`."""
+    calls = re.findall(r'(?:Define|_define|DEFINE)\w*\(\s*"?([A-Za-z_]\w*)"?\s*[,)]', text)
+    return calls + re.findall(r'efines\["(\w+)"\]\s*=', text)

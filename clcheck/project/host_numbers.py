@@ -73,6 +73,20 @@ def round_up(number: Number, step: Number) -> Number:
     return calculate("*", divide_up(number, step), step)
 
 
+def rounded(one: Number, other: Number, remainder: Formula) -> Number:
+    """The one formula for two values between which a host chooses by a test of `n % step`."""
+    n, step = remainder.left, remainder.right
+    quotient = calculate("/", n, step)
+    whole = calculate("*", quotient, step)
+    for even, odd in (one, other), (other, one):
+        if equal(even, quotient) and difference(odd, even) == 1:
+            return divide_up(n, step)
+        above = calculate("+", whole, step), calculate("-", calculate("+", n, step), remainder)
+        if (equal(even, n) or equal(even, whole)) and any(equal(odd, it) for it in above):
+            return round_up(n, step)
+    return None
+
+
 def difference(left: Number, right: Number) -> int | None:
     """`left - right`, if the unknowns cancel: 4 for `4 * (n + 1)` and `n * 4`."""
     if isinstance(left, int) and isinstance(right, int):

@@ -1,5 +1,6 @@
 """Evaluating operands, which have no effects, and finding where lvalues are."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,9 @@ from clcheck.symbolic.terms import FALSE, TRUE, ZERO, Const, Term, const
 from clcheck.symbolic.trace import Subscript
 
 _MAX_TABLE = 128  # entries of a constant table whose values are followed
+
+# A macro of such a name is no number that all work-items share.
+_NAME_OF_AN_ID = r"(?:\w+_)?(?:(?:LOCAL|GLOBAL|GROUP|THREAD)_?IDX?|[GLT]ID)(?:_?[012XYZ])?"
 
 
 class Expressions(Memory):
@@ -318,6 +322,9 @@ class Expressions(Memory):
         if isinstance(expr, tree.UnknownValue):
             if _is_variable(expr.name, self.body.function, self.unit):
                 self.cannot_model(expr, f"`{expr.name}`, which is not declared")
+                return self.unknown(t.UNKNOWN)
+            if re.fullmatch(_NAME_OF_AN_ID, expr.name):
+                self.cannot_model(expr, f"`{expr.name}`, which is not defined and may be an id")
                 return self.unknown(t.UNKNOWN)
             self.trace.unknown_names[expr.name] = "value"
             return self.symbol(expr.name, t.INT, None)

@@ -28,10 +28,18 @@ def test_a_flag_that_the_host_may_pass_is_a_switch(project, init):
     assert errors(project) == ["a.cl:2 syntax-error"]
 
 
-@pytest.mark.parametrize("call", ["DefineValue(reps)", 'options.add_define("reps", n)'])
+@pytest.mark.parametrize(
+    "call", ["DefineValue(reps)", 'options.add_define("reps", n)', 'defines["reps"] = n']
+)
 def test_a_name_that_the_host_gives_to_a_helper_for_options(project, init, call):
     host = f"#include <CL/cl.h>\nvoid f() {{ {call}; other(oops); }}"
     assert init({"a.cl": using("reps + oops"), "main.cpp": host}) == {"host-macros": ["reps"]}
+
+
+def test_a_type_that_the_host_writes_before_its_kernels(project, init):
+    host = '#include <CL/cl.h>\nvoid f() { code << "#define A 1\\n" << "typedef double real;"; }'
+    init({"a.cl": "kernel void k(global real *p) { }", "main.cpp": host})
+    assert "undeclared-name" not in " ".join(errors(project))
 
 
 def test_constants_that_the_host_prints_before_its_kernels(project, init):

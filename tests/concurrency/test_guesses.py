@@ -241,6 +241,12 @@ def test_the_lanes_may_lie_in_the_dimension_of_which_only_the_group_is_asked():
         assert [it.rule for it in found] == wanted
 
 
+def test_an_undefined_macro_that_is_named_like_an_id_is_no_constant():
+    body = "if (%s == 0) out[0] += in[lid];"
+    for name, is_racy in ("LOCAL_ID", False), ("GET_GLOBAL_IDX", False), ("MODE", True):
+        assert bool(races(body % name)) == is_racy
+
+
 def test_a_race_has_a_picture():
     (found,) = races("local float t[64]; t[lid] = gid; out[gid] = t[63 - lid];")
     assert found.picture[:2] == ("t", 64)

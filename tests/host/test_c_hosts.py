@@ -162,6 +162,16 @@ def test_helpers_in_a_header_and_beside_it(project):
             "size_t g[2], l[2]; for (int i = 0; i < 2; i++) g[i] = 2 * (l[i] = 4 << i);",
             "8, 16, 4, 8",
         ),
+        *[
+            (f"size_t g[2] = {{count, 1}}, l[2] = {{16, 1}}; {rounding}", f"{size}, 1, 16, 1")
+            for size in ["(count + 15) / 16 * 16"]
+            for rounding in (
+                "int r = count % 16; g[0] = r == 0 ? count : count + 16 - r;",
+                "if (count % 16) g[0] += 16 - count % 16;",
+                "if (count % 16 != 0) g[0] = (count / 16 + 1) * 16;",
+                "size_t groups = count / 16; if (count % 16 > 0) groups++; g[0] = groups * 16;",
+            )
+        ],
         ("size_t g[2] = {W, H}, l[2] = {1, 1}; while (l[0] < 20) l[0] *= 2;", "64, 3, 32, 1"),
         ("size_t g[2] = {8, 8}, l[2] = {1, 1}; while (more()) l[0] *= 2;", "8, 8, l[0], 1"),
         ("size_t g[2] = {8, 8}, l[2] = {1, 1}; tune(l);", "8, 8, l[0], l[1]"),

@@ -1,5 +1,6 @@
 """Kernels in a host's strings. Each `oops` must be reported at its own line and column."""
 
+import json
 import re
 
 import pytest
@@ -87,13 +88,21 @@ def test_findings_stand_at_the_hosts_line_and_column(project, name, text, newlin
     "around",
     [
         "#define SOURCE(x) x\nSOURCE(\n%s\n)\n",
+        "MSTRINGIFY(\n\\n#define ONE 1\n\\n\n%s\n)\n",
         "// Licence\nMSTRINGIFY(\n%s\n);\n",
         "#ifndef K\n#define K\nstatic const char *const k = KERNEL_TO_STRING(\n%s\n);\n#endif\n",
     ],
 )
 def test_a_kernel_file_may_be_the_argument_of_a_stringifying_macro(project, around):
-    text = around % f'{HEAD} {{ printf("a"); a[0] = oops; }}'
+    text = around % f'{HEAD} {{ printf("a\\n"); a[0] = oops; }}'
     assert places(project.write({"k.cl": text})) == oops_in(text)
+
+
+def test_a_directive_in_a_stringified_argument_starts_with_an_escape(project):
+    code = f"\n\\n#define ONE 1\n\\n\n{HEAD} {{ a[ONE] = oops; }}\n"
+    text = f"#include <CL/cl.h>\n#define STR(x) #x\nconst char *source = STR({code});"
+    [found] = project.write({"host.cpp": text}).json("host.cpp")["findings"]
+    assert "oops" in json.dumps(found)
 
 
 def test_a_generated_copy_of_a_kernel_file_repeats_no_finding(project):

@@ -44,7 +44,8 @@ def open_dimensions(trace: Trace) -> Iterator[OpenDimension]:
         }
         if tested.issuperset(grid.groups):
             continue
-        used = [it for it in limits if stride_of(trace, access, it)]
+        # `4 * x + 1 < n` is about the last work-item's lanes, and shows no spare work-item.
+        used = [it for it in limits if it.slack >= 0 and stride_of(trace, access, it)]
         own = subjects(trace, access.offset) if used else frozenset()
         for d, (group, item) in enumerate(zip(grid.groups, grid.items, strict=True)):
             others = [it for it in used if it.id is not group]

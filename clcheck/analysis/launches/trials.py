@@ -42,8 +42,8 @@ class Trials:
         setup = self._put_in(ordinary) if len(ordinary) <= _MOST_UNKNOWNS else None
         faults = [*search(setup)] if setup else []
         for extreme in self._extremes(ordinary) if faults else ():
-            again = {(it.rule, it.parameters) for it in search(extreme)} if faults else set()
-            faults = [it for it in faults if (it.rule, it.parameters) in again]
+            again = set(map(_identity, search(extreme))) if faults else set()
+            faults = [it for it in faults if _identity(it) in again]
         names = ("another value" if it.name == "?" else f"`{it.name}`" for it in ordinary)
         values = " and ".join(map("{} is {}".format, names, ordinary.values()))
         return [it.saying(f", as when {values}") for it in faults]
@@ -95,6 +95,12 @@ class Trials:
             values=tuple(value for value in values if value[1] is not None),
             memories=tuple(memories),
         )
+
+
+def _identity(fault: Fault) -> object:
+    """A size that falls short in one dimension says nothing of another, which has its own test."""
+    test = fault.problem.where if fault.rule == "uncovered-elements" else None
+    return fault.rule, fault.parameters, test
 
 
 def _numbers(memory: MemoryArgument) -> Sizes:

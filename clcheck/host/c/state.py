@@ -28,8 +28,8 @@ from clcheck.host.c.values import (
     test,
     unknown,
 )
-from clcheck.project.host_numbers import show
-from clcheck.project.launches import HostValue
+from clcheck.project.host_numbers import rounded, show
+from clcheck.project.launches import Formula, HostValue, Number
 from clcheck.project.tracker import KernelObject
 
 _MOST_OPTIONS = 8
@@ -284,11 +284,27 @@ def choose(options: list[tuple[Guard, Value]]) -> Value:
     if len(flat) <= _MOST_OPTIONS and all(type(value) is int for value in values):
         return Choice(flat)  # a flag keeps each of the paths on which it was set
     has_kernel = any(isinstance(value, KernelObject) for value in values)
+    if len(values) == 2 and (formula := _rounded_up(distinct)):
+        return formula
     if len(values) <= (_MOST_KERNELS if has_kernel else _MOST_OPTIONS):
         return Choice(distinct)
     if all(isinstance(value, String) for value in values):
         return in_common(values)
     return either(values) if all(isinstance(value, Arguments) for value in values) else unknown()
+
+
+def _rounded_up(options: list[tuple[Guard, Value]]) -> Number:
+    """As in `r = n % step; return r == 0 ? n : n + step - r`, which many hosts have."""
+    (guard, one), (other_guard, other) = options
+    if not (is_symbolic(one) and is_symbolic(other)):
+        return None
+    for condition, _ in guard ^ other_guard:
+        while isinstance(condition, Test):
+            condition = condition.right if condition.left == 0 else condition.left
+        if isinstance(condition, Formula) and condition.operator == "%":
+            if formula := rounded(one, other, condition):
+                return formula
+    return None
 
 
 def _by_value(options: list[tuple[Guard, Value]]) -> list[tuple[Guard, Value]]:

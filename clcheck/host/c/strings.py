@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from clcheck.project.embedded.text import CLOSE, OPEN, Text, unescape, verbatim
+from clcheck.project.embedded.text import CLOSE, OPEN, Text, stringified_text, unescape, verbatim
 from clcheck.project.paths import KERNEL_SUFFIXES
 from clcheck.syntax.source import SourceFile
 
@@ -32,6 +32,8 @@ class Written(NamedTuple):
         return cls(source, body, max(end - fence, body), "raw")
 
     def text(self) -> Text:
+        if self.kind == "stringified":
+            return stringified_text(self.source.text, self.start, self.end)
         text = verbatim(self.source.text, self.start, self.end)
         return unescape(text, python=False) if self.kind == "plain" else text
 

@@ -7,7 +7,15 @@ from typing import NamedTuple
 from clcheck.findings import Span
 from clcheck.project.embedded.c import c_strings, without_strings
 from clcheck.project.embedded.templates import fill, is_template
-from clcheck.project.embedded.text import Candidate, Lines, is_code, is_program, join, verbatim
+from clcheck.project.embedded.text import (
+    Candidate,
+    Lines,
+    is_code,
+    is_program,
+    join,
+    stringified_text,
+    verbatim,
+)
 from clcheck.project.kernel_text import has_kernel, stringified_from, without_comments
 from clcheck.project.paths import C_SUFFIXES
 from clcheck.project.program import Source
@@ -72,7 +80,7 @@ def template_file(path: str, text: str, values: dict[str, str]) -> Embedded | No
 def unwrap(path: str, host: str) -> Source:
     """The text of a file that is one string, there to be included by C++."""
     if (start := stringified_from(host)) is not None:
-        text = verbatim(host, start, without_strings(host).rindex(")"))
+        text = stringified_text(host, start, without_strings(host).rindex(")"))
     else:
         text = join([string.text for string in c_strings(host)])
     return Source(path, text.value, Lines(host).anchors(text))

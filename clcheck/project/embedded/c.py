@@ -3,7 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from clcheck.project.embedded.text import Candidate, Text, join, unescape, verbatim
+from clcheck.project.embedded.text import (
+    Candidate,
+    Text,
+    join,
+    stringified_text,
+    unescape,
+    verbatim,
+)
 from clcheck.project.kernel_text import has_kernel
 from clcheck.sources import COMMENT
 
@@ -32,7 +39,9 @@ def c_strings(host: str) -> list[Candidate]:
         pieces.append(piece)
         rows.append((start, match.end(), pieces))
     found = [Candidate(join(row), partial=_is_part(bare, start, end)) for start, end, row in rows]
-    return found + [Candidate(verbatim(host, *at), partial=True) for _, at in stringified(bare)]
+    return found + [
+        Candidate(stringified_text(host, *at), partial=True) for _, at in stringified(bare)
+    ]
 
 
 def _is_part(bare: str, start: int, end: int) -> bool:

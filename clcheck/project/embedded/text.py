@@ -57,6 +57,14 @@ def verbatim(host: str, start: int, end: int) -> Text:
     return Text(host[start:end], tuple(range(start, end)))
 
 
+def stringified_text(host: str, start: int, end: int) -> Text:
+    """In a macro's argument, a `\\n` outside the literals is how a host starts a directive."""
+    text = verbatim(host, start, end)
+    parts = r""" "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' | //.* | (\\n) """
+    value = re.sub(parts, lambda match: " \n" if match[1] else match[0], text.value, flags=re.X)
+    return Text(value, text.offsets)
+
+
 def unescape(text: Text, *, python: bool) -> Text:
     """Resolve the backslashes of a string literal's body."""
     hexadecimal = r"x[0-9a-fA-F]{2}" if python else r"x[0-9a-fA-F]+"
