@@ -30,6 +30,7 @@ from clcheck.syntax.hidden import may_be_hosts
 
 MOST_GUESSES = 24  # for one file
 MOST_FAILURES = 8  # in a row, of one guess on different files, before it is given up
+_OTHER_LANGUAGE = r"(?:^|_)(?:CUDA|HIP|METAL|SYCL)(?:_|$)"  # a switch for one builds no OpenCL C
 SAMPLE = 6  # files on which a define is tried before it is tried on all
 
 
@@ -301,6 +302,7 @@ class _Trials:
             for name in build.unit.stream.tested_macros & proposal.origins.keys()
             if name not in proposal.defines
             and may_be_hosts(name)
+            and not re.search(_OTHER_LANGUAGE, name)
             and other_settings(build.unit.stream, build.program, name)
         }
         tested = {name for reading in readings.values() for name in reading.undefined}

@@ -77,7 +77,8 @@ class Guesser(Parser):
         following = position - run.base + 1
         is_near = 0 < following < len(run.tokens) and run.tokens[following] in _AFTER_A_PLAIN_NAME
         if is_near and text not in ("asm", "typeof"):
-            return NAME
+            is_starred = run.tokens[following + 1 : following + 2] == ["*"]
+            return TYPE_NAME if is_starred and self._declares_rows(position) else NAME
         after = self._peek(position, 1)
         if text in ("asm", "typeof") and (after == "(" or after in self.terminals.keywords):
             return self.kind[text] if self.fits(self.kind[text]) else NAME
@@ -110,6 +111,13 @@ class Guesser(Parser):
         elif not looks_like_macro(text) and not self.fits(TYPE_NAME):
             return NAME
         return self.kind["QUALIFIER"] if self.fits(self.kind["QUALIFIER"]) else NAME
+
+    def _declares_rows(self, position: int) -> bool:
+        """Whether an undeclared name is the type in `T (*rows)[3]`."""
+        after = [self._peek(position, distance) for distance in range(1, 6)]
+        starts = self._peek(position, -1) in (";", "{", "}") or not self.fits(self.kind["CONSTANT"])
+        is_shaped = after[:2] + after[3:] == ["(", "*", ")", "["] and is_identifier(after[2])
+        return is_shaped and starts and self.fits(TYPE_NAME)
 
     def _is_cast(self, text: str, position: int) -> bool:
         """Whether an undeclared name before a `)` is a type in parentheses."""

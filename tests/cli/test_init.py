@@ -42,6 +42,11 @@ def test_a_type_that_the_host_writes_before_its_kernels(project, init):
     assert "undeclared-name" not in " ".join(errors(project))
 
 
+def test_a_flag_for_another_language_is_no_switch(init):
+    source = "#ifdef USE_HIP\nalignas(16) int n;\n#endif\n" + using("1")
+    assert init({"a.cl": source, "main.c": 'char *o = "-DUSE_HIP";'}) == {}
+
+
 def test_constants_that_the_host_prints_before_its_kernels(project, init):
     host = 'void f(char *s) { sprintf(s, "__constant float gain = %f;\\n", 2.0); add("-DA"); }'
     assert init({"a.cl": using("gain"), "main.c": host}) == {"host-macros": ["gain"]}

@@ -1,6 +1,5 @@
 """Kernels in a host's strings. Each `oops` must be reported at its own line and column."""
 
-import json
 import re
 
 import pytest
@@ -99,10 +98,9 @@ def test_a_kernel_file_may_be_the_argument_of_a_stringifying_macro(project, arou
 
 
 def test_a_directive_in_a_stringified_argument_starts_with_an_escape(project):
-    code = f"\n\\n#define ONE 1\n\\n\n{HEAD} {{ a[ONE] = oops; }}\n"
+    code = f"\n\\n#define ONE 1\n\\n\n{HEAD} {{ a[ONE] = get_global_id(0); }}\n"
     text = f"#include <CL/cl.h>\n#define STR(x) #x\nconst char *source = STR({code});"
-    [found] = project.write({"host.cpp": text}).json("host.cpp")["findings"]
-    assert "oops" in json.dumps(found)
+    assert project.write({"host.cpp": text}).found("host.cpp") == ["host.cpp:6 data-race"]
 
 
 def test_a_generated_copy_of_a_kernel_file_repeats_no_finding(project):

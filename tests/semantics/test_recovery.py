@@ -126,3 +126,15 @@ def test_a_feature_of_a_later_version_is_said_once():
 
 def test_an_error_just_after_what_clang_forgives_is_said():
     expect("struct s { int a } }; // expect: syntax-error", select=FRONT_END)
+
+
+def test_a_pointer_to_rows_of_the_hosts_type():
+    expect(
+        """kernel void k(global int *o) {
+            T m[2][3]; // expect: undefined-macro
+            T (*rows)[3] = m;
+            const T (*last)[3] = m + 1;
+            o[0] = rows[1][2] + last[0][0];
+        }""",
+        select=FRONT_END,
+    )

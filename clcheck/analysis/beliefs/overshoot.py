@@ -66,7 +66,7 @@ def _overshoots(trace: Trace) -> Iterator[Overshoot]:
                 reaches += filter(None, [_reach(trace, use, limit)])
     for reach in reaches:
         (access, _, _), limit, shift, _, last = reach
-        is_strided = bool(shift.mask & tm.SIZE)
+        is_strided = any(m.mask & tm.SIZE and f > 0 for m, f in al.linear(shift)[1].items())
         if (last + limit.slack <= 0 and not is_strided) or _is_tested_again(trace, reach):
             continue
         if not Ranges.at(trace, access.at).is_possible:

@@ -78,6 +78,8 @@ def _against(
         twins = [it for it in twins if stride_of(trace, it, limit) is stride]
         if twins and is_end and not _is_neighbour(limit, twins, access):
             yield Unguarded(access, limit, twins[0])
+        elif _strides_by_the_launch(limit) and not access.region.frozen:
+            continue  # it has an element for each work-item or group, such as a partial sum
         elif not stores:
             # Only loads are guarded, as in a reduction, whose stores are not indexed by the global
             # id.
@@ -99,6 +101,12 @@ def _against(
         elif not bare_stores and (is_end or _fills_tile(trace, access, limit)):
             later = [store for store in stores if store.at.order > access.at.order]
             yield from (Unguarded(access, limit, store) for store in later[:1])
+
+
+def _strides_by_the_launch(limit: Limit) -> bool:
+    """As the test of `for (i = id; i < n; i += get_global_size(0))` does."""
+    steps = al.linear(limit.coordinate)[1]
+    return any(step.mask & tm.COUNTERS and step.mask & tm.SIZE for step in steps)
 
 
 def _is_neighbour(limit: Limit, twins: list[Access], access: Access) -> bool:

@@ -233,7 +233,7 @@ def _literal_of(token: Token) -> Part:
     file, value = first.file, re.sub(r"\\(.)", r"\1", token[1:-1])
     start = file.clean.find("(", first.end, last.end) + 1
     if isinstance(file, HostSource) and start and len(value) > 1:
-        if "".join(file.clean[start : last.start].split()) == "".join(value.split()):
+        if re.sub(r"[\s\\]", "", file.clean[start : last.start]) == re.sub(r"[\s\\]", "", value):
             return Written(file, *file.original(start, last.start), "stringified")
         if has_kernel(value):
             return Written(file, *file.original(start, last.start), "expanded")
