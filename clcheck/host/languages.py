@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 # A file with none of these is not parsed. Each pattern starts with fixed letters, which makes the
 # search many times quicker. Metal and CUDA have kernels too, so `kernel void` says too little.
 _KERNEL_MARKS = (rb"kernel (?<=__kernel )", rb"get_(?:global|local)_id")
-_C_MARKS = (rb'cl(?:_mem|_kernel|_program|::|SetKernelArg|Create|(?<=\.cl)"|(?<=\.opencl))',)
+_C_MARKS = (
+    rb'cl(?:_mem|_kernel|_program|SetKernelArg|Create|(?<=\.cl)"|(?<=\.opencl))',
+    rb"cl::(?:(?<![a-z]cl::)|(?<=\bocl::)|(?<=opencl::))",  # and not `viennacl::`
+)
 _OTHER_MARKS = (rb"pen(?:cl(?<=[oO]pencl)|CL(?<=OpenCL))", rb"queue, \(", rb"""\.cl["']""")
 
 

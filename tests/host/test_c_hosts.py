@@ -4,6 +4,7 @@ import pytest
 
 from clcheck.host.c import lower_cpp
 from clcheck.host.c.reader import read
+from clcheck.host.languages import uses_opencl
 from clcheck.project.host_numbers import show
 from clcheck.project.program import PLACEHOLDER
 from scripts.fuzz_c_hosts import fuzz
@@ -285,6 +286,13 @@ def test_functions_that_cannot_matter_are_not_parsed(monkeypatch):
     monkeypatch.setattr(lower_cpp, "lower_cpp", lambda code: parsed.append(code.text) or [])
     reading("int sum(int *v) { return v[0] + v[1]; }\n" + HOSTS["plain.c"], "host.cpp")
     assert len(parsed) == 1 and "sum" not in parsed[0]
+
+
+@pytest.mark.parametrize("space", ["cl", "ocl", "opencl", "viennacl", "pcl"])
+def test_a_namespace_that_only_ends_in_cl_is_no_sign_of_a_host(space):
+    assert uses_opencl("a.cpp", f"{space}::Buffer b;".encode()) == (
+        space in ("cl", "ocl", "opencl")
+    )
 
 
 def test_endless_code_ends():

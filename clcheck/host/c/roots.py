@@ -46,12 +46,15 @@ def evaluate_file(unit: Unit, session: CHostState) -> None:
             session.has_gaps |= not has_main and _has_other_callers(root)
             continue
         machine = Evaluator(session, Frame(root.definition))
-        allowed = machine.steps_left = steps // 2
+        own = _STEPS_FOR_ANY_FILE + _STEPS_PER_CHARACTER * len(root.definition.item.text)
+        allowed = machine.steps_left = min(steps // 2, own)
         try:
             _run(machine, root)
         except (Exhausted, RecursionError):
             session.has_gaps = True
             session.given_up.add(root.definition.item)
+            if not session.launch_lines:  # a large generator of code, which repays no more work
+                steps = min(steps, allowed + _STEPS_FOR_ANY_FILE)
         steps -= allowed - machine.steps_left
     _run_fragment(unit, session, steps // 2)
     _count_lost_launches(unit, session)
