@@ -17,6 +17,8 @@ from clcheck.project.paths import C_SUFFIXES, DEVICE_SUFFIXES, HOST_SUFFIXES, is
 _DEVICE_SUFFIXES = (*DEVICE_SUFFIXES, ".inl")
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".inc")
 _IF_0 = r"#[ \t]*if[ \t]+0\b(?:[^#]|#[ \t]*include)*"  # as far as its first other directive
+# Commas may part them, since MSVC limits the length of one string.
+_RUN_OF_INCLUDES = r'(?:#[ \t]*include[ \t]*".*\n(?:[\s,]|//.*)*+){2,}'
 MOST_PROVIDERS = 4  # of one name
 
 
@@ -113,6 +115,21 @@ class ProjectFiles:
 
     def has_kernel(self, path: str) -> bool:
         return has_kernel(self._code(path))
+
+    def macros(self, path: str) -> set[str]:
+        return self._names(path) - defined_names(self._code(path), macros=False)
+
+    @cached_property
+    def joined_before(self) -> dict[str, list[tuple[str, ...]]]:
+        """For a file that is one string literal, those that a host includes just before it."""
+        found: dict[str, list[tuple[str, ...]]] = {}
+        parts = {path for path in self.device_files if self.includes.form(path) == "wrapped"}
+        for host in self.host_files if parts else ():
+            for run in re.findall(_RUN_OF_INCLUDES, self.includes.text(host)):
+                joined = [path for path in self.includes.named_in(run, host) if path in parts]
+                for at in range(1, len(joined)):
+                    found.setdefault(joined[at], []).append(tuple(joined[:at]))
+        return found
 
     def providers(self, missing: list[str], user: str) -> list[tuple[str, str]]:
         """Each name with a file that a host might put first for its sake, the likeliest first."""

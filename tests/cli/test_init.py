@@ -299,3 +299,29 @@ def test_a_configuration_is_never_replaced_unasked(project, name, text):
 
 def test_no_kernels(project):
     assert "there is no kernel under ." in project.error(command="init")
+
+
+def test_files_are_joined_in_the_order_in_which_a_host_includes_them(project, init):
+    parts = {
+        "one.opencl": "int first(void) { return 1; }",
+        "rival.opencl": "int second(void) { return 0; }",
+        "two.opencl": "int second(void) { return first(); }",
+        "three.opencl": using("second()"),
+    }
+    files = {name: f'R"(\n{code}\n)"\n' for name, code in parts.items()}
+    includes = ", // next\n".join(f'#include "{name}.opencl"\n' for name in ("one", "two", "three"))
+    settings = init(files | {"main.cpp": f"const char *parts[] = {{\n{includes}}};\n"})
+    assert "rival" not in str(settings)
+    assert str(settings).index("one.opencl") < str(settings).index("two.opencl")
+    assert errors(project) == []
+
+
+def test_a_shared_header_does_not_replace_the_defaults_of_a_file_that_does_without_it(
+    project, init
+):
+    default = "#ifndef SIZE\n#define SIZE {}\n#endif\n".format
+    files = {f"k/{name}.cl": using("helper()") for name in "abc"}
+    files["k/common.cl"] = default(8) + "int helper(void) { return SIZE; }"
+    files["k/own.cl"] = default(64) + "kernel void k(global int *p) { int t[SIZE]; t[30] = *p; }"
+    init(files)
+    assert project.found("--select", "out-of-bounds,undeclared-name") == []
