@@ -62,3 +62,21 @@ def test_a_message_gives_the_work_item_the_element_and_the_test():
 def test_a_negative_index_is_drawn():
     (found,) = lint(f"{KERNEL}if (i > 0 && i < n) out[i] = in[i - 2];\n}}")
     assert found.picture.touches == (("work-item 1", -1, False),)
+
+
+@pytest.mark.parametrize(
+    ("step", "severity"),
+    [
+        ("sum += in[k * n + i]; barrier(CLK_LOCAL_MEM_FENCE);", "note"),
+        ("sum += in[k * n + i];", "warning"),
+        ("t[lid] = in[k * n + i]; barrier(CLK_LOCAL_MEM_FENCE); sum += t[0];", "warning"),
+        (
+            "sum += in[k * n + i]; if (i < n) sum += aux[i]; barrier(CLK_LOCAL_MEM_FENCE);",
+            "warning",
+        ),
+    ],
+)
+def test_a_read_by_spare_work_items_that_stay_for_a_barrier(step, severity):
+    loop = f"local float t[64]; float sum = 0; for (int k = 0; k < radius; k++) {{ {step} }}"
+    found = lint(KERNEL + loop + " if (i < n) out[i] = sum; }", select="unguarded-access")
+    assert [it.severity for it in found] == [severity]

@@ -12,6 +12,7 @@ from clcheck.analysis.beliefs.limits import (
     stride_of,
 )
 from clcheck.analysis.witness import subjects
+from clcheck.semantics import types as t
 from clcheck.symbolic import algebra as al
 from clcheck.symbolic import terms as tm
 from clcheck.symbolic.ranges import Ranges
@@ -41,6 +42,23 @@ def unguarded_accesses(trace: Trace) -> Iterator[Unguarded]:
         guarded = [access for access in under if outside and stride_of(trace, access, limit)]
         if guarded:
             yield from _against(trace, limit, guarded, outside)
+
+
+def is_discarded(trace: Trace, found: Unguarded) -> bool:
+    """Whether spare work-items read in a loop only because they must stay for a barrier.
+
+    Such a kernel tests its final stores alone, on purpose, and its host often pads the inputs. The
+    load of a local tile is no such read, since other work-items use what it brings.
+    """
+    read, limit, store = found
+    if read.changes or not read.at.loops or store.region is read.region:
+        return False
+    if any(not it.changes and limit.test in it.at.guard for it in buffer_accesses(trace)):
+        return False
+    following = next((it for it in trace.accesses if it.at.order > read.at.order), store)
+    is_tile = following.changes and following.region.space == t.LOCAL
+    stays = any(read.at.order < sync.at.order <= store.at.order for sync in trace.syncs)
+    return stays and not (is_tile and following.at.loops == read.at.loops)
 
 
 def _is_of_whole_groups(trace: Trace, limit: Limit) -> bool:

@@ -8,7 +8,7 @@ from clcheck.analysis.beliefs.lengths import ignored_lengths
 from clcheck.analysis.beliefs.limits import Limit, use_of
 from clcheck.analysis.beliefs.negative import negative_indices
 from clcheck.analysis.beliefs.overshoot import overshoots
-from clcheck.analysis.beliefs.unguarded import Unguarded, unguarded_accesses
+from clcheck.analysis.beliefs.unguarded import Unguarded, is_discarded, unguarded_accesses
 from clcheck.analysis.witness import subjects
 from clcheck.checks.registry import Context, rule
 from clcheck.findings import BufferPicture, Touch
@@ -74,7 +74,9 @@ def unguarded_access(trace: Trace, ctx: Context) -> Iterator[Problem]:
     causes: dict[object, list[Unguarded]] = {}
     for region, found in first.items():
         causes.setdefault(region if found.access.changes else found.limit.test, []).append(found)
-    for (access, limit, guarded), *others in causes.values():
+    for cause in causes.values():
+        (access, limit, guarded), *others = cause
+        is_meant = all(is_discarded(trace, found) for found in cause)
         names = ", ".join(f"`{other.access.region.name}`" for other in others)
         coordinate, end = sides_of(limit, ctx)
         reached = _element(access, limit, al.plus(limit.extent, limit.slack), ctx)
@@ -84,13 +86,16 @@ def unguarded_access(trace: Trace, ctx: Context) -> Iterator[Problem]:
             f"work-item whose `{coordinate}` is `{end}` {reached}"
             + f"; likewise for {names}"
             * bool(others),
-            "move the access under the test, or clamp its index",
+            "clamp its index, or pad the buffer to whole work-groups"
+            if is_meant
+            else "move the access under the test, or clamp its index",
             [
                 _belief(limit, guarded, "this expects work-items that have no element", ctx),
                 (guarded.node, "and keeps them from this access"),
                 *((other.access.node, "this read lacks it too") for other in others),
                 *call_notes(access.at),
             ],
+            severity="note" if is_meant else None,
         )
 
 
