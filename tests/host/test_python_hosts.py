@@ -55,6 +55,13 @@ try:
     p.fast(q, (8,), None, x.data)
 except AttributeError:
     p.clear(q, (8,), None, x.data)""",
+    "tests of wrong calls": """
+with pytest.raises(TypeError):
+    p.scale(q, (8,), None, x.data)
+with case.assertRaisesRegex(cl.Error, "nope"):
+    cl.Program(ctx, "kernel void z(global int *p) { p[0] = nope; }").build()
+with open("log"):
+    p.scale(q, (8,), None, x.data)  # missing-argument""",
     "tested name": 'if hasattr(p, "fast"):\n    p.fast(q, (8,), None, x.data)',
     "too few scalar dtypes": """
 k = p.scale

@@ -14,7 +14,7 @@ from clcheck.host.matching import together
 from clcheck.host.mentions import files_in, macros_in
 from clcheck.host.model import HostFile, HostProgram, Load, Piece, SourceFile
 from clcheck.host.python.entries import Entries
-from clcheck.host.python.modules import Module
+from clcheck.host.python.modules import Module, expects_failure
 from clcheck.host.python.notebooks import notebook_code
 from clcheck.host.python.session import Guess, PythonHostState
 from clcheck.host.python.strings import String, pieces_of
@@ -147,7 +147,10 @@ def _other_strings(entries: Entries, host: HostFile) -> Iterator[Candidate]:
                         yield piece._replace(partial=len(pieces) > 1)
 
     yield from new(list(interpreter.strings))
-    for statement in home.nodes if has_kernel(home.code) else ():
+    statements = home.nodes if has_kernel(home.code) else []
+    failing = (it for it in statements if isinstance(it, ast.With) and expects_failure(it.items))
+    meant_to_fail = {node for block in failing for node in ast.walk(block)}
+    for statement in (it for it in statements if it not in meant_to_fail):
         for node in ast.iter_child_nodes(statement) if isinstance(statement, ast.stmt) else ():
             is_docstring = isinstance(statement, ast.Expr) and isinstance(node, ast.Constant)
             if isinstance(node, ast.expr) and not is_docstring:

@@ -107,6 +107,13 @@ class Site(NamedTuple):
         return self.label or " ".join(self.module.code[start : min(end, start + 200)].split())
 
 
+def expects_failure(items: list[ast.withitem]) -> bool:
+    """Whether a `with` holds a test's wrong call, as under `pytest.raises` or `assertRaises`."""
+    calls = (item.context_expr for item in items if isinstance(item.context_expr, ast.Call))
+    names = (ast.unparse(call.func).rpartition(".")[2] for call in calls)
+    return any(re.fullmatch(r"(assert_?)?raises(_?regexp?)?", name, re.I) for name in names)
+
+
 def _without_foreign_bytes(text: str) -> str:
     """In Shift-JIS and its like, the second byte of a letter may read as a backslash or a brace."""
     if text.isascii() or not re.search("[\udc80-\udcff]", text):

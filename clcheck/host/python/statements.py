@@ -15,7 +15,7 @@ from clcheck.host.python.calls import Call
 from clcheck.host.python.containers import items_of
 from clcheck.host.python.expressions import Expressions, OutOfSteps
 from clcheck.host.python.memory import dropped
-from clcheck.host.python.modules import Module, Site
+from clcheck.host.python.modules import Module, Site, expects_failure
 from clcheck.host.python.session import PythonHostState
 from clcheck.host.python.state import Mark, PathEnd, blurred, memory_of
 from clcheck.host.python.strings import plain
@@ -384,6 +384,10 @@ class Interpreter(Expressions):
         return self._block(node.body if holds else node.orelse, scope)
 
     def _with(self, items: list[ast.withitem], body: list[ast.stmt], scope: Scope) -> bool:
+        if expects_failure(items):
+            self._blur(body, scope)
+            self.session.state.lost_track = True
+            return True
         managers = []
         for each in items:
             item = self.item(each.context_expr, scope)
