@@ -407,3 +407,26 @@ def test_a_product_of_many_strides_is_no_internal_error():
     body = f"for (int i = 0; i < out[0]; i++) out[{index}] = get_global_id(0);"
     found = lint(f"{head} {{ {body} }}", select=("concurrency",))
     assert "internal-error" not in [it.rule for it in found]
+
+
+@pytest.mark.parametrize("index", ["in[gid] & 255", "(uchar)in[gid]", "(int)(in[gid] * 0.25f)"])
+def test_a_histogram_in_a_buffer(index):
+    assert rules(f"out[{index}] += 1;") == ["non-atomic-update"]
+    assert rules(f"atomic_inc(&out[{index}]);") == []
+
+
+def test_a_table_of_whole_indices_may_have_each_once():
+    assert rules("out[in[gid]] += 1;") == []
+
+
+@pytest.mark.parametrize("test", ["in[gid] == n", "rotate(in[gid], 7) * in[gid] == 0x12345678"])
+def test_a_counter_is_reset_by_the_kernel_that_counts(test):
+    count = f"if ({test}) atomic_inc(out);"
+    assert rules(f"if (gid == 0) *out = 0; {count}") == ["race-between-groups"]
+    assert rules(f"if (gid == 0) out[1] = 0; {count}") == []
+
+
+def test_a_message_gives_no_index_that_only_a_guess_made_large():
+    (finding,) = lint(source("out[n] = gid;"), select="concurrency")
+    assert "an element of `out`" in finding.message
+    assert finding.picture is None

@@ -174,7 +174,25 @@ class Search:
 
     def confirmed(self, race: Race) -> Race | None:
         shape = self.ordinary_shape(race)
-        return shape and self._witness(race, shape)
+        return shape and (self._witness(race, shape) or self._early_reset(race))
+
+    def _early_reset(self, race: Race) -> Race | None:
+        """`if (id == 0) *count = 0;`, while others update it under a test of, say, a whole hash.
+
+        No witness can pass such a test. But an atomic is there because several work-items may.
+        """
+        atomic, store = sorted(race.accesses, key=lambda access: access.kind)
+        if (
+            (atomic.kind, store.kind) != ("atomic", "write")
+            or store.offset.mask
+            or atomic.offset.mask
+        ):
+            return None
+        is_plain = not self.trace.kinds_of(store.at.guard) & ~(
+            tm.IDS | tm.SIZE | tm.WRAPPED | tm.WORD
+        )
+        is_obscure = self.trace.kinds_of(atomic.at.guard) & (tm.UNMODELLED | tm.DATA)
+        return race if is_plain and is_obscure else None
 
     def across(self, race: Race) -> Race | None:
         """The same two accesses, made by different groups."""

@@ -37,8 +37,8 @@ class Suspects:
             # An index from data is suspect only against a plain one in local memory, as in a lookup
             # in a table that is still being filled.
             plain = [access for access in accesses if not self.is_scattered(access)]
-            for write in accesses if buffer.space == t.LOCAL else ():
-                if self.is_scattered(write) and self._is_tally(write):
+            for write in accesses:
+                if write.changes and self.is_scattered(write) and self._is_tally(write):
                     self._suspect([other_half(trace, write) or write, write], WITHIN)
             if buffer.space != t.LOCAL or not plain:
                 accesses = plain
@@ -71,7 +71,7 @@ class Suspects:
 
         `row[column[k]] += x` is none: a table of indices may well have each only once.
         """
-        if write.kind != "write" or write.region.space != t.LOCAL or not _is_lookup(write):
+        if write.kind != "write" or not _is_lookup(write):
             return False
         if (
             not (read := other_half(self.trace, write))
@@ -79,6 +79,8 @@ class Suspects:
         ):
             return False
         indices = [x for x in al.linear(write.offset)[1] if self.trace.kinds(x) & tm.SCATTERED]
+        if write.region.space != t.LOCAL:
+            return all(map(_is_bin, indices))
         if not all(isinstance(x, tm.Load) and x.hi > LARGEST_GROUP for x in indices):
             return True
         if write.value is None or read.value is None:
@@ -121,6 +123,13 @@ class Suspects:
             ):
                 return False
         return True
+
+
+def _is_bin(index: tm.Term) -> bool:
+    """Whether many values give one index: a byte, a few bits, or a truncated float."""
+    return index.hi - index.lo < LARGEST_GROUP or (
+        type(index) is tm.Apply and index.name == "trunc"
+    )
 
 
 def _is_lookup(access: Access) -> bool:

@@ -84,6 +84,8 @@ def is_excused(trace: Trace, a: Access, b: Access) -> bool:
         return True
     if any(_holds_ticket(trace, access) for access in (a, b) if access.kind != "atomic"):
         return True
+    if {a.kind, b.kind} == {"atomic", "write"}:
+        return False  # the atomic shows that the data does not pick out one work-item
     # In a buffer, data may mark the elements that are active in this launch, as in graph colouring.
     is_marked = a.region.space != t.LOCAL and trace.kinds_of([a.offset, b.offset]) & tm.IDS
     return (

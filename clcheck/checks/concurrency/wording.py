@@ -99,13 +99,20 @@ class RaceStory:
         if isinstance(type, t.Pointer):
             type = t.array(t.CHAR if type.target is t.VOID else type.target, None)
         inner = getattr(type, "element", None)
-        if isinstance(inner, t.Array) and not inner.length:  # a macro gives the length of its rows
+        is_of_macro = isinstance(inner, t.Array) and not inner.length  # the length of its rows
+        if is_of_macro or self._is_arbitrary():
             return f"an element of `{name}`"
         return f"`{name}{part_at(type, self._offset, size, self._bits)[0]}`"
 
+    def _is_arbitrary(self) -> bool:
+        """Whether the offset is huge only because the witness has a large argument."""
+        inputs, parts = self.race.sample.inputs, ingredients(self.first.offset, self.second.offset)
+        is_large = any(inputs.arguments.get(part, 0) >= inputs.large for part in parts)
+        return is_large and self._offset >= inputs.large
+
     def _picture(self) -> BufferPicture | None:
         region = self.first.region
-        if isinstance(region.type, t.Image):
+        if isinstance(region.type, t.Image) or self._is_arbitrary():
             return None
         held = t.innermost(getattr(region.type, "target", region.type))
         each = nominal_size(held, self._bits) or 1
