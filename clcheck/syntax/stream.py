@@ -17,7 +17,7 @@ from clcheck.findings import Finding, Note, Span
 from clcheck.syntax.expander import Expander, Mark
 from clcheck.syntax.macros import Macro
 from clcheck.syntax.memo import Reads
-from clcheck.syntax.problems import Problem, Where
+from clcheck.syntax.problems import Located, Problem, Where
 from clcheck.syntax.source import Chunk, SourceFile
 from clcheck.syntax.tokens import Token, span_of
 
@@ -38,6 +38,7 @@ class TokenRun:
         "_traced",
         "base",
         "chunk",
+        "facts",
         "findings",
         "marks",
         "parsed",
@@ -65,6 +66,7 @@ class TokenRun:
                 if token.startswith("#pragma")
             ]
         self.parsed: list[Any] = []  # the front end's memory of what began with this run
+        self.facts: dict[object, Any] = {}  # for rules to keep what follows from this run alone
         self._traced: dict[int, list[Token]] = {}
 
     def mark(self, index: int) -> Mark | None:
@@ -193,6 +195,14 @@ class Stream:
         run, index = self._locate(position)
         use = run.trace(index).use if run.use(index) else None
         return str(use.name) if use else None
+
+    def rest_of_expansion(self, part: Located, outside: int) -> list[str]:
+        """What follows some tokens in the use of a macro that gave them, and not `outside`."""
+        run, last = self._locate(part.end)
+        use = run.use(last)
+        if use is None or run.base + use[0] <= outside < run.base + use[1]:
+            return []
+        return run.tokens[last + 1 : use[1]] if part.start == run.base + use[0] else []
 
     def _ends(self, where: Where) -> tuple[Token, Token]:
         """The first and the last token as written. Part of a macro's body counts as all its use."""

@@ -32,6 +32,9 @@ def inclusive_ends(trace: Trace) -> Iterator[Inclusive]:
                 for length in factor.args:
                     if _is_length(trace, length, offset):
                         yield Inclusive(access, length, None)
+            elif type(factor) is tm.Choice and factor.mask & tm.IDS:
+                if (limit := _clamped_to(factor)) and _is_length(trace, limit, offset):
+                    yield Inclusive(access, limit, None)
         for loop in access.at.loops if not constant else ():
             if parts.get(loop.counter) == access.size.lo:
                 tests = [x for x in access.at.guard if x.mask & loop.bit and x is not loop.running]
@@ -41,8 +44,22 @@ def inclusive_ends(trace: Trace) -> Iterator[Inclusive]:
                         yield Inclusive(access, length, tests[0])
 
 
+def _clamped_to(choice: tm.Choice) -> Term | None:
+    """The `n` of `i > n ? ... : i`, which lets `i` equal it."""
+    test, then, otherwise = choice.args
+    if type(test) is tm.NotNegative:
+        for holds, index in ((test, then), (al.negate(test), otherwise)):
+            if index.mask & tm.IDS:
+                limit = al.add(al.unwrap(holds.args[0]), al.unwrap(index))
+                if not limit.mask & tm.IDS:
+                    return limit
+    return None
+
+
 def _is_length(trace: Trace, term: Term, offset: Term) -> bool:
     """Whether an argument is named like a length, and is used as a row pitch or in `i < n`."""
+    if type(term) is tm.Product:  # `width * height`
+        return all(_is_length(trace, factor, offset) for factor in term.args)
     if type(term) is not tm.Argument or role_of(term.name) is not LENGTHS:
         return False
     rows = [al.cofactor(part, term) for part in al.linear(offset)[1]]

@@ -17,7 +17,7 @@ _FIRST_ITEMS = 4
 def negative_indices(trace: Trace) -> Iterator[tuple[Access, Witness, dict[Term, int]]]:
     """Each with the work-item, and the values that were taken for arguments."""
     found = set()
-    for access in buffer_accesses(trace):
+    for access in (*buffer_accesses(trace), *_to_local_arguments(trace)):
         if access.region in found or (
             access.offset.lo >= 0 and not access.offset.mask & tm.WRAPPED
         ):
@@ -36,11 +36,18 @@ def negative_indices(trace: Trace) -> Iterator[tuple[Access, Witness, dict[Term,
             yield access, witness, {x: value for x, value in given.items() if x in own}
 
 
+def _to_local_arguments(trace: Trace) -> list[Access]:
+    accesses = () if trace.is_helper else trace.accesses
+    return [it for it in accesses if it.region.space == t.LOCAL and not (it.partial or it.copy)]
+
+
 def _may_start_below_zero(offset: Term) -> bool:
     """Something is subtracted, and the host adds nothing that could make up for it."""
     if offset.mask & tm.LATE or not offset.mask & tm.IDS:
         return False
     constant, parts = al.linear(offset)
+    if len(parts) == 1 and not constant and type(only := next(iter(parts))) is tm.Remainder:
+        return _may_start_below_zero(only.args[0])  # `(i - 1) % n` is -1 in C
     fixed = [f for m, f in parts.items() if not m.mask & (tm.IDS | tm.COUNTERS)]
     moving = [f for m, f in parts.items() if m.mask & tm.COUNTERS and not m.mask & tm.IDS]
     return max(fixed, default=0) <= 0 and min(constant, *fixed, *moving, 0) < 0

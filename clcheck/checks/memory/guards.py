@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from clcheck.analysis.beliefs.axes import either_suffices, mixed_extents
 from clcheck.analysis.beliefs.dimensions import open_dimensions
 from clcheck.analysis.beliefs.inclusive import inclusive_ends
 from clcheck.analysis.beliefs.lengths import ignored_lengths
@@ -184,6 +185,38 @@ def unguarded_dimension(trace: Trace, ctx: Context) -> Iterator[Problem]:
         else:
             message += f"; {reason}"
         yield Problem(access.node, message, "test each dimension", notes + call_notes(access.at))
+    for access, column, row in either_suffices(trace):
+        yield Problem(
+            written_test(trace, column.test, access.node),
+            f"a work-item passes if it is within `{column.extent}` or within `{row.extent}`, and "
+            f"one that is past the other {'writes' if access.changes else 'reads'} outside its "
+            f"part of `{access.region.name}`",
+            "stop each work-item that is past either end: exchange `&&` and `||`",
+            [(access.node, "the access is here"), *call_notes(access.at)],
+        )
+
+
+@rule("mixed-up-dimensions", Trace)
+def mixed_up_dimensions(trace: Trace, ctx: Context) -> Iterator[Problem]:
+    for access, column, row in mixed_extents(trace):
+        x, y, name = sides_of(column, ctx)[0], sides_of(row, ctx)[0], access.region.name
+        if column.coordinate is row.coordinate:
+            message = (
+                f"`{x}` and `{y}` are both the id of dimension {row.id.dimension}, so this reaches "
+                f"only the diagonal of `{name}`"
+            )
+            help = "take one of them from the other dimension"
+        else:
+            message = (
+                f"`{x}` runs up to `{column.extent}`, but a row of `{name}` has `{row.extent}` "
+                "elements here, which is right only if the two are equal"
+            )
+            help = f"make the rows `{column.extent}` long, or exchange the two tests"
+        notes = [
+            _belief(column, access, f"`{x}` is tested against `{column.extent}`", ctx),
+            _belief(row, access, f"`{y}` is tested against `{row.extent}`", ctx),
+        ]
+        yield Problem(access.node, message, help, notes + call_notes(access.at))
 
 
 @rule("ignored-length", Trace)

@@ -2,13 +2,21 @@
 
 from collections.abc import Iterator
 
+from clcheck.analysis.assignments import assignments, sources
 from clcheck.analysis.beliefs.descriptors import ignored_arguments
 from clcheck.analysis.beliefs.formulas import wrong_scales
 from clcheck.analysis.usage import holder, names_in, takes_pointer
 from clcheck.checks.registry import Context, rule
 from clcheck.semantics import tree as n
+from clcheck.semantics import types as t
 from clcheck.symbolic.trace import Trace, call_notes
 from clcheck.syntax.problems import Problem, Where
+
+_VECTOR_ACCESSES = {
+    f"{name}{lanes}": lanes
+    for name in ("vload", "vstore", "vload_half", "vstore_half")
+    for lanes in t.VECTOR_LENGTHS
+}
 
 
 @rule("ignored-offset", Trace)
@@ -109,3 +117,42 @@ def _moves_on(node: n.Node) -> bool:
     if not isinstance(node, n.Assign | n.Increment) or type(node.target) is not n.Name:
         return False
     return not node.target.type.scalar or node.target.type.is_integer
+
+
+@rule("vector-offset-in-elements", *_VECTOR_ACCESSES)
+def vector_offset_in_elements(call: n.Call, ctx: Context) -> Iterator[Problem]:
+    """`for (i = 0; i < n; i += 4) vload4(i, p)`: the offset is multiplied by 4 again."""
+    offset, pointer = map(n.as_written, call.arguments[-2:])
+    lanes = _VECTOR_ACCESSES[call.name]
+    if type(offset) is not n.Name or type(index := offset.symbol) is not n.Variable:
+        return
+    changes = assignments(ctx.definition).get(index, ())
+    scales = [it for it in changes if it.op != "="] or sources(index, ctx.definition)
+    if len(scales) != 1 or _factor(scales[0]) != lanes:
+        return
+    # An unrolled loop takes the vectors between, at `i + 1` and so on.
+    text = ctx.stream.text(pointer)
+    for other in ctx.definition.find(call.name):
+        if getattr(n.as_written(other.arguments[-2]), "symbol", None) is not index:
+            return
+        if (there := ctx.stream.text(other.arguments[-1])) != text and there.startswith(text + " "):
+            return
+    yield Problem(
+        call,
+        f"`{index.name}` counts elements, but `{call.name}` multiplies its offset by {lanes}, so "
+        f"this reaches {lanes} times as far into `{text}`",
+        f"pass an offset of 0, and `{text} + {index.name}` as the pointer",
+        [(scales[0], f"`{index.name}` goes in steps of {lanes}")],
+    )
+
+
+def _factor(node: n.Expr) -> object:
+    """The 4 in `i += 4`, `id * 4` or `id << 2`."""
+    if type(node) is n.Assign:
+        return node.source.value if node.op == "+=" else None
+    node = n.as_written(node)
+    if type(node) is n.Binary and node.op == "<<" and type(node.right.value) is int:
+        return 1 << node.right.value % 64
+    if type(node) is n.Binary and node.op == "*":
+        return node.right.value or node.left.value
+    return None

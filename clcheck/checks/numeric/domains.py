@@ -57,6 +57,19 @@ def undefined_argument(operation: Operation, ctx: Context) -> Iterator[Problem]:
             return
 
 
+@rule("undefined-argument", "clamp")
+def clamp_of_constant(call: n.Call, ctx: Context) -> Iterator[Problem]:
+    """`clamp(0, 1, x)` has the order of `smoothstep`."""
+    low, high, value = (argument.value for argument in call.arguments)
+    if low is not None and high is not None and value is None and low < high:
+        text = ctx.stream.text(call.arguments[2])
+        yield Problem(
+            call,
+            f"`clamp` takes the value first, so this is undefined when `{text}` is below {high:g}",
+            f"put `{text}` before the two limits",
+        )
+
+
 def _flaw(
     name: str, values: Sequence[Any], local_size: Sequence[int | None]
 ) -> tuple[str, str] | None:
