@@ -120,15 +120,15 @@ class ProjectFiles:
         return self._names(path) - defined_names(self._code(path), macros=False)
 
     @cached_property
-    def joined_before(self) -> dict[str, list[tuple[str, ...]]]:
+    def _joined_before(self) -> dict[str, set[str]]:
         """For a file that is one string literal, those that a host includes just before it."""
-        found: dict[str, list[tuple[str, ...]]] = {}
+        found: dict[str, set[str]] = {}
         parts = {path for path in self.device_files if self.includes.form(path) == "wrapped"}
         for host in self.host_files if parts else ():
             for run in re.findall(_RUN_OF_INCLUDES, self.includes.text(host)):
                 joined = [path for path in self.includes.named_in(run, host) if path in parts]
                 for at in range(1, len(joined)):
-                    found.setdefault(joined[at], []).append(tuple(joined[:at]))
+                    found.setdefault(joined[at], set()).update(joined[:at])
         return found
 
     def providers(self, missing: list[str], user: str) -> list[tuple[str, str]]:
@@ -138,6 +138,9 @@ class ProjectFiles:
         given = Counter(path for paths in definers.values() for path in paths)
         found, doubtful = [], []
         for name, paths in definers.items():
+            if joined := [path for path in paths if path in self._joined_before.get(user, ())]:
+                found += [(name, path) for path in joined]
+                continue
             helpers = [path for path in paths if not self.has_kernel(path)]
             headers = [] if helpers else self._declaring_headers(name, os.path.dirname(user))
             found += [(name, path) for path in _nearest(user, helpers + headers)[:MOST_PROVIDERS]]

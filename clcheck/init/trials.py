@@ -200,8 +200,6 @@ class _Trials:
             }
             tested = sorted((reading.undefined | called).intersection(extensions.known()))
             yield [needs._replace(requires=(*needs.requires, name)) for name in tested]
-        if reading.missing and not needs.prepend:
-            yield [needs._replace(prepend=it) for it in self._project.joined_before.get(path, ())]
         users = {missing_name(it): os.path.abspath(it.span.path) for it in reversed(reading.errors)}
         providers = self._project.providers(reading.missing, path)
         providers.sort(key=lambda pair: pair[0] not in users)  # errors go before assumed macros
@@ -225,8 +223,8 @@ class _Trials:
         if guess.prepend == needs.prepend:
             return new.faults < old.faults
         # A file that is put first may lack names of its own, which the next guess looks for.
-        added = set(map(shown, set(guess.prepend).difference(needs.prepend)))
-        its_own = [item for item in new.errors if item.span.path in added]
+        added = shown(*set(guess.prepend).difference(needs.prepend))
+        its_own = [item for item in new.errors if item.span.path == added]
         provided = dict(self._project.providers(list(map(missing_name, its_own)), path))
         return (
             all(missing_name(item) in provided or item.rule == "newer-version" for item in its_own)

@@ -325,3 +325,15 @@ def test_a_shared_header_does_not_replace_the_defaults_of_a_file_that_does_witho
     files["k/own.cl"] = default(64) + "kernel void k(global int *p) { int t[SIZE]; t[30] = *p; }"
     init(files)
     assert project.found("--select", "out-of-bounds,undeclared-name") == []
+
+
+def test_a_joined_file_that_nothing_needs_is_left_out(project, init):
+    parts = {
+        "common.opencl": "typedef int real;",
+        "copy.opencl": "kernel void copy(global real *p) { p[get_global_id(0)] = 0; }",
+        "scale.opencl": "kernel void scale(global real *p) { p[get_global_id(0)] *= 2; }",
+    }
+    files = {name: f'R"(\n{code}\n)"\n' for name, code in parts.items()}
+    host = 'const char *source =\n#include "copy.opencl"\n#include "scale.opencl"\n;\n'
+    assert init(files | {"main.cpp": host}) == {"prepend": ["common.opencl"]}
+    assert errors(project) == []
