@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from clcheck import catalogue
 from clcheck.catalogue import Selection
+from clcheck.checks.grouping import one_for_each_cause
 from clcheck.checks.registry import RULES, Context, Rule
 from clcheck.engine.outcome import Outcome, digest_of_file, inputs_of
 from clcheck.engine.session import Session
@@ -217,4 +218,6 @@ def _check_section(
 def _apply(rule: Rule, nodes: list[Any], context: Context) -> list[Finding]:
     check = rule.check
     problems = [problem for node in nodes for problem in check(node, context)]
-    return [context.stream.finding(rule.name, p) for p in problems] if problems else []
+    if not problems:
+        return []
+    return [context.stream.finding(rule.name, it) for it in one_for_each_cause(problems)]

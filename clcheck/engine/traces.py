@@ -1,11 +1,13 @@
 """Runs the symbolic engine on each function that a program uses, and the rules that read traces."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
 from clcheck.analysis.in_use import definitions_in_use
+from clcheck.checks.grouping import one_for_each_cause
 from clcheck.checks.registry import Context, Gap, Rule
 from clcheck.engine.known_launches import common_launch
 from clcheck.engine.trace_outcome import TraceOutcome
@@ -120,7 +122,7 @@ def _jobs(ctx: Context, watches: tuple[Watch, ...]) -> Iterator[Job]:
 
 
 def _check(ctx: Context, rules: Rules, job: Job) -> TraceOutcome:
-    problems: list[tuple[str, Problem]] = []
+    found: defaultdict[str, list[Problem]] = defaultdict(list)  # by rule
     try:
         with execute(job, sliced=True) as trace:
             ctx.job, ctx.trace = job, trace
@@ -129,15 +131,16 @@ def _check(ctx: Context, rules: Rules, job: Job) -> TraceOutcome:
                 for rule in rules[operation.watch]:
                     for problem in rule.check(operation, ctx):
                         notes = [*problem.notes, *call_notes(operation.at)]
-                        problems.append((rule.name, problem._replace(notes=notes)))
+                        found[rule.name].append(problem._replace(notes=notes))
             for rule in rules.get(Trace, ()):
-                problems += [(rule.name, problem) for problem in rule.check(trace, ctx)]
+                found[rule.name] += rule.check(trace, ctx)
             unchecked = trace.unchecked
     except GaveUpError as error:
         unchecked = [(error.node or job.function.prototype, str(error))]
     gaps: list[tuple[Where, Gap]] = [
         (node, Gap(what, isinstance(node, Unparsed | Invalid))) for node, what in unchecked
     ]
+    problems = [(name, it) for name, own in found.items() if own for it in one_for_each_cause(own)]
     return TraceOutcome(problems, gaps).placed(_without_nodes)
 
 

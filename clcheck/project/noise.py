@@ -1,6 +1,7 @@
 """Leaves out of a run's findings what nobody would act on, or what another finding has said."""
 
 import os
+import re
 from collections.abc import Callable
 
 from clcheck.findings import SEVERITIES, Finding, Fix, Note, Span, merge
@@ -61,7 +62,8 @@ def without_generated_copies(findings: list[Finding], hosts: set[str]) -> list[F
     """A script may turn `scan.cl` into a string in `scan_kernels.h`, which is not to be edited."""
 
     def claim(item: Finding) -> tuple[str, str]:
-        return item.rule, "".join(item.message.split())  # the script may drop spaces
+        # The script may drop spaces, and then long code is cut short at another place.
+        return item.rule, re.sub(r"`[^`]*\.\.\.`|\s", "", item.message)
 
     def stem(item: Finding) -> str:
         return os.path.basename(item.span.path).partition(".")[0]

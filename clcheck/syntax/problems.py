@@ -1,6 +1,6 @@
 """A finding before it is placed: it points at tokens, which are cheap, not at lines and columns."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple, Protocol
 
 from clcheck.findings import Fix, Picture, Span
@@ -32,3 +32,4 @@ class Problem(NamedTuple):
     fix: Fix | None = None
     severity: str | None = None  # if not the one on the rule's page
     picture: Picture | None = None
+    cause: Hashable = None  # a rule's problems with one cause, in one function, are one finding

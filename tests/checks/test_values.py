@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import expect
+from tests.helpers import expect, lint
 
 FAMILIES = ("memory", "numeric", "image", "syntax", "undeclared-name", "no-matching-overload")
 KERNEL = """
@@ -36,3 +36,37 @@ def complete(text):
 @pytest.mark.parametrize(("text", "options"), PROGRAMS)
 def test_shape(text, options):
     expect(complete(text), options, FAMILIES)
+
+
+@pytest.mark.parametrize(
+    ("rule", "body", "findings"),
+    [
+        (
+            "sampler-mismatch",
+            "x = read_imagei(a, LINEAR, p).x;\nx += read_imagei(a, LINEAR, p).y;",
+            1,
+        ),
+        (
+            "sampler-mismatch",
+            "x = read_imagei(a, LINEAR, p).x;\nx += read_imagei(a, OTHER, p).y;",
+            2,
+        ),
+        ("image-out-of-bounds", "x = read_imagei(a, i - 1).x;\nx += read_imagei(a, i - 2).x;", 1),
+        ("image-out-of-bounds", "x = read_imagei(a, i - 1).x;\nx += read_imagei(b, i - 1).x;", 2),
+        ("uninitialized-private", "int u, v; if (n) { u = 1; v = 2; } x = u;\nx += v;", 1),
+        ("uninitialized-private", "int u, v; if (n) u = 1; if (i.x) v = 2; x = u;\nx += v;", 2),
+        ("dropped-qualifier", "x = first(in);\nx += first(in + 1);", 1),
+        ("dropped-qualifier", "x = first(in);\nglobal int *q = in; x += *q;", 2),
+    ],
+)
+def test_places_with_one_cause_are_one_finding(rule, body, findings):
+    text = f"""const sampler_t LINEAR = CLK_FILTER_LINEAR, OTHER = CLK_FILTER_LINEAR;
+    int first(global int *p) {{ return *p; }}
+    kernel void k(image2d_t a, image2d_t b, global const int *in, global int *out, int n) {{
+    float2 p = 0; int2 i = (int2)(get_global_id(0), get_global_id(1)); int x;
+    {body}
+    out[i.x] = x; }}"""
+    found = lint(text, select=rule)
+    assert len(found) == findings
+    assert {place.span.line for it in found for place in (it, *it.notes)} >= {5, 6}
+    assert found[0].message.endswith("likewise in 1 more place") == (findings == 1)

@@ -288,3 +288,13 @@ def test_a_known_launch_breaks_what_the_text_allows():
 def test_one_group_is_trusted_from_the_text_but_not_from_one_recorded_input():
     assert not races("out[lid] = gid;", host=host(((64,), (64,))))
     assert races("out[lid] = gid;", host=host(((64,), (64,)), recorded=True))
+
+
+def test_arguments_that_pick_an_axis_are_not_large():
+    text = """kernel void k(global int *out, int a, int b) {
+        int at[2] = {get_global_id(0), get_global_id(1)};
+        int size[2] = {get_global_size(0), get_global_size(1)};
+        out[INDEX] = at[0] + at[1];
+    }"""
+    assert lint(text.replace("INDEX", "at[b] * size[a] + at[a]"), select="concurrency") == []
+    assert lint(text.replace("INDEX", "at[a]"), select="concurrency") != []

@@ -110,6 +110,16 @@ def test_a_generated_copy_of_a_kernel_file_repeats_no_finding(project):
     assert [line.partition(":")[0] for line in project.found()] == ["other.cpp", "scan.cl"]
 
 
+def test_nor_does_a_copy_without_spaces_when_a_message_cuts_its_code_short(project):
+    index = " + ".join(["2 * first_of_all"] * 6)
+    source = f"""kernel void k(global int *p, int n) {{ int first_of_all = get_global_id(0);
+        if (first_of_all < n) p[{index} - 1] = 0; }}""".replace("\n", "")
+    copy = source.replace(" + ", "+").replace(" * ", "*")
+    project.write({"scan.cl": source, "scan_cl.cpp": f'#include <CL/cl.h>\nchar *s = "{copy}";'})
+    assert project.found("scan_cl.cpp") != []
+    assert [line.partition(":")[0] for line in project.found()] == ["scan.cl"]
+
+
 def test_a_wrapped_file_is_unwrapped_wherever_it_is_used(project):
     text = f'// Licence\nR"(\n{HEAD} {{ a[N] = oops; }}\n)"\n// )"\nR"(void f() {{ oops; }})"\n'
     project.write({"k.opencl": text, "common.h": 'R"(\n#define N 1\n)"'})

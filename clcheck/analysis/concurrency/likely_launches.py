@@ -351,7 +351,17 @@ class LikelyLaunches:
         if key not in self._roles:
             self._roles[key] = _strides(self.trace, offsets), _shift_counts([*offsets, *guards])
         widest = max(n * count for n, count in zip(*shape, strict=True))
-        return Inputs(max(1024, 4 << widest.bit_length()), *self._roles[key], order)
+        inputs = Inputs(max(1024, 4 << widest.bit_length()), *self._roles[key], order)
+        return inputs.fix(self._selectors)
+
+    @cached_property
+    def _selectors(self) -> dict[Term, int]:
+        """An argument that picks from a private array, as in `size[axis]`, is not large."""
+        found: dict[Term, int] = {}
+        for it in self.trace.subscripts:
+            if type(it.index) is tm.Argument and it.node.place & t.PRIVATE and not it.length.mask:
+                found.setdefault(it.index, len(found) % max(it.length.lo, 1))
+        return found
 
     def sample(
         self, shape: Shape, inputs: Inputs, groups: int, *, rough: bool, few: bool = False

@@ -77,9 +77,8 @@ def sampler_mismatch(read: Operation, ctx: Context) -> Iterator[Problem]:
     ):
         if Ranges.at(ctx.trace, read.at).is_possible:
             origin = _origin(read, ctx)
-            yield Problem(
-                read.node, *wrong, [(origin, "the sampler is declared here")] if origin else []
-            )
+            notes = [(origin, "the sampler is declared here")] if origin else []
+            yield Problem(read.node, *wrong, notes, cause=origin and (origin, wrong[1]))
 
 
 @rule("invalid-sampler", SAMPLERS)
@@ -143,7 +142,7 @@ def image_out_of_bounds(access: Operation, ctx: Context) -> Iterator[Problem]:
         help = "keep it inside the image"
         if call.name.startswith("read"):
             help += ", or read with a `CLK_ADDRESS_CLAMP_TO_EDGE` sampler"
-        yield Problem(call, message, help)
+        yield Problem(call, message, help, cause=(image, call.name))
         return
 
 

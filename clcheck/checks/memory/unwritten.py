@@ -69,13 +69,15 @@ def _problem(found: UnwrittenRead, help: str, ctx: Context) -> Problem | None:
     notes: list[tuple[Where, str]] = [(variable, f"`{variable.name}` is declared here")]
     notes += [(write.node, "this does not always run") for write in found.missed[:4]]
     message = f"`{name}` is read before it is given a value{',' * bool(found.when)}{found.when}"
+    cause = None
     if found.is_flag:
         message = f"`{name}` is read, but is given a value only when the data passes a test"
         help = "clear it first"
     elif found.missed:
         message = f"`{name}` is read, but only some paths to here give it a value"
         help = "give it one on every path"
-    return Problem(node, message, help, notes + calls)
+        cause = frozenset(write.at.guard for write in found.missed)
+    return Problem(node, message, help, notes + calls, cause=cause)
 
 
 def _first_use(

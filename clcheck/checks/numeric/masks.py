@@ -18,6 +18,7 @@ from clcheck.symbolic.trace import Operation
 from clcheck.syntax.problems import Problem
 
 _SUMS = ("+", "+=", "atomic_add", "atom_add")
+_SHUFFLES = ("shuffle", "shuffle2")
 _TESTS = frozenset({"<", "<=", ">", ">=", "==", "!=", "unary !", "&&", "||", *PREDICATES})
 _NUMBER_USES = ("+", "+=", "-", "*", "*=", "<<", "==", "!=", ">", ">=", "<", "<=")
 _MASK_ARGUMENTS = {  # the positions at which a built-in function takes a mask for a number
@@ -195,7 +196,7 @@ def _is_made_up_for(node: n.Expr, scaled: bool, ctx: Context) -> bool:
             negates = any(_is_negative(side) for side in operands_of(above))
             return above.op in _SUMS or (above.op in ("*", "/") and not negates)
         if type(above) is n.Call:
-            return above.name.startswith("convert_") or above.name == "dot"
+            return above.name.startswith(("convert_", "as_")) or above.name == "dot"
         return isinstance(above, n.Cast | n.Swizzle)
 
     start = node.target if isinstance(node, n.Assign) else node
@@ -203,6 +204,8 @@ def _is_made_up_for(node: n.Expr, scaled: bool, ctx: Context) -> bool:
     if users and getattr(node, "op", "") in ("*", "*=") and all(_is_test(*it) for it in users):
         return True  # a product of masks serves as their `&&`
     for user, child in users:
+        if type(user) is n.Call and user.name in _SHUFFLES and user.arguments[-1] is child:
+            return True  # sorting networks count down from a lane's number, on purpose
         if isinstance(user, n.Binary | n.Assign):
             if user.op in ("*", "/") or (user.op in ("-", "-=") and operands_of(user)[1] is child):
                 return True

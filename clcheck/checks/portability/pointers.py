@@ -7,7 +7,7 @@ from clcheck.checks.registry import Context, rule
 from clcheck.semantics import types as t
 from clcheck.semantics.constants import is_null
 from clcheck.semantics.conversions import compatible, encloses
-from clcheck.semantics.tree import Cast, Definition, Function, Global
+from clcheck.semantics.tree import Call, Cast, Definition, Function, Global
 from clcheck.syntax.problems import Problem
 
 
@@ -46,10 +46,12 @@ def dropped_qualifier(definition: Definition, ctx: Context) -> Iterator[Problem]
         # Nothing can write to constant memory, whatever its pointers say.
         if lost & (t.CONST | t.VOLATILE) and given.space != t.CONSTANT:
             word = "const" if lost & t.CONST else "volatile"
+            call = ctx.parent(cast)
             yield Problem(
                 cast,
                 f"`{ctx.stream.text(cast)}` points to {word} data, but is used as a `{wanted}`",
                 f"add `{word}` to the pointer that receives it, or drop it from this one",
+                cause=(call.name, call.arguments.index(cast)) if type(call) is Call else None,
             )
 
 
