@@ -95,7 +95,7 @@ def interfaces(darktable: Path, scratch: str) -> None:
     print(f"| Interface | {median_file} | All {len(files)} programs |\n|---|---|---|")
     for title, command in commands.items():
         one = cost([[*command, median_file]], darktable)
-        shutil.rmtree(Path(scratch, "results"), ignore_errors=True)  # the API's cache
+        shutil.rmtree(Path(scratch, "clcheck"), ignore_errors=True)  # the API's cache
         print(f"| {title} | {one} | {cost([[*command, *files]], darktable)} |")
     print(f"| `doctor` | {cost([[CLCHECK, 'doctor']], darktable)} | |")
 
@@ -107,7 +107,7 @@ def interfaces(darktable: Path, scratch: str) -> None:
 def main(darktable: Path, hashcat: Path, part: str) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["CLCHECK_CACHE_DIR"] = scratch
+        os.environ["XDG_CACHE_HOME"] = scratch  # so that looking for the folder is timed too
         if part == "peers":
             peers(darktable, hashcat)
         elif part == "interfaces":

@@ -50,7 +50,7 @@ class Hosts:
 
         if self._matched is None or self._matched[0] != hosts:
             read = self._search.read_all(sorted(filter(self._exists, hosts)))
-            files = KernelFiles(self._search.kernels())
+            files = KernelFiles(self._search.kernels)
             self._matched = hosts, Matches(read, files, self._search.includes)
         return self._matched[1]
 

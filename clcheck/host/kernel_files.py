@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import PurePath
 from typing import NamedTuple
@@ -19,9 +19,13 @@ class Resolved(NamedTuple):
 class KernelFiles:
     """Every path here is absolute."""
 
-    def __init__(self, kernels: Mapping[str, tuple[str, ...]]) -> None:
-        """`kernels` has the names of those in each kernel file, and in each host's strings."""
-        self._kernels = kernels
+    def __init__(self, find_kernels: Callable[[], Mapping[str, tuple[str, ...]]]) -> None:
+        """Finding the kernels of each file reads them all, and a host may name none."""
+        self._find_kernels = find_kernels
+
+    @cached_property
+    def _kernels(self) -> Mapping[str, tuple[str, ...]]:
+        return self._find_kernels()
 
     @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:

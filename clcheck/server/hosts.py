@@ -131,7 +131,7 @@ class Surroundings:
             if path in launching or any(word in self.text(path) for word in words)
         )
         read = [self._search.read(os.path.abspath(path)) for path in naming]
-        matches = Matches(read, KernelFiles(self._search.kernels()), self.includes)
+        matches = Matches(read, KernelFiles(self._search.kernels), self.includes)
         own = {os.path.abspath(it.path) for program in programs for it in program.sources}
         own = self.includes.reached(own)
         found = set()
