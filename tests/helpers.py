@@ -39,6 +39,11 @@ def expected_in(text):
     }
 
 
+def version(text, side):
+    """With the first or the second side of each `«wrong¦right»`."""
+    return re.sub(r"«(.*?)¦(.*?)»", rf"\{side}", text, flags=re.S)
+
+
 def expect(text, options="", select=(), **fields):
     """The findings must be exactly those on the lines marked `// expect: rule-name, ...`."""
     wanted = expected_in(text)

@@ -8,16 +8,17 @@ class RoundValues:
     """They go by their last names: one function may test `a->rows` for another's `b->rows`."""
 
     def __init__(self) -> None:
-        self._tested: set[HostValue | str] = set()
+        self.remainders: set[Formula] = set()
 
     def note_test(self, number: object) -> None:
         """The host compares this with zero."""
         if isinstance(number, Formula) and number.operator == "%":
-            self._tested.update(map(_key, unknowns_in(number.left)))
+            self.remainders.add(number)
 
     def marked(self, launch: Launch) -> Launch:
         sizes = unknowns_in(*launch.global_size or ())
-        return launch._replace(round_values=tuple(x for x in sizes if _key(x) in self._tested))
+        tested = set(map(_key, unknowns_in(*[it.left for it in self.remainders if sizes])))
+        return launch._replace(round_values=tuple(x for x in sizes if _key(x) in tested))
 
 
 def _key(value: HostValue) -> HostValue | str:

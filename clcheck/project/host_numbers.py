@@ -73,6 +73,11 @@ def round_up(number: Number, step: Number) -> Number:
     return calculate("*", divide_up(number, step), step)
 
 
+def is_rounded_up(size: Number, value: Number, step: Number) -> bool:
+    """Whether a global size is a value, or the next multiple of the local size."""
+    return bool(equal(size, value) or equal(size, round_up(value, step)))
+
+
 def rounded(one: Number, other: Number, remainder: Formula) -> Number:
     """The one formula for two values between which a host chooses by a test of `n % step`."""
     n, step = remainder.left, remainder.right
@@ -104,6 +109,32 @@ def equal(left: Number, right: Number) -> bool | None:
 def exceeds(left: Number, right: Number) -> bool | None:
     gap = difference(left, right)
     return None if gap is None else gap > 0
+
+
+def is_scaled_up(left: Number, right: Number) -> bool:
+    """As `4 * n` is of `n`: the same unknowns, with larger factors."""
+    if left is None or right is None:
+        return False
+    more, less = _polynomial(left), _polynomial(right)
+    grown = more.keys() == less.keys() and all(more[it] >= less[it] > 0 for it in more)
+    return grown and more != less
+
+
+def rounding_step(number: Number) -> Number:
+    """What a size has been rounded up to a multiple of: 64 for `(n + 63) / 64 * 64`."""
+    terms = _polynomial(number) if isinstance(number, Formula) else {}
+    for factors, coefficient in terms.items():
+        for quotient in factors:
+            if isinstance(quotient, Formula) and quotient.operator == "/":
+                step = product([coefficient, *(it for it in factors if it is not quotient)])
+                _, dividend, divisor = quotient
+                plain = _polynomial(Formula("-", dividend, Formula("-", divisor, 1)))
+                is_raised = all(term and factor > 0 for term, factor in plain.items())
+                # The other way to round up is `((n - 1) / 64 + 1) * 64`.
+                count = quotient if is_raised and len(terms) == 1 else Formula("+", quotient, 1)
+                if equal(number, calculate("*", count, step)):
+                    return step
+    return None
 
 
 def divides(divisor: Number, number: Number) -> bool | None:

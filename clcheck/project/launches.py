@@ -19,6 +19,9 @@ class HostValue(NamedTuple):
     identity: str = ""  # tells apart two values of one name, as before and after an assignment
 
 
+DEVICE_MAXIMUM = "device maximum"  # the identity of the largest work-group that a driver allows
+
+
 class Formula(NamedTuple):
     """Integer arithmetic on a host's values, such as `(n + 63) / 64 * 64`."""
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from clcheck.findings import Span
 from clcheck.project.command_order import CommandOrder, Event, Events, Queue
-from clcheck.project.host_numbers import calculate, equal, exceeds, show
+from clcheck.project.host_numbers import calculate, equal, exceeds, is_scaled_up, show
 from clcheck.project.launch_counts import CountedLaunch, LaunchCounts
 from clcheck.project.launches import (
     Argument,
@@ -409,7 +409,7 @@ class Tracker:
     ) -> bool:
         """Whether it covers all of the memory."""
         end, length = calculate("+", offset, size), whole(memory)
-        if isinstance(memory.value, Buffer) and exceeds(end, length):
+        if isinstance(memory.value, Buffer) and (exceeds(end, length) or is_scaled_up(end, length)):
             reason = f"it ends at byte {show(end)} of a buffer of {show(length)} bytes"
             self.failed(f"the {use.action}", "CL_INVALID_VALUE", use.span, reason)
         covers = bool(offset == 0 and equal(size, length))

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache, partial, reduce
 from itertools import product, repeat, starmap
-from math import isfinite, prod
+from math import prod
 from typing import Any, NamedTuple
 
 from clcheck.semantics import types as t
@@ -168,7 +168,8 @@ _FLOAT_OPERATORS: dict[str, Callable[..., Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "float": float,
-    "trunc": lambda a: int(a) if isfinite(a) else 0,
+    # Beyond that, a sum has lost its small terms, such as an id.
+    "trunc": lambda a: int(a) if abs(a) < 2**53 else _unsure(),
     "fabs": abs,
     "fmin": min,
     "fmax": max,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import expected_in, lint
+from tests.helpers import expected_in, lint, version
 
 KERNEL = """
 kernel void k(global const float *in, global const float *aux, global float *out, int n, int width,
@@ -26,10 +26,6 @@ PROGRAMS = {
         re.M | re.S,
     )
 }
-
-
-def version(text, side):
-    return re.sub(r"«(.*?)¦(.*?)»", rf"\{side}", text, flags=re.S)
 
 
 def findings_in(text):

@@ -298,3 +298,13 @@ def test_arguments_that_pick_an_axis_are_not_large():
     }"""
     assert lint(text.replace("INDEX", "at[b] * size[a] + at[a]"), select="concurrency") == []
     assert lint(text.replace("INDEX", "at[a]"), select="concurrency") != []
+
+
+def test_an_id_is_not_lost_in_a_float_that_only_a_guess_made_huge():
+    text = """kernel void k(global float *out, global const float *in, int rows, int cols,
+                            int n, int m, float by, float up) {
+        int z = get_global_id(0), y = get_global_id(1), x = get_global_id(2);
+        y = y + by * n; x = x + by * n; z = z + up * m;
+        out[z * rows * cols + y * cols + x] = in[get_global_id(0)];
+    }"""
+    assert lint(text, select="concurrency") == []

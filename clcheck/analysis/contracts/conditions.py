@@ -51,7 +51,9 @@ def conditions(job: Job, trace: Trace) -> list[LaunchCondition]:
 
 def about_results(trace: Trace) -> list[LaunchCondition]:
     """Those that a launch can break with no overrun, race or divergence to show for it."""
-    found = [it for store in _stores(trace) for it in _tiles(trace, store) if it.kind == "gaps"]
+    accesses = _placed(trace, "write") + _placed(trace, "read")
+    tiled = [it for access in accesses for it in _tiles(trace, access)]
+    found = [it for it in tiled if it.kind == "gaps"]
     if None in trace.grid.local_size:
         found += _filled(trace)
     return [*_halved(trace), *_tree_shaped(trace), *found, *_covered(trace)]
@@ -183,19 +185,20 @@ def _first(accesses: list[Access], write: Access) -> float:
 # Rows and tiles
 
 
-def _stores(trace: Trace) -> list[Access]:
-    stores = [a for a in trace.accesses if a.kind == "write" and not a.copy]
-    stores = [a for a in stores if a.region.space != t.LOCAL and type(a.region.type) is t.Pointer]
+def _placed(trace: Trace, kind: str) -> list[Access]:
+    """The reads or the writes of buffers whose addresses owe nothing to data."""
+    found = [a for a in trace.accesses if a.kind == kind and not a.copy]
+    found = [a for a in found if a.region.space != t.LOCAL and type(a.region.type) is t.Pointer]
     return [
-        store
-        for store in distinct(stores)
-        if not trace.kinds(store.offset) & (tm.DATA | tm.UNMODELLED) and type(store.size) is Const
+        access
+        for access in distinct(found)
+        if not trace.kinds(access.offset) & (tm.DATA | tm.UNMODELLED) and type(access.size) is Const
     ]
 
 
 def _rows(trace: Trace) -> Iterator[LaunchCondition]:
     """The rows that `out[y * pitch + x]` or `out[group * 64 + lid]` writes must not overlap."""
-    for store in _stores(trace):
+    for store in _placed(trace, "write"):
         offset = al.unwrap(store.offset)
         parts = {m: f for m, f in al.linear(offset)[1].items() if m.mask & VARIES}
         row = {m: f for m, f in parts.items() if not m.mask & tm.ARGUMENT}
@@ -238,10 +241,11 @@ def step_of(term: Term, variable: Term) -> Term | None:
     return step if step is not ZERO and is_plain(step) else None
 
 
-def _tiles(trace: Trace, store: Access) -> Iterator[LaunchCondition]:
-    siblings = {a.offset for a in trace.accesses if a.changes and a.region is store.region}
+def _tiles(trace: Trace, access: Access) -> Iterator[LaunchCondition]:
+    own = [a for a in trace.accesses if a.region is access.region]
+    siblings = {a.offset for a in own if a.changes == access.changes}
     for d in DIMENSIONS:
-        yield from _tiles_along(trace, store, d, is_alone=len(siblings) == 1)
+        yield from _tiles_along(trace, access, d, is_alone=len(siblings) == 1)
 
 
 def _tiles_along(trace: Trace, store: Access, d: int, is_alone: bool) -> Iterator[LaunchCondition]:

@@ -1,19 +1,28 @@
 """The faults of a launch; or, if none is found, a proof that it is safe or the reason for none."""
 
+from collections.abc import Iterator
 from math import prod
 
-from clcheck.analysis.launches import buffer_use, overflow, proving
+from clcheck.analysis.launches import buffer_use, dimensions, overflow, proving
 from clcheck.analysis.launches.bounds import OVERRUN, Bounds
 from clcheck.analysis.launches.outcome import Doubt, Fault, Judgement
 from clcheck.analysis.launches.races import Races
 from clcheck.analysis.launches.requirements import Requirements
 from clcheck.analysis.launches.series import proved_together
-from clcheck.analysis.launches.setups import Setup, ignores_groups, job_of, local_sizes, setup_of
+from clcheck.analysis.launches.setups import (
+    LARGEST_GROUP,
+    Setup,
+    ignores_groups,
+    job_of,
+    local_sizes,
+    setup_of,
+)
 from clcheck.analysis.launches.trials import Trials
 from clcheck.ir.outline import outline
 from clcheck.project.launches import Buffer, Launch, LocalMemory, known_sizes
 from clcheck.project.program import Program
-from clcheck.semantics.tree import Function
+from clcheck.semantics import types as t
+from clcheck.semantics.tree import Function, Variable
 from clcheck.semantics.unit import Unit
 from clcheck.symbolic.execution import execute
 from clcheck.symbolic.job import Job
@@ -46,12 +55,17 @@ class LaunchJudge:
             if not _says_enough(launch):
                 return Judgement((), doubt)
             faults = trials.in_all(lambda it: self._with_numbers(it, False).faults)
+            faults = faults or self._outgrown_arrays(trials) or self._exchanged_sizes(trials)
         elif trials.known:
             faults, doubt = self._with_numbers(trials.known, True)
         else:
             return Judgement((), Doubt("its global size is zero"))
         faults = faults or trials.in_all(lambda it: self._needs(it.kernel).broken(it))
-        return Judgement(faults or trials.in_all(self._uncovered, rounded_down=True), doubt)
+        if not faults and not self._has_offsets(kernel):
+            faults = trials.in_all(self._uncovered, rounded_down=True)
+        if not faults and launch.global_size:
+            faults = [*self._misplaced(launch, trials.setup)][:1]
+        return Judgement(faults, doubt)
 
     def _prepare(self, kernel: Function) -> None:
         unit, assumed = self._unit, self._program.launch(kernel.name).assumptions
@@ -76,14 +90,55 @@ class LaunchJudge:
             self._requirements[kernel] = Requirements(self._unit, kernel, assumptions)
         return self._requirements[kernel]
 
-    def _uncovered(self, setup: Setup) -> list[Fault]:
-        """Unless the host works in parts: it gives offsets, or a buffer with no room for more."""
+    def _outgrown_arrays(self, trials: Trials) -> list[Fault]:
+        """A `__local` array has a fixed length, whatever the device allows or its driver picks."""
+        kernel = trials.setup.kernel
+        has_array = any(it.place & t.LOCAL for it in kernel.find(Variable) if it.scope == "block")
+        if not has_array or not outline(self._unit, kernel).ids.groups:
+            return []
+        setup = trials.with_largest_groups()
+        faults = self._with_numbers(setup, False).faults if setup else ()
+        who = "the device allows" if trials.setup.local_size else "the driver chooses"
+        return [
+            it.saying(f", if {who} groups of {LARGEST_GROUP}")
+            for it in faults
+            if it.rule == OVERRUN and not it.parameters
+        ]
+
+    def _exchanged_sizes(self, trials: Trials) -> list[Fault]:
+        """It overruns a buffer unless it is square, and would not with its sizes exchanged."""
+
+        def overruns(setup: Setup) -> list[Fault]:
+            return [it for it in self._with_numbers(setup, False).faults if it.rule == OVERRUN]
+
+        def exchanged(setup: Setup) -> Setup:
+            x, y, *rest = setup.global_size
+            return setup._replace(global_size=(y, x, *rest))
+
+        setups = trials.wide_and_tall() if any(it.size for it in trials.setup.memories) else []
+        if len(setups) < 2 or not all(map(overruns, setups)):
+            return []
+        if any(overruns(exchanged(it)) for it in setups):
+            return []
+        fault, size = overruns(setups[0])[0], " x ".join(map(str, setups[0].global_size))
+        problem = fault.problem._replace(help="exchange the first two global sizes")
+        return [fault._replace(problem=problem).saying(f", as when that size is {size}")]
+
+    def _misplaced(self, launch: Launch, setup: Setup) -> Iterator[Fault]:
+        covering = self._needs(setup.kernel).covering
+        yield from dimensions.offset_past_the_end(setup, covering)
+        if not self._has_offsets(setup.kernel):
+            yield from dimensions.wrong_dimensions(setup, covering)
+        yield from dimensions.ignored_dimensions(self._unit, launch, setup)
+
+    def _has_offsets(self, kernel: Function) -> bool:
+        """A host that gives global offsets does the work in parts."""
         launches = self._program.host.launches
+        return any(it.kernel == kernel.name and any(it.global_offset or ()) for it in launches)
+
+    def _uncovered(self, setup: Setup) -> list[Fault]:
+        """Unless a buffer has no room for more, since the host then works in parts."""
         for fault, larger in self._needs(setup.kernel).uncovered(setup):
-            if any(
-                it.kernel == setup.kernel.name and any(it.global_offset or ()) for it in launches
-            ):
-                break
             overruns = [it for it in self._with_numbers(larger, False).faults if it.rule == OVERRUN]
             if not any(it.parameters == fault.parameters for it in overruns):
                 return [fault]

@@ -93,14 +93,17 @@ class Requirements:
         )
         return Fault("broken-contract", problem, "the kernel relies on that here")
 
+    @property
+    def covering(self) -> list[LaunchCondition]:
+        return [it for it, _ in self._conditions if it.kind == "covers"]
+
     def uncovered(self, setup: Setup) -> Iterator[tuple[Fault, Setup]]:
         """Each with the launch that would reach the bound that the kernel tests its id against."""
-        conditions = [it for it, _ in self._conditions if it.kind == "covers"]
-        if not conditions or any(setup.offset):
+        if not self.covering or any(setup.offset):
             return
         local_size = local_sizes(self._unit, setup)[0]
         numbers = Numbers(self._trace, setup, local_size)
-        for condition in conditions:
+        for condition in self.covering:
             assert condition.extent
             d, bound = condition.extent
             with suppress(UnsureError):

@@ -30,7 +30,7 @@ from clcheck.semantics.unit import Unit
 from clcheck.symbolic.job import Job, job_for
 
 _ABOUT_GROUPS = ("get_local", "get_group", "get_num_groups", "get_enqueued")
-_LARGEST_GROUP = 1024  # on a device that is not known
+LARGEST_GROUP = 1024  # on a device that is not known
 _FLOATS = {2: "<e", 4: "<f", 8: "<d"}
 Value = tuple[str, Number | float]
 
@@ -102,7 +102,7 @@ def setup_of(unit: Unit, kernel: Function, launch: Launch) -> Setup:
         offset if launch.global_offset == () else named(launch.global_offset, "get_global_offset"),
         tuple(value for value in values if value[1] is not None),
         tuple(memories),
-        limit or _LARGEST_GROUP,
+        limit or LARGEST_GROUP,
     )
 
 
@@ -125,7 +125,7 @@ def _values(parameter: Variable, given: Scalar, address_bits: int) -> Iterator[V
     type = parameter.type
     if given.data is None:
         is_alike = given.type is None or (given.type.kind == "float") == type.is_float
-        if isinstance(type, t.Scalar) and is_alike and not given.several:
+        if isinstance(type, t.Scalar) and is_alike:
             if type.is_integer and isinstance(given.value, int):
                 yield parameter.name, (given.value - type.min) % (1 << 8 * type.size) + type.min
             elif type.is_float == isinstance(given.value, float):

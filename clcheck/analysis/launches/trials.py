@@ -11,9 +11,9 @@ from itertools import islice
 from typing import Any
 
 from clcheck.analysis.launches.outcome import Fault
-from clcheck.analysis.launches.setups import MemoryArgument, Setup
+from clcheck.analysis.launches.setups import LARGEST_GROUP, MemoryArgument, Setup
 from clcheck.project.host_numbers import evaluate, unknowns_in
-from clcheck.project.launches import Formula, HostValue, Number, Sizes, known_sizes
+from clcheck.project.launches import DEVICE_MAXIMUM, Formula, HostValue, Number, Sizes, known_sizes
 
 Trial = dict[HostValue, int]
 _ROUND, _HUGE, _GROUP = 256, 1 << 20, 16
@@ -26,7 +26,7 @@ class Trials:
         grid = (*setup.global_size, *(setup.local_size or ()), *setup.offset)
         steering = unknowns_in(*grid, *[value for _, value in setup.values])
         memories = tuple(_related(memory, steering) for memory in setup.memories)
-        self._setup = setup._replace(memories=memories)
+        self.setup = setup._replace(memories=memories)
         self._of_memory = unknowns_in(*[n for it in memories for n in _numbers(it)])
         self._of_group = unknowns_in(*(setup.local_size or ()))
         self.unknowns = list(dict.fromkeys([*unknowns_in(*grid), *self._of_memory]))
@@ -39,29 +39,56 @@ class Trials:
         if self.known:
             return [*search(self.known)]
         ordinary = self._ordinary(rounded_down)
+        if rounded_down and not self._put_in(ordinary):
+            # A global size such as `n / 256` is made of whole groups only for rounder values.
+            ordinary |= {x: n // 2 * 2 * _ROUND for x, n in ordinary.items() if n > _GROUP}
         setup = self._put_in(ordinary) if len(ordinary) <= _MOST_UNKNOWNS else None
         faults = [*search(setup)] if setup else []
-        for extreme in self._extremes(ordinary) if faults else ():
+        least = _GROUP if all(map(_needs_several_elements, faults)) else 1
+        for extreme in self._extremes(ordinary, least) if faults else ():
             again = set(map(_identity, search(extreme))) if faults else set()
             faults = [it for it in faults if _identity(it) in again]
         names = ("another value" if it.name == "?" else f"`{it.name}`" for it in ordinary)
         values = " and ".join(map("{} is {}".format, names, ordinary.values()))
         return [it.saying(f", as when {values}") for it in faults]
 
+    def wide_and_tall(self) -> list[Setup]:
+        """With the first of two global sizes the larger, and then the smaller."""
+        sides = [unknowns_in(size) for size in self.setup.global_size[:2]]
+        if list(map(len, sides)) != [1, 1] or sides[0] == sides[1]:
+            return []
+        (x,), (y,), trial = *sides, self._ordinary(False)
+        setups = map(self._put_in, (trial, trial | {x: trial[y], y: trial[x]}))
+        return [*filter(None, setups)]
+
+    def with_largest_groups(self) -> Setup | None:
+        """In groups as large as many devices allow, if the host leaves that to the device."""
+        setup, trial = self.setup, self._ordinary(False)
+        maxima = [x for x in self._of_group if x.identity == DEVICE_MAXIMUM]
+        along = unknowns_in(*setup.global_size[:1])
+        if not (maxima if setup.local_size else along):
+            return None
+        trial |= {x: trial[x] // _ROUND * LARGEST_GROUP for x in along if x not in self._of_group}
+        found = self._put_in(trial | dict.fromkeys(maxima, LARGEST_GROUP))
+        if found and not found.local_size:
+            local = (LARGEST_GROUP, *[1] * (len(found.global_size) - 1))
+            found = found._replace(local_size=local)
+        return found
+
     def _ordinary(self, rounded_down: bool) -> Trial:
-        uneven = [x for size in self._setup.global_size for x in _divided(size, rounded_down)]
+        uneven = [x for size in self.setup.global_size for x in _divided(size, rounded_down)]
         uneven = [x for x in uneven if x not in self._round_values]
         return {
             x: _GROUP if x in self._of_group else _ROUND * (1 + i) + (x in uneven)
             for i, x in enumerate(self.unknowns)
         }
 
-    def _extremes(self, ordinary: Trial) -> Iterator[Setup]:
+    def _extremes(self, ordinary: Trial, least: int) -> Iterator[Setup]:
         for unknown, usual in ordinary.items():
             odd = usual % 2
             small = [1] * (unknown not in self._of_memory) + [(1 << n) + odd for n in range(1, 9)]
             large = [_ROUND if unknown in self._of_group else _HUGE + odd]
-            for values in (small, large):
+            for values in ([n for n in small if n >= least], large):
                 setups = (self._put_in(ordinary | {unknown: value}) for value in values)
                 yield from islice(filter(None, setups), 1)
 
@@ -71,7 +98,7 @@ class Trials:
         def each(sizes: Sizes | None) -> Any:
             return sizes and tuple(evaluate(size, trial) for size in sizes)
 
-        setup = self._setup
+        setup = self.setup
         total, local, offset = each(setup.global_size), each(setup.local_size), each(setup.offset)
         sizes = known_sizes((*total, *(local or ())))
         if not sizes or min(sizes) < 1 or None in offset:
@@ -95,6 +122,12 @@ class Trials:
             values=tuple(value for value in values if value[1] is not None),
             memories=tuple(memories),
         )
+
+
+def _needs_several_elements(fault: Fault) -> bool:
+    """With one, no element is left out, and two arguments may well be one buffer."""
+    is_alias = fault.rule == "launch-race" and len(fault.parameters) > 1
+    return is_alias or fault.rule == "uncovered-elements"
 
 
 def _identity(fault: Fault) -> object:

@@ -7,7 +7,7 @@ from clcheck.checks.grouping import MOST_NOTES
 from clcheck.checks.launch.calls import KernelCall
 from clcheck.checks.launch.fit import has_name_of, misfit
 from clcheck.checks.registry import Context, rule
-from clcheck.project.host_numbers import equal, round_up
+from clcheck.project.host_numbers import equal, is_rounded_up
 from clcheck.project.launches import Argument, Buffer, Launch
 from clcheck.semantics import types as t
 from clcheck.semantics.tree import Variable
@@ -192,10 +192,7 @@ def _may_be_meant(call: KernelCall, one: _Pair, other: _Pair) -> bool:
     # If the global size follows the swapped values too, the launch is consistent.
     values = call.integer(one[1]), call.integer(other[1])
     sizes, groups = call.launch.global_size or (), call.launch.local_size or (1, 1)
-    covered = [
-        equal(size, value) or equal(size, round_up(value, group))
-        for size, value, group in zip(sizes, values, groups, strict=False)
-    ]
+    covered = list(map(is_rounded_up, sizes, values, groups))
     return len(covered) == 2 and all(covered) and not equal(*values)
 
 

@@ -36,6 +36,8 @@ def misfit(call: KernelCall, argument: Argument, parameter: Variable) -> Misfit 
     if value is None or type is t.UNKNOWN:
         return None
     if isinstance(value, Scalar) and value.type and value.type.kind == "python":
+        if value.type.name.endswith("Array"):
+            return Misfit(f"is a `{type}`", f"a `{value.type.name}`", "pass its `.data`")
         given = f"a Python `{value.type.name}`, which has no size"
         help = "wrap it in a numpy type, or call `set_scalar_arg_dtypes`"
         return Misfit(f"is a `{type}`", given, help)

@@ -6,8 +6,8 @@ from math import prod
 from clcheck.checks.launch.calls import KernelCall, extent, open_options
 from clcheck.checks.portability.device_limits import declared_local_memory, in_bytes, target_allows
 from clcheck.checks.registry import Context, rule
-from clcheck.project.host_numbers import divides, equal, round_up, show
-from clcheck.project.launches import DeviceLimits, LocalMemory, known_sizes
+from clcheck.project.host_numbers import divides, equal, round_up, rounding_step, show, unknowns_in
+from clcheck.project.launches import DeviceLimits, Launch, LocalMemory, Number, known_sizes
 from clcheck.semantics import types as t
 from clcheck.syntax.problems import Problem
 
@@ -37,6 +37,28 @@ def uneven_work_groups(call: KernelCall, ctx: Context) -> Iterator[Problem]:
             "or pass no local size",
             error=error,
         )
+        return
+    for size, group in zip(total, local, strict=False):
+        if step := _wrong_step(launch, size, group):
+            yield call.problem(
+                None,
+                f"kernel `{launch.kernel}` is launched with a global size of {extent(total)}, "
+                f"rounded to a multiple of {show(step)} where its local size is {show(group)}",
+                f"round it up to a multiple of {show(group)}",
+                severity="warning",
+            )
+            return
+
+
+def _wrong_step(launch: Launch, size: Number, group: Number) -> Number:
+    """A host that rounds a size up expects any, so the local size must divide the step."""
+    step = rounding_step(size)
+    if step in (None, 1) or set(unknowns_in(size)) & set(launch.round_values):
+        return None
+    is_of_other_dimension = step != group and step in (launch.local_size or ())
+    if isinstance(step, int) or isinstance(group, int):
+        return step if divides(group, step) is False else None
+    return step if is_of_other_dimension and group is not None else None
 
 
 @rule("required-size-mismatch", KernelCall)

@@ -24,6 +24,7 @@ from clcheck.host.c.values import (
     Record,
     Value,
     is_null,
+    queried,
     unknown,
 )
 from clcheck.project.launches import Buffer, HostValue, Sampler
@@ -82,6 +83,8 @@ def call_api(call: Invocation, name: str) -> Value:
         for operand in call.operands:
             if not is_query or isinstance(operand.value, Pointer):
                 call.machine.escape(operand, may_assign=False)
+        if is_query and len(call) > 4 and (maximum := queried(call[-4])):
+            call.give(-2, maximum)
         if name.startswith(("clCreate", "clLink", "clClone", "clSVM", "clGetExtension")):
             call.give(-1, 0)
             return unknown(name)
@@ -148,6 +151,11 @@ def _queue_with_properties(call: Invocation) -> Value:
     return transfers.create_queue(call, value if is_first else key if is_null(key) else None)
 
 
+def _buffer(call: Invocation) -> Value:
+    transfers.check_host_pointer(call, call[1], call[3])
+    return transfers.create_buffer(call, call[1], call[2], call.operand(3))
+
+
 def _sub_buffer(call: Invocation) -> Value:
     region = call.machine.load(call.machine.target(call[3]))
     origin, size = (_field(call, region, name, at) for at, name in enumerate(("origin", "size")))
@@ -184,7 +192,7 @@ def _described_image(call: Invocation) -> Value:
 _CREATORS: dict[str, Callable[[Invocation], Value]] = {
     "clCreateProgramWithSource": _program,
     "clCreateKernel": lambda call: create_kernel(call, call[0], call[1]),
-    "clCreateBuffer": lambda call: transfers.create_buffer(call, call[1], call[2], call.operand(3)),
+    "clCreateBuffer": _buffer,
     "clCreateSubBuffer": _sub_buffer,
     "clCreateImage": _described_image,
     "clCreateImage2D": lambda call: _image(call, "image2d_t", [call[3], call[4]]),

@@ -8,7 +8,7 @@ from clcheck.host.c import nodes as n
 from clcheck.host.c.invocation import Invocation
 from clcheck.host.c.launching import lose_arguments
 from clcheck.host.c.machine import Exhausted, Frame, Reference
-from clcheck.host.c.marks import API_CALL, role_of
+from clcheck.host.c.marks import API_CALL, role_of, words_of
 from clcheck.host.c.objects import Objects
 from clcheck.host.c.overloads import best_overload, deduced
 from clcheck.host.c.shared import kernels_in
@@ -38,6 +38,7 @@ from clcheck.project.tracker import MemoryObject
 
 _MOST_DEPTH = 24
 _SMALL = 700  # characters; a helper of this size is followed whatever it does
+_ROUNDING = {"round", "roundup", "ceil", "align", "div", "divup", "multiple", "pad"}
 _MOST_REPEATED = 60_000  # characters that are spent on one function, unless it is given a kernel
 _MOST_HELPER_STEPS = 1500
 _MOST_FOREIGN_STEPS = 4000  # in a function of another file
@@ -108,7 +109,8 @@ class Evaluator(Objects):
         """A function that another file defines."""
         if (value := wrappers.call_wrapper(call)) is not None:
             return Operand(value)
-        if role_of(call.name) in ("build", "kernel") or self._carries_kernel(call):
+        is_rounding = len(call) == 2 and words_of(call.name) & _ROUNDING
+        if role_of(call.name) in ("build", "kernel") or is_rounding or self._carries_kernel(call):
             if not wrappers.seems_to_build(call) and (
                 unit := self.frame.unit.defining_unit(call.name)
             ):

@@ -27,6 +27,7 @@ from clcheck.host.c.values import (
     Value,
     alternatives,
     is_null,
+    queried,
     unknown,
 )
 from clcheck.project.command_order import Event, Queue
@@ -153,6 +154,7 @@ def _buffer(call: Invocation) -> Value:
         return unknown("buffer")
     call.give(first + 3, 0)
     pointer = call.operand(first + 2) if len(call) > first + 2 else Operand(0)
+    transfers.check_host_pointer(call, call[first], pointer.value)
     return transfers.create_buffer(call, call[first], call[first + 1], pointer)
 
 
@@ -257,7 +259,7 @@ def call_method(call: Invocation, receiver: Operand) -> Value:
     elif name in _QUERIES and not isinstance(value, Event):
         for operand in call.operands:
             machine.escape(operand, may_assign=False)
-        return unknown(name)
+        return queried(next(iter(call.written.arguments), None)) or unknown(name)
     else:
         return None
     return 0

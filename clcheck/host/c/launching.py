@@ -155,6 +155,10 @@ def set_pointed_argument(
             value = _described(machine, Operand(held, address.type), length, is_array)
         else:  # a pointer that may be null
             value = None
+            if pointer.type and pointer.type.name == "cl_mem":
+                reason = "it is given the `cl_mem` itself, and not its address"
+                failure = "clSetKernelArg", "CL_INVALID_MEM_OBJECT", span or call.span, reason
+                call.session.tracker.failed(*failure)
         exact = call.session.exact(length) if isinstance(value, MemoryObject) else None
         wrong = exact if isinstance(exact, int) and exact != POINTER_SIZE else None
         _set(machine, state, target, position, Setting(0, value, text, span or call.span, wrong))

@@ -13,6 +13,7 @@ from clcheck.host.c.types import (
     STRING_TYPES,
     arithmetic_type,
     element_type,
+    is_float,
     length_of,
 )
 from clcheck.host.c.values import (
@@ -27,6 +28,9 @@ from clcheck.host.c.values import (
     number_of,
     unknown,
 )
+from clcheck.project.host_numbers import divide_up
+from clcheck.project.launches import Formula, HostValue
+from clcheck.project.tracker import MemoryObject
 
 _STRING = n.Type("string")
 _CONVERSION = re.compile(r"%([-+ #0]*[\d*]*(?:\.[\d*]+)?)(?:hh?|ll?|[zjtL]|I64)?([a-zA-Z%])|\{\}")
@@ -62,6 +66,10 @@ def call_function(call: Invocation) -> Operand | None:
     if function := _FUNCTIONS.get(
         name.removeprefix("g_").removeprefix("__builtin_").removesuffix("_s")
     ):
+        if function is _fill_range and any(
+            isinstance(it.value, MemoryObject) for it in call.operands
+        ):
+            return None  # the host's own `fill`, of a buffer
         result = function(call)
         return result if isinstance(result, Operand) else Operand(result)
     if _NEVER_RETURNS.fullmatch(name):
@@ -267,6 +275,36 @@ def _extreme(call: Invocation) -> Operand:
     return Operand(value, arithmetic_type(one.type, other.type))
 
 
+def _ceil(call: Invocation) -> Operand:
+    """`ceil((float)n / 64)` is how many hosts round up. With no float it rounds down."""
+    machine, node = call.machine, call.operand(0).node
+    node = node and _without_floats(node)
+    if isinstance(call[0], HostValue | Formula) and isinstance(node, n.Binary):
+        if node.operator == "/" and not any(map(_has_effect, n.walk(node))):
+            sides = [machine.evaluate(_without_floats(it)) for it in node[1:]]
+            if not any(is_float(it.type) for it in sides):
+                dividend, divisor = (number_of(it.value) for it in sides)
+                is_whole = isinstance(call[0], Formula)
+                if quotient := call[0] if is_whole else divide_up(dividend, divisor):
+                    return Operand(quotient, n.SIZE)
+    return _real(call, math.ceil)
+
+
+def _has_effect(node: object) -> bool:
+    return isinstance(node, n.Assignment) or getattr(node, "operator", "").endswith(("++", "--"))
+
+
+def _without_floats(node: n.Expression) -> n.Expression:
+    """The integer in `(float)n`, `1.0 * n` or `64.0`."""
+    if isinstance(node, n.Construct) and len(node.arguments) == 1 and is_float(node.type):
+        return _without_floats(node.arguments[0])
+    if isinstance(node, n.Constant) and isinstance(node.value, float) and node.value.is_integer():
+        return n.Constant(int(node.value), n.SIZE)
+    if isinstance(node, n.Binary) and node.operator == "*":
+        return n.Binary("*", *(_without_floats(it) for it in node[1:]))
+    return node
+
+
 def _real(call: Invocation, function: Callable[..., float]) -> Operand:
     values = [operand.value for operand in call.operands]
     try:
@@ -330,7 +368,7 @@ _FUNCTIONS: dict[str, Callable[[Invocation], Value]] = {
     "va_arg": _next_argument,
     "va_end": lambda call: 0,
     **dict.fromkeys(("min", "max", "MIN", "MAX"), _extreme),
-    **dict.fromkeys(("ceil", "ceilf"), lambda call: _real(call, math.ceil)),
+    **dict.fromkeys(("ceil", "ceilf"), _ceil),
     **dict.fromkeys(("floor", "floorf"), lambda call: _real(call, math.floor)),
     "pow": lambda call: _real(call, math.pow),
     **dict.fromkeys(("move", "forward", "ref", "cref", "expect", "likely", "unlikely"), _identity),

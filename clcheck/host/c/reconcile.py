@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from clcheck.host.c.session import CHostState
+from clcheck.host.c.values import ROUNDED_BY
 from clcheck.project.launches import Argument, HostUse, Launch, Scalar
 
 _Launches = dict[Hashable, list[Launch]]  # by program
@@ -14,6 +15,7 @@ def reconciled(session: CHostState, uses: dict[Hashable, HostUse]) -> dict[Hasha
     _drop_contradictions(session, launches)
     _add_settings_from_elsewhere(session, launches)
     _name_table_launch(session, launches)
+    session.round_values.remainders -= ROUNDED_BY  # such a test lets any value through
     marked = session.round_values.marked
     return {
         program: use._replace(launches=tuple(dict.fromkeys(map(marked, launches[program]))))

@@ -12,6 +12,7 @@ from clcheck.host.c.strings import String, in_common
 from clcheck.host.c.values import (
     CONSTANT,
     HANDLES,
+    ROUNDED_BY,
     Choice,
     Guard,
     KernelList,
@@ -303,6 +304,7 @@ def _rounded_up(options: list[tuple[Guard, Value]]) -> Number:
             condition = condition.right if condition.left == 0 else condition.left
         if isinstance(condition, Formula) and condition.operator == "%":
             if formula := rounded(one, other, condition):
+                ROUNDED_BY.add(condition)
                 return formula
     return None
 

@@ -39,6 +39,12 @@ def _is_filled(flags: Value, pointer: Value) -> bool:
     )
 
 
+def check_host_pointer(call: Invocation, flags: Value, pointer: Value) -> None:
+    if isinstance(flags, int) and isinstance(pointer, Pointer) and not call.session.is_trial:
+        if not flags & (USE_HOST_PTR | COPY_HOST_PTR):
+            call.session.tracker.failed("creating the buffer", "CL_INVALID_HOST_PTR", call.span)
+
+
 def create_buffer(call: Invocation, flags: Value, size: Value, pointer: Operand) -> MemoryObject:
     session = call.session
     session.activity += 1

@@ -13,7 +13,7 @@ from clcheck.host.c import nodes as n
 from clcheck.host.c.strings import String
 from clcheck.host.c.unit import Definition
 from clcheck.project.command_order import Event, Queue
-from clcheck.project.launches import Formula, HostValue, Number, Sampler, Sizes
+from clcheck.project.launches import DEVICE_MAXIMUM, Formula, HostValue, Number, Sampler, Sizes
 from clcheck.project.tracker import KernelObject, MemoryObject
 
 # One of the classes below, a number, a `String`, or an object of the tracker's.
@@ -24,6 +24,7 @@ CONSTANT = "constant"  # the identity of a name in capitals from a header that i
 _SYMBOLIC = (HostValue, Formula)
 _serial = count()
 _conditions = count()
+ROUNDED_BY: set[Formula] = set()  # remainders that the file tests in order to round up
 _tests: "dict[tuple[str, Value, Value], Test]" = {}
 
 
@@ -171,6 +172,13 @@ def unknown(name: str = "?") -> HostValue:
     return HostValue(name[:60], str(next(_serial)))
 
 
+def queried(what: object) -> HostValue | None:
+    """The answer to a query for the size of the largest work-group, by the query's name."""
+    name = getattr(what, "name", "")
+    is_maximum = name in ("CL_DEVICE_MAX_WORK_GROUP_SIZE", "CL_KERNEL_WORK_GROUP_SIZE")
+    return HostValue(name, DEVICE_MAXIMUM) if is_maximum else None
+
+
 def uninitialized(name: str) -> HostValue:
     return HostValue(name, f"{next(_serial)}!")
 
@@ -183,6 +191,7 @@ def restart_unknowns() -> None:
     """So that a file always gives the same result, whatever was read before it."""
     global _serial
     _tests.clear()
+    ROUNDED_BY.clear()
     _serial = count()
 
 

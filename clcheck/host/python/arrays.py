@@ -194,6 +194,13 @@ def _stacked(call: Call) -> Value:
     return Array(dtype_argument(call, None, default), Unknown("shape"), None)
 
 
+@function("numpy", "argsort", "lexsort", "argwhere", "flatnonzero")
+def _indices(call: Call) -> Value:
+    for value in call.values():
+        call.session.touch(value, call.site)
+    return Array(INT, Unknown("shape"))
+
+
 @function("numpy", "prod", "product")
 def _prod(call: Call) -> Value:
     factors = values_of(call.get(0))

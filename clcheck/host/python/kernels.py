@@ -29,6 +29,7 @@ from clcheck.host.python.values import (
     Program,
     Unknown,
     Value,
+    device_maximum,
     gap,
     number_of,
 )
@@ -122,7 +123,8 @@ def _all_kernels(call: Call, program: Program) -> Value:
 @method(Kernel, "get_work_group_info", "get_info", "get_arg_info")
 @method(Program, "get_info", "get_build_info")
 def _information(call: Call, thing: Value) -> Value:
-    return Unknown(call.site.text)
+    is_maximum = getattr(call.get(0), "name", "").endswith(".WORK_GROUP_SIZE")
+    return device_maximum("WORK_GROUP_SIZE") if is_maximum else Unknown(call.site.text)
 
 
 def _tracked(call: Call, kernel: Kernel, *, anew: bool = False) -> KernelObject | None:
@@ -215,6 +217,8 @@ def _passed(value: Value, *, python: bool = False) -> MemoryObject | ArgumentVal
         size = arrays.bytes_of(value)  # pyopencl passes a host array's bytes by value
         one = value.dtype.type if arrays.size_of(value) == 1 else None
         return Scalar(size, one) if isinstance(size, int) else None
+    if isinstance(value, Array) and value.memory:
+        return Scalar(type=DataType("pyopencl.array.Array", "python", 0))
     if python and (isinstance(value, float) or is_python_int(value)):
         return Scalar(type=DataType("float" if isinstance(value, float) else "int", "python", 0))
     return NullPointer() if value is None else None

@@ -114,6 +114,12 @@ def expects_failure(items: list[ast.withitem]) -> bool:
     return any(re.fullmatch(r"(assert_?)?raises(_?regexp?)?", name, re.I) for name in names)
 
 
+def ends_in_failure(body: list[ast.stmt]) -> bool:
+    """Whether a test's `try` fails the test unless the call before has raised an error."""
+    last = ast.unparse(body[-1]) if isinstance(body[-1], ast.Raise | ast.Assert | ast.Expr) else ""
+    return bool(re.match(r"raise AssertionError|assert False|(self|pytest)\.fail\(", last))
+
+
 def _without_foreign_bytes(text: str) -> str:
     """In Shift-JIS and its like, the second byte of a letter may read as a backslash or a brace."""
     if text.isascii() or not re.search("[\udc80-\udcff]", text):

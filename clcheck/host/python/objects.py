@@ -29,6 +29,7 @@ from clcheck.host.python.values import (
     Super,
     Unknown,
     Value,
+    device_maximum,
 )
 
 _LIBRARIES = ("pyopencl", "numpy")
@@ -131,6 +132,8 @@ class Objects(ABC):
             return self._of_class(owner, name, site)
         if isinstance(owner, Scope):
             return self._of_module(owner, name)
+        if name == "max_work_group_size" and "dev" in site.text.rsplit(".", 2)[-2:][0]:
+            return device_maximum(name)
         if isinstance(owner, External):
             own = self._bind(owner.cell.get(name, MISSING), MISSING, owner, site)
             return self.external(f"{owner.name}.{name}") if own is MISSING else own

@@ -15,7 +15,7 @@ from clcheck.host.python.calls import Call
 from clcheck.host.python.containers import items_of
 from clcheck.host.python.expressions import Expressions, OutOfSteps
 from clcheck.host.python.memory import dropped
-from clcheck.host.python.modules import Module, Site, expects_failure
+from clcheck.host.python.modules import Module, Site, ends_in_failure, expects_failure
 from clcheck.host.python.session import PythonHostState
 from clcheck.host.python.state import Mark, PathEnd, blurred, memory_of
 from clcheck.host.python.strings import plain
@@ -383,11 +383,14 @@ class Interpreter(Expressions):
             self.passed_over.append((node.body, scope))
         return self._block(node.body if holds else node.orelse, scope)
 
+    def _skip(self, body: list[ast.stmt], scope: Scope) -> bool:
+        self._blur(body, scope)
+        self.session.state.lost_track = True
+        return True
+
     def _with(self, items: list[ast.withitem], body: list[ast.stmt], scope: Scope) -> bool:
         if expects_failure(items):
-            self._blur(body, scope)
-            self.session.state.lost_track = True
-            return True
+            return self._skip(body, scope)
         managers = []
         for each in items:
             item = self.item(each.context_expr, scope)
@@ -401,6 +404,8 @@ class Interpreter(Expressions):
         return alive
 
     def _try(self, node: ast.Try | ast.TryStar, scope: Scope) -> bool:
+        if node.handlers and ends_in_failure(node.body):
+            return self._skip(node.body, scope) and self._block(node.finalbody, scope)
         caught = " ".join(ast.unparse(h.type) if h.type else "Exception" for h in node.handlers)
         forgiving = any(word in caught for word in ("Exception", "AttributeError", "LogicError"))
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from clcheck.host.model import Piece
 from clcheck.host.python.modules import Module, Site
-from clcheck.project.launches import DataType, HostValue, Number
+from clcheck.project.launches import DEVICE_MAXIMUM, DataType, HostValue, Number
 from clcheck.project.tracker import KernelObject, MemoryObject
 
 Value = object
@@ -56,6 +56,10 @@ class Unknown:
         if key not in self.parts:
             self.parts[key] = Unknown(name, is_int=self.name.endswith(".shape"))
         return self.parts[key]
+
+
+def device_maximum(name: str) -> Unknown:
+    return Unknown(name, HostValue(name[-60:], DEVICE_MAXIMUM), is_int=True)
 
 
 class External(Unknown):
