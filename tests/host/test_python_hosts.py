@@ -1,5 +1,6 @@
 """Python hosts: each line that is marked with a rule gets it, and no other line gets any."""
 
+import ast
 import re
 
 import pytest
@@ -67,6 +68,11 @@ with open("log"):
 k = p.scale
 k.set_scalar_arg_dtypes([None])
 k(q, (8,), None, x.data, 2)  # failed-call""",
+    "sizes that pyopencl refuses": """
+def f(n):
+    p.clear(q, (n / 4,), None, x.data)  # failed-call
+    p.clear(q, (8, 1), (8,), x.data)  # failed-call
+    p.clear(q, (int(n / 4),), None, x.data)""",
     "older transfers": """
 b = cl.Buffer(ctx, mf.READ_WRITE, 64)
 cl.enqueue_write_buffer(q, b, np.ones(8))
@@ -277,3 +283,30 @@ def test_a_size_that_the_host_tests_is_taken_to_be_round(guard, names):
     (program,) = read("host.py", HEAD + BUILT + function, lambda _: None).programs
     (launch,) = program.use.launches
     assert [value.name for value in launch.round_values] == names
+
+
+NUMPY = """
+np.abs(A), np.square(A), np.round(A, 2), A.round(), np.flip(A), np.roll(A, 1), np.tile(A, 2),
+np.pad(A, 1), np.sort(A), A.repeat(2), A.squeeze(), np.reshape(A, (2, 4)), np.ravel(A),
+np.cumsum(A), A.cumsum(dtype="f4"), np.clip(A, 0, 1), A.clip(0.0, 0.5), np.maximum(A, A),
+np.where(A > 0, A, 0), np.where(A > 0, 1, 0), np.where(A > 0, 1.0, 0), np.meshgrid(A, A)[1],
+np.argsort(A), A.argsort(), np.flatnonzero(A), np.fft.fftshift(A), np.full(8, A.max()), np.full(8,
+np.sqrt(2)), np.sqrt(A), np.full(8, np.prod(A.shape)), np.fft.fft(A), np.floor(A), np.full(8,
+A.mean())
+"""
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int32", "uint8"])
+def test_results_have_the_types_that_numpy_gives_them(dtype):
+    import numpy as np
+
+    results = eval(f"[{NUMPY}]", {"np": np, "A": np.ones(8, dtype)})
+    lines = [f"A = np.ones(8, np.{dtype})"] + [
+        f"p.clear(q, (8,), None, cla.to_device(q, {ast.unparse(call)}).data)"
+        for call in ast.parse(f"[{NUMPY}]").body[0].value.elts
+    ]
+    launches = host(BUILT + "\n".join(lines)).programs[0].use.launches
+    ours = [getattr(launch.arguments[0].value, "element", None) for launch in launches]
+    pairs = zip(lines[1:], ours, results, strict=True)
+    assert [line for line, it, real in pairs if it and it.name != real.dtype.name] == []
+    assert ours.count(None) <= {"float64": 0, "float32": 1}.get(dtype, 4)

@@ -25,7 +25,6 @@ from clcheck.project.host_numbers import calculate
 from clcheck.project.launches import Buffer, Number, Sizes
 
 FLOAT, INT = named("float64"), named("int64")
-_TO_FLOAT = "sin cos tan arcsin arccos arctan sinh cosh tanh exp exp2 log log2 log10 sqrt"
 
 
 def as_array(value: Value) -> Array:
@@ -194,36 +193,6 @@ def _stacked(call: Call) -> Value:
     return Array(dtype_argument(call, None, default), Unknown("shape"), None)
 
 
-@function("numpy", "argsort", "lexsort", "argwhere", "flatnonzero")
-def _indices(call: Call) -> Value:
-    for value in call.values():
-        call.session.touch(value, call.site)
-    return Array(INT, Unknown("shape"))
-
-
-@function("numpy", "prod", "product")
-def _prod(call: Call) -> Value:
-    factors = values_of(call.get(0))
-    if len(call.values()) > 1:
-        return MISSING
-    if factors is None and isinstance(shape := call.get(0), Unknown):
-        return Unknown("?", number_of(size_of(Array(UNKNOWN, shape))))
-    return Unknown("?", number_of(product(factors))) if factors else Unknown()
-
-
-@function("numpy", *_TO_FLOAT.split())
-def _float_function(call: Call) -> Value:
-    value = call.get(0)
-    if not isinstance(value, Array) or len(call.values()) > 1:
-        return MISSING
-    call.session.touch(value, call.site)
-    kind = value.dtype.type.kind if value.dtype.type else ""
-    dtype = (
-        value.dtype if kind in ("float", "complex") else FLOAT if value.dtype == INT else UNKNOWN
-    )
-    return Array(dtype, value.shape, value.order)
-
-
 def _random(call: Call, size_at: int, dtype: DType) -> Value:
     size = call.get(size_at, "size", None)
     return (
@@ -240,7 +209,9 @@ def _add_random(names: str, size_at: int, dtype: DType) -> None:
 
 _add_random("random random_sample standard_normal", 0, FLOAT)
 _add_random("uniform normal", 2, FLOAT)
-_add_random("randint integers", 2, INT)
+_add_random("exponential", 1, FLOAT)
+_add_random("randint integers binomial", 2, INT)
+_add_random("poisson", 1, INT)
 
 
 @function("numpy.random", "rand", "randn")

@@ -4,6 +4,7 @@ import ast
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 
+import clcheck.host.python.numpy_results  # noqa: F401  It fills the tables of calls.
 from clcheck.host.model import Load
 from clcheck.host.python import arrays, containers, dtypes, kernels, texts
 from clcheck.host.python.arithmetic import operate

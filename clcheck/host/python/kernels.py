@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from clcheck.host.mentions import is_kernel_file
 from clcheck.host.model import Piece, SourceFile
 from clcheck.host.python import arrays
-from clcheck.host.python.arithmetic import operate
+from clcheck.host.python.arithmetic import Quotient, operate
 from clcheck.host.python.calls import ATTRIBUTES, Call, function, method
 from clcheck.host.python.containers import items_of, values_of
 from clcheck.host.python.dtypes import converted, dtype_of
@@ -229,6 +229,15 @@ def _sizes(value: Value) -> Sizes | None:
     return () if value is None else None if values is None else tuple(map(number_of, values))
 
 
+def _why_refused(total: Value, local: Value, needs_one_rank: bool) -> str:
+    sizes, groups = values_of(total) or [], values_of(local) or []
+    if any(isinstance(size, Quotient | float) for size in (*sizes, *groups)):
+        return "a size is a float, as the result of `/` always is"
+    if needs_one_rank and sizes and groups and len(sizes) != len(groups):
+        return "the global and the local size differ in their number of dimensions"
+    return ""
+
+
 def _blamed(call: Call) -> Site:
     """The call in the file itself that spells out the arguments, not one that hands them on."""
     sites = [s for s in (call.site, *call.session.callers[::-1]) if s.module is call.session.home]
@@ -264,6 +273,8 @@ def _enqueue(call: Call, kernel: Kernel, at: int, site: Site, *, positional: boo
             tracked = None
     queue = queue_of(call.get(0, "queue"))
     shape = (_sizes(total) or None, _sizes(local))
+    if tracked and (reason := _why_refused(total, local, in_groups is False)):
+        session.tracker.failed("the launch", "an exception", site.span, reason)
     event = session.tracker.enqueue(
         queue, tracked, *shape, site.span, offset=_sizes(offset), wait=wait
     )
