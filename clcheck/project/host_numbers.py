@@ -6,7 +6,7 @@ with None otherwise. Sizes are taken not to wrap around.
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, reduce
 from math import gcd
 
@@ -166,14 +166,17 @@ def unknowns_in(*numbers: Number | float) -> list[HostValue]:
     return list(dict.fromkeys(found))
 
 
+def substituted(number: Number, values: Mapping[HostValue, Number]) -> Number:
+    if isinstance(number, Formula):
+        left, right = substituted(number.left, values), substituted(number.right, values)
+        return calculate(number.operator, left, right)
+    return values.get(number, number) if isinstance(number, HostValue) else number
+
+
 def evaluate(number: Number | float, values: dict[HostValue, int]) -> int | None:
     """None if an unknown has no value, or the result is none."""
-    if isinstance(number, Formula):
-        left, right = evaluate(number.left, values), evaluate(number.right, values)
-        number = calculate(number.operator, left, right)
-    elif isinstance(number, HostValue):
-        return values.get(number)
-    return number if isinstance(number, int) else None
+    result = None if isinstance(number, float) else substituted(number, values)
+    return result if isinstance(result, int) else None
 
 
 def show(number: Number, context: int = 0) -> str:

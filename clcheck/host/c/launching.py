@@ -113,7 +113,8 @@ def memory_of(machine: Statements, value: Value) -> MemoryObject | None:
     if isinstance(value, HostValue):
         strangers = machine.session.strangers
         if value not in strangers or value.name.endswith(")"):  # each call may give another
-            strangers[value] = machine.session.tracker.memory(Buffer(), opaque=True)
+            known = machine.session.kept.buffer(value)
+            strangers[value] = machine.session.tracker.memory(known, opaque=True)
         value = strangers[value]
     if isinstance(value, Choice):
         for option in alternatives(value):

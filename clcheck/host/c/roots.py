@@ -150,3 +150,4 @@ def _run(machine: Evaluator, root: _Root) -> None:
     with session.tracker.branch():
         machine.run_body(node)
         note_unlaunched(machine)
+    session.kept.note(machine.state)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from clcheck.findings import Span
 from clcheck.host.c import nodes as n
+from clcheck.host.c.kept_buffers import KeptBuffers
 from clcheck.host.c.marks import role_of
 from clcheck.host.c.shared import SharedObjects
 from clcheck.host.c.source import HostSource, Item
@@ -31,6 +32,7 @@ class CHostState:
         self.main = main
         self.tracker = Tracker()
         self.shared = SharedObjects()
+        self.kept = KeptBuffers(main.bare)
         self.is_trial = False
 
         # What was looked up, once for all functions.
