@@ -45,6 +45,12 @@ class KernelFiles:
     def defining(self, kernel: str) -> list[str]:
         return self._by_kernel.get(kernel, [])
 
+    def beside(self, host: str) -> list[str]:
+        """The kernel files in a host's folder."""
+        folder = os.path.dirname(host)
+        paths = (path for path in self._kernels if os.path.dirname(path) == folder)
+        return sorted(path for path in paths if path.lower().endswith(DEVICE_SUFFIXES))
+
     def resolve(self, name: str, host: str) -> Resolved | None:
         """The file that fits most of the name; of several, the one nearest to the host."""
         parts = [part for part in re.split(r"[/\\:]", original_of(name)) if part not in ("", ".")]

@@ -6,9 +6,11 @@ findings, and one that is left unmatched only counts in the summary.
 """
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from clcheck.catalogue import did_you_mean
 from clcheck.host.kernel_files import KernelFiles
 from clcheck.host.model import HostFile, HostProgram, Piece, SourceFile
 from clcheck.project.embedded.text import Candidate, is_program
@@ -150,6 +152,8 @@ class Matches:
             homes = self._homes(name, own)
             if len(homes) == 1:
                 names.setdefault(homes[0], set()).add(name)
+            elif not homes and not guessed and (home := self._renamed_in(host, name, own)):
+                self._claim(home, Claim(host, part_of(use, {name})))
             elif homes or not guessed:
                 launches = (each for each in use.launches if each.kernel == name)
                 reason = _why_unmatched(name, homes)
@@ -159,6 +163,32 @@ class Matches:
         for at, (target, kernels) in enumerate(names.items()):
             part = part_of(use, kernels, with_rest=at == 0)._replace(requests=())
             self._claim(target, Claim(host, part))
+
+    def _renamed_in(
+        self, host: HostFile, name: str, own: list[KernelSource]
+    ) -> KernelSource | None:
+        """For a name that no kernel has: the host's file with a kernel that the host never names.
+
+        That is the only file which the host names, or else one beside it with a name much like it.
+        """
+        path = os.path.abspath(host.path)
+        if not name or self._files.defining(name) or any(target.string for target in own):
+            return None
+        near = own or list(map(KernelSource, self._files.beside(path)))
+        text = self._includes.text(path)
+        # An option such as `-D NAME=blur` may give a kernel its name.
+        if re.search(rf"={re.escape(name)}\b", text) or any(map(self._may_make_names, near)):
+            return None
+        words = set(re.findall(r"\w+", text)) if near else set()
+        for target in near:
+            unused = sorted(self.kernels(target) - words)
+            if unused and (len(own) == 1 or did_you_mean(name, unused)):
+                return target
+        return None
+
+    def _may_make_names(self, target: KernelSource) -> bool:
+        is_pasted = any("##" in text for text in self.texts(target))
+        return is_pasted or any(name.isupper() for name in self.kernels(target))
 
     def _homes(self, name: str, own: list[KernelSource]) -> list[KernelSource]:
         """Where a kernel of this name is: among the host's own targets, or else anywhere."""

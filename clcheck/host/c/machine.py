@@ -131,6 +131,10 @@ class Machine:
             return self.state.map(key, lambda index: self.field(whole, index))
         if isinstance(whole, Record):
             is_any = is_symbolic(key) and whole.fields
+            if is_any and len(whole.fields) == 1:
+                [(index, entry)] = whole.fields.items()
+                if is_symbolic(index) and isinstance(entry, KernelObject):
+                    return entry  # a loop has made the same kernel for each device
             entries = [whole.fields.get(index) for index in range(len(whole.fields) * bool(is_any))]
             if entries and all(isinstance(entry, KernelObject) for entry in entries):
                 return self._any_entry(entries, key)
