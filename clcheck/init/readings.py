@@ -70,6 +70,7 @@ class Reader:
         host_macros: dict[str, HostMacro],
     ) -> None:
         self.programs = programs  # of each file, as its hosts build them
+        self.spliced: set[str] = set()  # files that a host puts in the middle of another
         self._project = project
         self._host_macros = tuple(host_macros)
         self._session = Session()
@@ -78,8 +79,11 @@ class Reader:
     def read(self, path: str, needs: Needs, defines: dict[str, str]) -> Reading:
         """Any macro may be defined that a host names, or that has the look of one."""
 
+        def may_be_given(name: str) -> bool:
+            return _may_be_macro(name) or (path in self.spliced and name in self._project.definers)
+
         def search(session: Session, program: Program) -> tuple[list[Build], list[Build]]:
-            found = BuildSearch(session, program, _may_be_macro)
+            found = BuildSearch(session, program, may_be_given)
             try:
                 return found.every(), found.broken
             except (ClcheckError, LimitExceeded):

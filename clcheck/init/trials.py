@@ -73,6 +73,7 @@ class _Trials:
             self._mend(path)
         self._strip_idle_includes()
         self._share_within_folders()
+        self._excuse_spliced_files()
         final = {path: self._readings[path] for path in proposal.programs()}
         self._list_macros(final)
         errors = (
@@ -257,6 +258,14 @@ class _Trials:
                 if count > 2 and (not part.prepend or 3 * count > len(paths)):
                     wider = _joined(shared, part)
                     shared = wider if self._give_to_all(wider, paths) else shared
+
+    def _excuse_spliced_files(self) -> None:
+        """A file that is one string literal may be put in the middle of another."""
+        for path in self._proposal.programs():
+            if self._readings[path].errors and self._project.includes.form(path) == "wrapped":
+                self._reader.spliced.add(path)
+                if (new := self._read(path)).is_no_worse_than(self._readings[path]):
+                    self._readings[path] = new
 
     def _give_to_all(self, shared: Needs, paths: list[str]) -> bool:
         changed = {}

@@ -337,3 +337,15 @@ def test_a_joined_file_that_nothing_needs_is_left_out(project, init):
     host = 'const char *source =\n#include "copy.opencl"\n#include "scale.opencl"\n;\n'
     assert init(files | {"main.cpp": host}) == {"prepend": ["common.opencl"]}
     assert errors(project) == []
+
+
+def test_a_string_that_the_host_splices_into_another_may_use_its_names(project, init):
+    parts = {
+        "outer.cl": "int helper(void) { return 1; }\nkernel void a(global int *p) { *p = x; }",
+        "inner.cl": "kernel void b(global int *p) { p[get_global_id(0)] = helper() + oops; }",
+    }
+    init({name: f'R"(\n{code}\n)"\n' for name, code in parts.items()})
+    found = project.json("inner.cl")["findings"]
+    assert [it["message"] for it in found if it["severity"] == "error"] == [
+        "`oops` is not declared"
+    ]
