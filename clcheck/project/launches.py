@@ -154,6 +154,8 @@ class Launch(NamedTuple):
     # Unknown sizes that the host tests as in `if (n % 64)`. It may refuse the values that are no
     # multiple.
     round_values: tuple[HostValue, ...] = ()
+    # Unknown sizes that it compares with constants or each other, as in `if (rows == cols)`.
+    limited_values: tuple[HostValue, ...] = ()
 
     def under(self, over: "Launch") -> "Launch":
         """The sizes that either states; where both do, `over` wins."""

@@ -11,9 +11,9 @@ from clcheck.analysis.contracts.conditions import LaunchCondition
 from clcheck.analysis.launches.outcome import Fault
 from clcheck.analysis.launches.setups import Setup
 from clcheck.ir.outline import outline
-from clcheck.project.host_numbers import equal, is_rounded_up, show
+from clcheck.project.host_numbers import equal, is_rounded_up, show, unknowns_in
 from clcheck.project.launches import Launch, Number
-from clcheck.semantics.tree import Call, Function
+from clcheck.semantics.tree import Call, Function, Loop
 from clcheck.semantics.unit import Unit
 from clcheck.symbolic import terms as tm
 from clcheck.syntax.problems import Problem
@@ -48,8 +48,11 @@ def offset_past_the_end(setup: Setup, conditions: list[LaunchCondition]) -> Iter
             yield _fault(setup, bound, f"{bound}, and the global offset is as large", help)
 
 
-def wrong_dimensions(setup: Setup, conditions: list[LaunchCondition]) -> Iterator[Fault]:
-    sizes, bounds = setup.global_size, _bounds(setup, conditions)
+def wrong_dimensions(
+    launch: Launch, setup: Setup, conditions: list[LaunchCondition]
+) -> Iterator[Fault]:
+    sizes, limited = setup.global_size, set(launch.limited_values)
+    bounds = [it for it in _bounds(setup, conditions) if limited.isdisjoint(unknowns_in(it.value))]
     for bound in bounds:
         if bound.dimension >= len(sizes) and bound.value not in (0, 1):
             help = f"launch it in {bound.dimension + 1} dimensions"
@@ -71,8 +74,8 @@ def ignored_dimensions(unit: Unit, launch: Launch, setup: Setup) -> Iterator[Fau
     ids, sizes = outline(unit, setup.kernel).ids, setup.global_size
     if ids.overall != {0} or ids.linear or (ids.items | ids.groups) != {0}:
         return
-    if any("group_" in name or "atom" in name for name in _called(unit, setup.kernel)):
-        return  # the work may be shared out in other ways than by ids
+    if any(map(_shares_out_work, unit.reachable(setup.kernel))):
+        return
     for memory in setup.memories if any(size != 1 for size in sizes[1:]) else ():
         argument = launch.argument(setup.kernel.parameters.index(memory.parameter))
         if argument and getattr(argument.value, "shape", None) in (sizes, sizes[::-1]):
@@ -86,8 +89,10 @@ def ignored_dimensions(unit: Unit, launch: Launch, setup: Setup) -> Iterator[Fau
             yield Fault("uncovered-elements", problem, "the kernel is here", (memory.parameter,))
 
 
-def _called(unit: Unit, kernel: Function) -> set[str]:
-    return {call.name for function in unit.reachable(kernel) for call in function.find(Call)}
+def _shares_out_work(function: Function) -> bool:
+    """Whether a work-item may reach other elements than the one that its id names."""
+    called = [call.name for call in function.find(Call)]
+    return any(function.find(Loop)) or any("group_" in it or "atom" in it for it in called)
 
 
 def _fault(setup: Setup, bound: _Bound, cause: str, help: str) -> Fault:

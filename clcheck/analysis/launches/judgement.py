@@ -70,9 +70,7 @@ class LaunchJudge:
     def _prepare(self, kernel: Function) -> None:
         unit, assumed = self._unit, self._program.launch(kernel.name).assumptions
         trials = self._trials[kernel] = {
-            launch: Trials(
-                setup_of(unit, kernel, launch._replace(assumptions=assumed)), launch.round_values
-            )
+            launch: Trials(setup_of(unit, kernel, launch._replace(assumptions=assumed)), launch)
             for launch in self._program.host.launches
             if launch.kernel == kernel.name
         }
@@ -128,7 +126,7 @@ class LaunchJudge:
         covering = self._needs(setup.kernel).covering
         yield from dimensions.offset_past_the_end(setup, covering)
         if not self._has_offsets(setup.kernel):
-            yield from dimensions.wrong_dimensions(setup, covering)
+            yield from dimensions.wrong_dimensions(launch, setup, covering)
         yield from dimensions.ignored_dimensions(self._unit, launch, setup)
 
     def _has_offsets(self, kernel: Function) -> bool:

@@ -13,7 +13,15 @@ from typing import Any
 from clcheck.analysis.launches.outcome import Fault
 from clcheck.analysis.launches.setups import LARGEST_GROUP, MemoryArgument, Setup
 from clcheck.project.host_numbers import evaluate, unknowns_in
-from clcheck.project.launches import DEVICE_MAXIMUM, Formula, HostValue, Number, Sizes, known_sizes
+from clcheck.project.launches import (
+    DEVICE_MAXIMUM,
+    Formula,
+    HostValue,
+    Launch,
+    Number,
+    Sizes,
+    known_sizes,
+)
 
 Trial = dict[HostValue, int]
 _ROUND, _HUGE, _GROUP = 256, 1 << 20, 16
@@ -21,8 +29,8 @@ _MOST_UNKNOWNS = 8
 
 
 class Trials:
-    def __init__(self, setup: Setup, round_values: Sequence[HostValue] = ()) -> None:
-        self._round_values = round_values
+    def __init__(self, setup: Setup, launch: Launch) -> None:
+        self._round_values, self._limited = launch.round_values, set(launch.limited_values)
         grid = (*setup.global_size, *(setup.local_size or ()), *setup.offset)
         steering = unknowns_in(*grid, *[value for _, value in setup.values])
         memories = tuple(_related(memory, steering) for memory in setup.memories)
@@ -55,7 +63,7 @@ class Trials:
     def wide_and_tall(self) -> list[Setup]:
         """With the first of two global sizes the larger, and then the smaller."""
         sides = [unknowns_in(size) for size in self.setup.global_size[:2]]
-        if list(map(len, sides)) != [1, 1] or sides[0] == sides[1]:
+        if list(map(len, sides)) != [1, 1] or sides[0] == sides[1] or sides[0][0] in self._limited:
             return []
         (x,), (y,), trial = *sides, self._ordinary(False)
         setups = map(self._put_in, (trial, trial | {x: trial[y], y: trial[x]}))
@@ -66,7 +74,8 @@ class Trials:
         setup, trial = self.setup, self._ordinary(False)
         maxima = [x for x in self._of_group if x.identity == DEVICE_MAXIMUM]
         along = unknowns_in(*setup.global_size[:1])
-        if not (maxima if setup.local_size else along):
+        deciding = maxima if setup.local_size else along
+        if not deciding or self._limited.intersection(deciding):
             return None
         trial |= {x: trial[x] // _ROUND * LARGEST_GROUP for x in along if x not in self._of_group}
         found = self._put_in(trial | dict.fromkeys(maxima, LARGEST_GROUP))

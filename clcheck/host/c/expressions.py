@@ -30,8 +30,8 @@ from clcheck.host.c.values import (
     Value,
     Variable,
     alternatives,
-    is_null,
     is_symbolic,
+    number_of,
     test,
     unknown,
 )
@@ -238,7 +238,7 @@ class Expressions(Names):
             stored = self.assign(operand, self.converted(new, operand.type))
             return Operand(operand.value, operand.type) if operator[0] == "p" else stored
         if operator == "!":
-            self.session.round_values.note_test(operand.value)
+            self.session.tested_values.note_test(operand.value)
             return Operand(negation(operand.value), n.BOOL)
         if operator == "+":
             return operand
@@ -306,8 +306,7 @@ class Expressions(Names):
     def combine(self, operator: str, left: Operand, right: Operand) -> Operand:
         one, other = left.value, right.value
         if operator in _COMPARISONS:
-            if is_null(other):
-                self.session.round_values.note_test(one)
+            self.session.tested_values.note_comparison(number_of(one), number_of(other))
             return Operand(operate(self.state, operator, one, other), n.BOOL)
         if (operator == "<<" and _is_text(left)) or (
             operator == "+" and self.frame.unit.cplusplus and _are_joined(left, right)

@@ -15,8 +15,8 @@ def reconciled(session: CHostState, uses: dict[Hashable, HostUse]) -> dict[Hasha
     _drop_contradictions(session, launches)
     _add_settings_from_elsewhere(session, launches)
     _name_table_launch(session, launches)
-    session.round_values.remainders -= ROUNDED_BY  # such a test lets any value through
-    marked = session.round_values.marked
+    session.tested_values.remainders -= ROUNDED_BY  # such a test lets any value through
+    marked = session.tested_values.marked
     return {
         program: use._replace(launches=tuple(dict.fromkeys(map(marked, launches[program]))))
         for program, use in uses.items()

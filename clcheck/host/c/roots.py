@@ -142,12 +142,12 @@ def _run(machine: Evaluator, root: _Root) -> None:
     machine.bind_template(node.template, ())
     frame.scopes.append({})
     for parameter in node.parameters:
-        frame.scopes[-1][parameter.name] = Variable(
-            parameter.name, machine.parameter_type(parameter)
-        )
+        variable = Variable(parameter.name, machine.parameter_type(parameter))
+        frame.scopes[-1][parameter.name] = variable
+        session.kept.note_parameter(variable)
     session.runs[node] += 1
     session.start_function()
     with session.tracker.branch():
         machine.run_body(node)
         note_unlaunched(machine)
-    session.kept.note(machine.state)
+    session.kept.note(machine.state, root.definition.code.text[slice(*node.extent)])

@@ -15,7 +15,7 @@ from clcheck.host.c.strings import String, Written
 from clcheck.host.c.types import scalar_type
 from clcheck.host.c.unit import Definition, Unit
 from clcheck.host.c.values import Closure, KernelList, Place, Program, Value, Variable, number_of
-from clcheck.host.round_values import RoundValues
+from clcheck.host.tested_values import TestedValues
 from clcheck.project.host_numbers import calculate
 from clcheck.project.launches import DataType, Formula, HostValue, Number
 from clcheck.project.tracker import KernelObject, MemoryObject, Tracker
@@ -65,7 +65,7 @@ class CHostState:
         self.handed_over: dict[Span, set[KernelObject]] = {}  # to code that is not followed
         self.escaped: set[Closure] = set()
         self.given_up: set[Item] = set()  # that were not evaluated in full
-        self.round_values = RoundValues()
+        self.tested_values = TestedValues()
         self.launch_lines: set[int] = set()
         self.has_gaps = False  # some use of a kernel was not followed
 

@@ -143,7 +143,7 @@ class Statements(Expressions):
                 self.execute(arm)
 
         condition = self.evaluate(node.condition).value
-        self.session.round_values.note_test(condition)
+        self.session.tested_values.note_test(condition)
         if self.is_reached:
             self.branch(condition, lambda: run(node.then), lambda: run(node.otherwise))
 

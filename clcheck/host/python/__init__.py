@@ -96,7 +96,7 @@ def _parse(path: str, text: str) -> tuple[Module, list[Candidate]]:
 def _settled(use: HostUse, session: PythonHostState) -> HostUse:
     """Without the requests for kernels that the host can do without, and with its round sizes."""
     requests = (r for r in use.requests if (r.name, r.span) not in session.tentative)
-    launches = map(session.round_values.marked, use.launches)
+    launches = map(session.tested_values.marked, use.launches)
     return use._replace(launches=tuple(launches), requests=tuple(requests))
 
 

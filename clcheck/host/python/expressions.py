@@ -3,6 +3,7 @@
 import ast
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import clcheck.host.python.numpy_results  # noqa: F401  It fills the tables of calls.
 from clcheck.host.model import Load
@@ -107,7 +108,7 @@ class Expressions(Objects):
 
     def test(self, value: Value) -> bool | None:
         """Whether a value that the host takes as a condition holds."""
-        self.session.round_values.note_test(number_of(value))
+        self.session.tested_values.note_test(number_of(value))
         return truth(value)
 
     def item(self, node: ast.expr, scope: Scope) -> Item:
@@ -244,8 +245,8 @@ class Expressions(Objects):
         identity = isinstance(node.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn)
         if not identity and any(isinstance(value, Array) for value in values[:2]):
             return arrays.combined(self.session, "==", values[0], values[1], site)
-        if number_of(values[1]) == 0:
-            self.session.round_values.note_test(number_of(values[0]))
+        for one, other in pairwise(map(number_of, values)):
+            self.session.tested_values.note_comparison(one, other)
         answers = set(map(compare, node.ops, values, values[1:]))
         return False if False in answers else Unknown() if None in answers else True
 

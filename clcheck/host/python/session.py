@@ -26,7 +26,7 @@ from clcheck.host.python.values import (
     Unknown,
     Value,
 )
-from clcheck.host.round_values import RoundValues
+from clcheck.host.tested_values import TestedValues
 from clcheck.project.embedded.text import Candidate
 from clcheck.project.launches import Buffer, Image
 from clcheck.project.tracker import MemoryObject, Tracker
@@ -43,7 +43,7 @@ class PythonHostState:
         self.home = home  # the file that is being read
         self.tracker = Tracker()
         self.state = State(self.tracker)
-        self.round_values = RoundValues()
+        self.tested_values = TestedValues()
         self.builds: dict[HostProgram, int] = {}  # each with its key in the tracker
         self.own_builds: set[Hashable] = set()
         self.guessed_builds: dict[tuple[Piece, ...], list[HostProgram]] = {}
