@@ -37,6 +37,7 @@ class Program(NamedTuple):
     certain: bool = False  # they were read in full, so a build error under them is the host's too
     host_cflags: Options = Options()  # the -D, -U and -I with which `host_headers` are compiled
     linked: bool = False  # the host compiles it apart, and links it with others
+    host_functions: tuple[str, ...] = ()  # defined in the host's strings, which it may join on
 
     def with_own_defaults(self) -> "Program":
         """With `#ifndef N / #define N 16` in force, where the host's value of N is not known."""

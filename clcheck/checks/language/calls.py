@@ -63,6 +63,8 @@ def undefined_function(unit: Unit, ctx: Context) -> Iterator[Problem]:
             if key in unit.functions or key in said or type(call.callee) is not Prototype:
                 continue
             said.add(key)
+            if call.name in ctx.program.host_functions:
+                continue
             # A driver supplies its own, which kernels sometimes declare in order to call them.
             if not call.name.startswith("__") and not builtins.is_builtin(call.name, ctx.dialect):
                 message = f"`{call.name}` is declared but never defined, so the program cannot link"
