@@ -57,6 +57,7 @@ class HostFile(NamedTuple):
     problem: tuple[str, Span] | None = None  # why the file could not be read
     # Those of `macros` to which its strings give one literal value, and never another.
     constants: tuple[tuple[str, str], ...] = ()
+    functions: tuple[str, ...] = ()  # each that any of its strings defines
 
     def written_strings(self) -> list[Candidate]:
         """All the OpenCL C that stands in the file itself."""

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from clcheck.host.mentions import files_in, macros_in
+from clcheck.host.mentions import files_in, functions_in, macros_in
 from clcheck.host.model import HostFile, Load
 from clcheck.project.embedded.templates import settle
 from clcheck.project.embedded.text import (
@@ -39,7 +39,13 @@ def read(path: str, text: str, load: Load) -> HostFile:
     strings = list(_strings(text, _LITERALS[os.path.splitext(path)[1].lower()]))
     values = [string.text.value for string in strings]
     code = tuple(string for string in strings if is_code(string.text.value))
-    return HostFile(path, macros=macros_in(values), files=files_in(values), strings=code)
+    return HostFile(
+        path,
+        macros=macros_in(values),
+        files=files_in(values),
+        strings=code,
+        functions=functions_in(values),
+    )
 
 
 def _strings(host: str, literal: str) -> Iterator[Candidate]:

@@ -19,7 +19,6 @@ from clcheck.host.matching import (
     part_of,
     together,
 )
-from clcheck.host.model import HostFile
 from clcheck.host.program_text import ProgramText
 from clcheck.project.embedded.text import Candidate
 from clcheck.project.includes import Includes, defined_names
@@ -29,8 +28,6 @@ from clcheck.project.planned import Planned
 from clcheck.project.program import PLACEHOLDER, Options, Program, Source
 
 MOST_BUILDS = 4  # of one program; more are checked as one, with symbols for what differs
-_ONE_LINE_STRING = r'"([^"\n]*)"'
-_FUNCTION_HEAD = r"\b(\w+)\s*\([^()]*\)(?:\s|\\n)*\{"
 
 
 class _Build(NamedTuple):
@@ -52,7 +49,6 @@ class Informer:
         self._source_of = source_of
         self._texts: dict[tuple[KernelSource, ...], ProgramText] = {}
         self._defined: dict[KernelSource, set[str]] = {}
-        self._functions: dict[str, set[str]] = {}  # by host
 
     def inform(self, planned: list[Planned]) -> list[list[Program]]:
         """For each of them, one program for each way in which a host builds it."""
@@ -184,7 +180,7 @@ class Informer:
     def _program(
         self, item: Planned, own: list[KernelSource], build: _Build, followed: bool
     ) -> Program:
-        functions = {name for it in build.claims for name in self._functions_in_strings(it.host)}
+        functions = {name for claim in build.claims for name in claim.host.functions}
         plain = item.program._replace(host_functions=tuple(sorted(functions)))
         text = self._text([*build.before, *own])
         uses = [self._use(claim, plain, build) for claim in build.claims]
@@ -220,13 +216,6 @@ class Informer:
         elif build.certain and not any(map(has_conditional_kernel, text.texts)):
             return informed
         return informed._replace(fallback=fallback)
-
-    def _functions_in_strings(self, host: HostFile) -> set[str]:
-        if host.path not in self._functions:
-            written = re.findall(_ONE_LINE_STRING, self._includes.text(os.path.abspath(host.path)))
-            written += (string.text.value for string in host.written_strings())
-            self._functions[host.path] = set(re.findall(_FUNCTION_HEAD, " ".join(written)))
-        return self._functions[host.path]
 
     def _sources(self, item: Planned, build: _Build) -> tuple[Source, ...]:
         """What the user prepends stays, and goes first unless the host has a place for it."""

@@ -11,7 +11,8 @@ class TestedValues:
 
     def __init__(self) -> None:
         self.remainders: set[Formula] = set()
-        self._comparisons: set[tuple[Number, Number]] = set()
+        # By the values that a launch must have for a comparison to be about it: those it limits.
+        self._limits: dict[frozenset[_Key], set[_Key]] = {}
 
     def note_test(self, number: object) -> None:
         """The host compares this with zero."""
@@ -19,31 +20,25 @@ class TestedValues:
             self.remainders.add(number)
 
     def note_comparison(self, one: Number, other: Number) -> None:
+        """A comparison with anything but constants and a launch's values may be a loop's test."""
         if other == 0:
             self.note_test(one)
-        elif one != 0:
-            self._comparisons.add((one, other))
+        elif one != 0 and (unknowns := unknowns_in(one, other)):
+            has_maximum = any(x.identity == DEVICE_MAXIMUM for x in unknowns)
+            needed = [] if has_maximum else [x for x in unknowns if not x.name.isupper()]
+            self._limits.setdefault(frozenset(_keys(*needed)), set()).update(_keys(*unknowns))
 
     def marked(self, launch: Launch) -> Launch:
         sizes = unknowns_in(*launch.global_size or ())
         tested = _keys(*[it.left for it in self.remainders if sizes])
         scalars = [it.value.value for it in launch.arguments if isinstance(it.value, Scalar)]
         own = unknowns_in(*sizes, *launch.local_size or (), *scalars)
-        limited = self._limited(_keys(*own)) if own else set()
+        keys = _keys(*own)
+        limited = {key for needed, its in self._limits.items() if needed <= keys for key in its}
         return launch._replace(
             round_values=tuple(x for x in sizes if _key(x) in tested),
             limited_values=tuple(x for x in own if _key(x) in limited),
         )
-
-    def _limited(self, own: set[_Key]) -> set[_Key]:
-        """A comparison with anything but constants and its own values may be a loop's test."""
-        found: set[_Key] = set()
-        for sides in self._comparisons:
-            unknowns = unknowns_in(*sides)
-            keys = _keys(*[x for x in unknowns if not x.name.isupper()])
-            if keys <= own or any(x.identity == DEVICE_MAXIMUM for x in unknowns):
-                found |= _keys(*unknowns)
-        return found
 
 
 def _keys(*numbers: Number) -> set[_Key]:
@@ -51,5 +46,4 @@ def _keys(*numbers: Number) -> set[_Key]:
 
 
 def _key(value: HostValue) -> _Key:
-    name = value.name.rpartition(">")[2].rpartition(".")[2]
-    return value if name == "?" else name
+    return value if value.last_name == "?" else value.last_name

@@ -18,6 +18,11 @@ class HostValue(NamedTuple):
     name: str  # as messages show it: "n", "image.shape[0]"
     identity: str = ""  # tells apart two values of one name, as before and after an assignment
 
+    @property
+    def last_name(self) -> str:
+        """`rows` for `a->image.rows`."""
+        return self.name.rpartition(">")[2].rpartition(".")[2]
+
 
 DEVICE_MAXIMUM = "device maximum"  # the identity of the largest work-group that a driver allows
 

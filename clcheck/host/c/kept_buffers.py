@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from clcheck.host.c import nodes as n
 from clcheck.host.c.state import State, initial_value, unwritten_field
 from clcheck.host.c.types import element_type
 from clcheck.host.c.values import Record, Value, Variable
@@ -38,7 +37,7 @@ class KeptBuffers:
         self._types: dict[str, str] = {}  # by the identity of a parameter's value
 
     def note_parameter(self, parameter: Variable) -> None:
-        type: n.Type | None = element_type(parameter.type) or parameter.type
+        type = element_type(parameter.type) or parameter.type
         if type:
             self._types[initial_value(parameter).identity] = type.name
 
@@ -81,10 +80,11 @@ class KeptBuffers:
         for unknown in unknowns_in(size):
             places = [place for place, value in left.items() if value == unknown]
             for place in places + [unknown] * (unknown not in left):
-                is_other_object = place.identity in self._types.keys() - {buffer.identity}
-                is_parameter = place.identity in self._types and not self._path(place).members
+                is_beside = place.identity == buffer.identity and self._path(place).members
+                if place.identity in self._types and not is_beside:
+                    continue  # a parameter, or a member of another one
                 here, in_file = self._stores(place, function_text)
-                if here == in_file and not is_other_object and not is_parameter:
+                if here == in_file:
                     holders[unknown] = place
         return holders
 
@@ -93,7 +93,7 @@ class KeptBuffers:
 
     def _stores(self, place: HostValue, function_text: str) -> tuple[int, int]:
         """How many statements of the function, and of the whole file, may change it."""
-        name = re.split(r"->|\.", place.name)[-1]
+        name = place.last_name
         return _count_stores(name, function_text), _count_stores(name, self._code)
 
 

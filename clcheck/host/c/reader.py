@@ -12,7 +12,7 @@ from clcheck.host.c.strings import KERNEL_FILE
 from clcheck.host.c.unit import Unit
 from clcheck.host.c.values import restart_unknowns
 from clcheck.host.matching import together
-from clcheck.host.mentions import macros_in
+from clcheck.host.mentions import functions_in, macros_in
 from clcheck.host.model import HostFile, HostProgram, Load
 from clcheck.host.options import is_symbol, read_options
 from clcheck.project.launches import HostUse
@@ -42,6 +42,7 @@ def read(path: str, text: str, load: Load) -> HostFile:
         loose_strings(session),
         all_launched and not session.has_gaps,
         constants=_constants(literals),
+        functions=functions_in([*literals, *written]),
     )
 
 

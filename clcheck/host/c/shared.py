@@ -22,6 +22,7 @@ from clcheck.host.c.values import (
     handles_in,
     is_null,
 )
+from clcheck.project.launches import HostValue
 from clcheck.project.tracker import KernelObject
 
 
@@ -91,9 +92,9 @@ def _name_of(place: Place) -> tuple[str, Place]:
     if isinstance(root, Variable):
         return root.name if root.is_shared else "", place[1:]
     # An array behind a pointer: `context->kernels[0]`.
-    name = str(getattr(root, "name", ""))
-    is_member = len(place) > 1 and ("->" in name or "." in name)
-    return name.rpartition(">")[2].rpartition(".")[2] if is_member else "", place[1:]
+    if isinstance(root, HostValue) and len(place) > 1 and ("->" in root.name or "." in root.name):
+        return root.last_name, place[1:]
+    return "", place[1:]
 
 
 def _may_match(stored: Place, wanted: Place) -> bool:

@@ -11,7 +11,7 @@ from functools import partial
 
 from clcheck.findings import Span
 from clcheck.host.matching import together
-from clcheck.host.mentions import files_in, macros_in
+from clcheck.host.mentions import files_in, functions_in, macros_in
 from clcheck.host.model import HostFile, HostProgram, Load, Piece, SourceFile
 from clcheck.host.python.entries import Entries
 from clcheck.host.python.modules import Module, expects_failure
@@ -66,6 +66,7 @@ def read(path: str, text: str, load: Load) -> HostFile:
         macros_in([*written, *computed]),
         files_in(value.rpartition(CLOSE)[2] for value in (*written, *computed)),
         all_launches_seen=followed and not (entries.is_library and session.called_from_within),
+        functions=functions_in([*written, *computed]),
     )
     return host._replace(strings=(*cells, *_other_strings(entries, host)))
 
@@ -94,7 +95,7 @@ def _parse(path: str, text: str) -> tuple[Module, list[Candidate]]:
 
 
 def _settled(use: HostUse, session: PythonHostState) -> HostUse:
-    """Without the requests for kernels that the host can do without, and with its round sizes."""
+    """Without the requests for kernels that the host can do without, and with its tested sizes."""
     requests = (r for r in use.requests if (r.name, r.span) not in session.tentative)
     launches = map(session.tested_values.marked, use.launches)
     return use._replace(launches=tuple(launches), requests=tuple(requests))
